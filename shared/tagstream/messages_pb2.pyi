@@ -1,0 +1,149 @@
+from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from collections.abc import Iterable as _Iterable, Mapping as _Mapping
+from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class Abstention(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    ABSTENTION_NONE: _ClassVar[Abstention]
+    ABSTENTION_NO_WORDS: _ClassVar[Abstention]
+    ABSTENTION_UNKNOWN_WORDS: _ClassVar[Abstention]
+    ABSTENTION_NOTHING_LEARNED: _ClassVar[Abstention]
+ABSTENTION_NONE: Abstention
+ABSTENTION_NO_WORDS: Abstention
+ABSTENTION_UNKNOWN_WORDS: Abstention
+ABSTENTION_NOTHING_LEARNED: Abstention
+
+class Event(_message.Message):
+    __slots__ = ("site", "id", "text", "tags", "version", "deleted", "created_at_ms", "replay", "arrival")
+    SITE_FIELD_NUMBER: _ClassVar[int]
+    ID_FIELD_NUMBER: _ClassVar[int]
+    TEXT_FIELD_NUMBER: _ClassVar[int]
+    TAGS_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    DELETED_FIELD_NUMBER: _ClassVar[int]
+    CREATED_AT_MS_FIELD_NUMBER: _ClassVar[int]
+    REPLAY_FIELD_NUMBER: _ClassVar[int]
+    ARRIVAL_FIELD_NUMBER: _ClassVar[int]
+    site: str
+    id: str
+    text: str
+    tags: Tags
+    version: int
+    deleted: bool
+    created_at_ms: int
+    replay: str
+    arrival: Arrival
+    def __init__(self, site: _Optional[str] = ..., id: _Optional[str] = ..., text: _Optional[str] = ..., tags: _Optional[_Union[Tags, _Mapping]] = ..., version: _Optional[int] = ..., deleted: _Optional[bool] = ..., created_at_ms: _Optional[int] = ..., replay: _Optional[str] = ..., arrival: _Optional[_Union[Arrival, _Mapping]] = ...) -> None: ...
+
+class Tags(_message.Message):
+    __slots__ = ("names",)
+    NAMES_FIELD_NUMBER: _ClassVar[int]
+    names: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, names: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class Arrival(_message.Message):
+    __slots__ = ("time_ms", "offset")
+    TIME_MS_FIELD_NUMBER: _ClassVar[int]
+    OFFSET_FIELD_NUMBER: _ClassVar[int]
+    time_ms: int
+    offset: int
+    def __init__(self, time_ms: _Optional[int] = ..., offset: _Optional[int] = ...) -> None: ...
+
+class TextSettings(_message.Message):
+    __slots__ = ("language", "tagger", "word_classes")
+    LANGUAGE_FIELD_NUMBER: _ClassVar[int]
+    TAGGER_FIELD_NUMBER: _ClassVar[int]
+    WORD_CLASSES_FIELD_NUMBER: _ClassVar[int]
+    language: str
+    tagger: str
+    word_classes: str
+    def __init__(self, language: _Optional[str] = ..., tagger: _Optional[str] = ..., word_classes: _Optional[str] = ...) -> None: ...
+
+class Tokens(_message.Message):
+    __slots__ = ("event", "settings", "words", "terms")
+    EVENT_FIELD_NUMBER: _ClassVar[int]
+    SETTINGS_FIELD_NUMBER: _ClassVar[int]
+    WORDS_FIELD_NUMBER: _ClassVar[int]
+    TERMS_FIELD_NUMBER: _ClassVar[int]
+    event: Event
+    settings: TextSettings
+    words: str
+    terms: str
+    def __init__(self, event: _Optional[_Union[Event, _Mapping]] = ..., settings: _Optional[_Union[TextSettings, _Mapping]] = ..., words: _Optional[str] = ..., terms: _Optional[str] = ...) -> None: ...
+
+class Candidates(_message.Message):
+    __slots__ = ("tokens", "tags", "features", "held_out", "abstention")
+    TOKENS_FIELD_NUMBER: _ClassVar[int]
+    TAGS_FIELD_NUMBER: _ClassVar[int]
+    FEATURES_FIELD_NUMBER: _ClassVar[int]
+    HELD_OUT_FIELD_NUMBER: _ClassVar[int]
+    ABSTENTION_FIELD_NUMBER: _ClassVar[int]
+    tokens: Tokens
+    tags: _containers.RepeatedScalarFieldContainer[str]
+    features: bytes
+    held_out: bool
+    abstention: Abstention
+    def __init__(self, tokens: _Optional[_Union[Tokens, _Mapping]] = ..., tags: _Optional[_Iterable[str]] = ..., features: _Optional[bytes] = ..., held_out: _Optional[bool] = ..., abstention: _Optional[_Union[Abstention, str]] = ...) -> None: ...
+
+class Suggestion(_message.Message):
+    __slots__ = ("tag", "confidence", "selected", "reasons")
+    TAG_FIELD_NUMBER: _ClassVar[int]
+    CONFIDENCE_FIELD_NUMBER: _ClassVar[int]
+    SELECTED_FIELD_NUMBER: _ClassVar[int]
+    REASONS_FIELD_NUMBER: _ClassVar[int]
+    tag: str
+    confidence: float
+    selected: bool
+    reasons: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, tag: _Optional[str] = ..., confidence: _Optional[float] = ..., selected: _Optional[bool] = ..., reasons: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class Result(_message.Message):
+    __slots__ = ("event", "suggestions", "held_out", "abstention")
+    EVENT_FIELD_NUMBER: _ClassVar[int]
+    SUGGESTIONS_FIELD_NUMBER: _ClassVar[int]
+    HELD_OUT_FIELD_NUMBER: _ClassVar[int]
+    ABSTENTION_FIELD_NUMBER: _ClassVar[int]
+    event: Event
+    suggestions: _containers.RepeatedCompositeFieldContainer[Suggestion]
+    held_out: bool
+    abstention: Abstention
+    def __init__(self, event: _Optional[_Union[Event, _Mapping]] = ..., suggestions: _Optional[_Iterable[_Union[Suggestion, _Mapping]]] = ..., held_out: _Optional[bool] = ..., abstention: _Optional[_Union[Abstention, str]] = ...) -> None: ...
+
+class DeadLetter(_message.Message):
+    __slots__ = ("service", "reason", "topic", "partition", "offset", "key", "value", "time_ms")
+    SERVICE_FIELD_NUMBER: _ClassVar[int]
+    REASON_FIELD_NUMBER: _ClassVar[int]
+    TOPIC_FIELD_NUMBER: _ClassVar[int]
+    PARTITION_FIELD_NUMBER: _ClassVar[int]
+    OFFSET_FIELD_NUMBER: _ClassVar[int]
+    KEY_FIELD_NUMBER: _ClassVar[int]
+    VALUE_FIELD_NUMBER: _ClassVar[int]
+    TIME_MS_FIELD_NUMBER: _ClassVar[int]
+    service: str
+    reason: str
+    topic: str
+    partition: int
+    offset: int
+    key: bytes
+    value: bytes
+    time_ms: int
+    def __init__(self, service: _Optional[str] = ..., reason: _Optional[str] = ..., topic: _Optional[str] = ..., partition: _Optional[int] = ..., offset: _Optional[int] = ..., key: _Optional[bytes] = ..., value: _Optional[bytes] = ..., time_ms: _Optional[int] = ...) -> None: ...
+
+class Entry(_message.Message):
+    __slots__ = ("id", "version", "arrival", "terms", "tags")
+    ID_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    ARRIVAL_FIELD_NUMBER: _ClassVar[int]
+    TERMS_FIELD_NUMBER: _ClassVar[int]
+    TAGS_FIELD_NUMBER: _ClassVar[int]
+    id: str
+    version: int
+    arrival: Arrival
+    terms: str
+    tags: Tags
+    def __init__(self, id: _Optional[str] = ..., version: _Optional[int] = ..., arrival: _Optional[_Union[Arrival, _Mapping]] = ..., terms: _Optional[str] = ..., tags: _Optional[_Union[Tags, _Mapping]] = ...) -> None: ...
