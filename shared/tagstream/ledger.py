@@ -1,0 +1,56 @@
+"""The ledger's rules: what an event leaves behind, and which of two events for one post stands."""
+
+from collections.abc import Iterable, Mapping
+
+from tagstream.messages_pb2 import Entry, Event, Tokens
+from tagstream.tags import distinct_tags
+
+
+def entry_for(tokens: Tokens) -> Entry:
+    """The entry that an event asks for. A deleted or untagged post leaves a marker, with no text."""
+    event = tokens.event
+    entry = Entry(id=event.id)
+    if event.HasField("version"):
+        entry.version = event.version
+    if event.HasField("arrival"):
+        entry.arrival.CopyFrom(event.arrival)
+    if event.HasField("tags") and not event.deleted:
+        entry.terms = tokens.terms
+        entry.tags.SetInParent()
+        entry.tags.names.extend(distinct_tags(event.tags.names).values())
+    return entry
+
+
+def is_learned(entry: Entry) -> bool:
+    """Whether the entry counts towards the sums, as a marker does not."""
+    return entry.HasField("tags")
+
+
+def supersedes(new: Entry | Event, old: Entry | Event) -> bool:
+    """The higher version wins. At equal or absent versions the later event does."""
+    if new.HasField("version") and old.HasField("version") and new.version != old.version:
+        return new.version > old.version
+    if new.HasField("arrival") and old.HasField("arrival"):
+        return (new.arrival.time_ms, new.arrival.offset) >= (old.arrival.time_ms, old.arrival.offset)
+    return True
+
+
+def settle(stored: Mapping[str, Entry], offered: Iterable[Entry]) -> dict[str, Entry]:
+    """The entries to write, by post id and in the order of their last change, once `offered` meets `stored`.
+
+    An entry without a version inherits the stored one, so that an older version stays stale after it.
+    """
+    written: dict[str, Entry] = {}
+    for entry in offered:
+        old = written.get(entry.id) or stored.get(entry.id)
+        if old is not None:
+            if not supersedes(entry, old):
+                continue
+            if old.HasField("version") and not entry.HasField("version"):
+                entry = Entry.FromString(entry.SerializeToString())
+                entry.version = old.version
+            if entry == old:
+                continue
+            written.pop(entry.id, None)
+        written[entry.id] = entry
+    return written

@@ -1,0 +1,1 @@
+"""Where a site's state is kept: `base.Store`, on SQLite or on Redis."""

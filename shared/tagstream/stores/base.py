@@ -1,0 +1,78 @@
+"""What every store promises. One contract suite holds both stores to it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from tagstream.messages_pb2 import Entry
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Cursor:
+    """A place in a site's ledger, whose entries stand in the order of their last change."""
+
+    lineage: str = ""  # differs once the store may have lost or dropped what it had shown
+    sequence: int = 0
+
+
+@dataclass(frozen=True)
+class Changes:
+    entries: list[Entry]
+    cursor: Cursor
+    from_scratch: bool  # the reader's cursor was of another lineage: forget all, these entries start anew
+    remaining: int  # entries beyond `cursor`
+
+
+@dataclass(frozen=True)
+class Size:
+    posts: int
+    tags: int
+
+
+class Store(ABC):
+    """The ledgers and documents of any number of sites. Safe across threads and processes.
+
+    Every method blocks, and raises `Unavailable` on passing trouble, having changed everything or nothing.
+    Opening a store of a newer format than `FORMAT_VERSION` raises `InvalidInput`.
+    """
+
+    @abstractmethod
+    def sites(self) -> list[str]:
+        """The sites that have a ledger or a document, sorted."""
+
+    @abstractmethod
+    def learn(self, entries: Mapping[str, Sequence[Entry]]) -> None:
+        """Settle each site's entries against its ledger (`ledger.settle`) in one atomic, durable write."""
+
+    @abstractmethod
+    def changes(self, site: str, cursor: Cursor, limit: int = 5000) -> Changes:
+        """The next entries written after `cursor`. From `Cursor()` on, that is the whole ledger.
+
+        A reader that applies each entry in place of its own for that post ends up with an exact copy, whatever is
+        written meanwhile. The call is cheap when nothing has changed.
+        """
+
+    @abstractmethod
+    def size(self, site: str) -> Size:
+        """How many posts are learned and how many tags they use. Cheap."""
+
+    @abstractmethod
+    def fingerprint(self, site: str) -> str:
+        """The digest of the site's sums, for which all of them are read."""
+
+    @abstractmethod
+    def read(self, site: str, name: str) -> bytes | None:
+        """One of the site's documents, such as its settings or its decider's weights."""
+
+    @abstractmethod
+    def swap(self, site: str, name: str, old: bytes | None, new: bytes | None) -> bool:
+        """Replace a document if it still equals `old`, and say whether it did. `None` is no document."""
+
+    @abstractmethod
+    def drop(self, site: str) -> None:
+        """Remove all that is stored for a site."""
+
+    @abstractmethod
+    def close(self) -> None: ...

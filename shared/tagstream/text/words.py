@@ -1,0 +1,34 @@
+"""Splitting text into words, in any script, without breaking the names that programmers use."""
+
+import unicodedata
+
+import regex
+
+_WORD = regex.compile(
+    r"""
+    [\p{Han}\p{Hiragana}\p{Katakana}]                          # scripts without spaces: a word for each character
+    | (?: (?<![\p{L}\p{N}.]) \.(?=\p{L}) )?                    # .NET
+      (?&run) (?: [.'’&](?&run) )*                             # node.js, isn't, AT&T
+      (?: (?<=\p{L}) (?: \+\+ | \#(?!\p{N}{2}) ) (?!\p{L}) )?  # C++, C#
+    (?(DEFINE) (?<run> [[\p{L}\p{N}]--[\p{Han}\p{Hiragana}\p{Katakana}]]
+                       [[\p{L}\p{N}\p{M}]--[\p{Han}\p{Hiragana}\p{Katakana}\uFE0F\u20E3]]* ) )
+    """,
+    regex.VERBOSE | regex.VERSION1,
+)
+_INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200c\u200d\u2060\ufeff"))
+
+
+def split_words(text: str) -> list[str]:
+    """The words of a text, as typed.
+
+    >>> split_words("Is C# on .NET faster than node.js, R or C++11? 🤔")
+    ['Is', 'C#', 'on', '.NET', 'faster', 'than', 'node.js', 'R', 'or', 'C++', '11']
+    """
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text.translate(_INVISIBLE).replace("™", " "))
+    return [match[0] for match in _WORD.finditer(text)]
+
+
+def fold(word: str) -> str:
+    """A word without its letter case."""
+    return word.casefold().replace("’", "'")
