@@ -1,0 +1,1 @@
+"""Ways to run Tagstream. Nothing here is part of the installed package."""

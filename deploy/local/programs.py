@@ -1,0 +1,117 @@
+"""Fetches programs on first use into a per-user cache, which all checkouts share."""
+
+import asyncio
+import fcntl
+import hashlib
+import os
+import shutil
+import ssl
+import subprocess
+import sys
+import warnings
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import rattler
+from cryptography import x509
+from cryptography.hazmat.primitives.serialization import NoEncryption, pkcs12
+
+from deploy.local.process import LaunchError, tail
+
+CHANNEL = "conda-forge"
+KAFKA_POM = Path(__file__).with_name("pom.xml")
+
+
+def cache_folder() -> Path:
+    user_cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    return Path(os.environ.get("TAGSTREAM_CACHE") or user_cache / "tagstream").resolve()
+
+
+def redis_server() -> Path:
+    return conda_environment("redis", ["redis-server 8.*"]) / "bin/redis-server"
+
+
+def java() -> Path:
+    return _java_environment() / "lib/jvm/bin/java"
+
+
+def kafka_jars() -> Path:
+    def fetch(folder: Path) -> None:
+        run(
+            "Fetching Kafka",
+            [
+                _java_environment() / "bin/mvn",
+                "--batch-mode",
+                "--quiet",
+                "--strict-checksums",
+                f"--file={KAFKA_POM}",
+                f"-Dmaven.repo.local={cache_folder() / 'maven'}",
+                f"-DoutputDirectory={folder}",
+                "-DincludeScope=runtime",
+                *_trust_options(),
+                "dependency:copy-dependencies",
+            ],
+            JAVA_HOME=str(java().parents[1]),
+        )
+
+    return _cached("kafka", KAFKA_POM.read_text(), fetch)
+
+
+def conda_environment(name: str, specs: Sequence[str], *, dependencies: bool = True) -> Path:
+    async def install(folder: Path) -> None:
+        downloads = cache_folder() / "conda"
+        records = await rattler.solve(
+            [CHANNEL],
+            specs,
+            gateway=rattler.Gateway(cache_dir=downloads / "index"),
+            virtual_packages=rattler.VirtualPackage.detect(),
+        )
+        if not dependencies:
+            records = [record for record in records if any(rattler.MatchSpec(spec).matches(record) for spec in specs)]
+        await rattler.install(records, folder, cache_dir=downloads / "packages", show_progress=False)
+
+    def fetch(folder: Path) -> None:
+        try:
+            asyncio.run(install(folder))
+        except Exception as error:  # rattler's errors share no base class
+            raise LaunchError(f"Could not fetch {name} from {CHANNEL}: {error}") from error
+
+    return _cached(name, "\n".join(specs), fetch)
+
+
+def run(purpose: str, command: Sequence[str | Path], *, folder: Path | None = None, **variables: str) -> None:
+    """Run a command to its end, and show its output only if it fails."""
+    result = subprocess.run(command, cwd=folder, env=os.environ | variables, capture_output=True, text=True)
+    if result.returncode:
+        raise LaunchError(f"{purpose} failed:\n{tail(result.stdout + result.stderr)}")
+
+
+def _java_environment() -> Path:
+    return conda_environment("java", ["openjdk 21.*", "maven 3.9.*"])
+
+
+def _trust_options() -> list[str]:
+    """Make Java trust the authorities that this machine trusts: its own list lacks a company's proxy or mirror."""
+    authorities = ssl.create_default_context().get_ca_certs(binary_form=True)
+    if not authorities:
+        return []
+    with warnings.catch_warnings(action="ignore"):  # some old roots have a serial number of zero
+        certificates = [pkcs12.PKCS12Certificate(x509.load_der_x509_certificate(der), None) for der in authorities]
+    store = cache_folder() / "authorities.p12"
+    store.write_bytes(pkcs12.serialize_java_truststore(certificates, NoEncryption()))
+    return [f"-Djavax.net.ssl.trustStore={store}", "-Djavax.net.ssl.trustStorePassword="]
+
+
+def _cached(name: str, recipe: str, fetch: Callable[[Path], None]) -> Path:
+    """The folder that `fetch` filled. A changed recipe gets a new folder, and an interrupted fetch starts over."""
+    folder = cache_folder() / f"{name}-{hashlib.sha256(recipe.encode()).hexdigest()[:8]}"
+    complete = folder / ".complete"
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with folder.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not complete.exists():
+            print(f"Fetching {name} into {folder} (first use only)", file=sys.stderr)
+            shutil.rmtree(folder, ignore_errors=True)
+            fetch(folder)
+            complete.touch()
+    return folder

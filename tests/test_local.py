@@ -1,0 +1,25 @@
+import redis
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
+from kafka.admin import NewTopic
+
+
+def test_kafka_carries_a_message_to_a_consumer_group(kafka):
+    admin = KafkaAdminClient(bootstrap_servers=kafka)
+    admin.create_topics([NewTopic("local-check", 1, 1)])
+    admin.close()
+    producer = KafkaProducer(bootstrap_servers=kafka)
+    producer.send("local-check", b"hello").get(30)
+    producer.close()
+    consumer = KafkaConsumer(
+        "local-check",
+        bootstrap_servers=kafka,
+        group_id="check",
+        auto_offset_reset="earliest",
+        consumer_timeout_ms=30_000,
+    )
+    assert next(consumer).value == b"hello"
+    consumer.close()
+
+
+def test_redis_keeps_an_append_only_file(redis_url):
+    assert redis.Redis.from_url(redis_url).info("persistence")["aof_enabled"] == 1
