@@ -17,6 +17,16 @@ ALL = ""
 _PRIME = 2**127 - 1
 
 
+def rows_of(entry: Entry) -> set[str]:
+    """The rows of the table in which an entry counts. A marker counts in none."""
+    return {ALL, *map(tag_key, entry.tags.names)} if is_learned(entry) else set()
+
+
+def columns_of(entry: Entry) -> set[str]:
+    """The columns in which an entry adds one to each of its rows, however often it repeats a term."""
+    return {ALL, *entry.terms.split()}
+
+
 def _hash(kind: bytes, name: str) -> int:
     return int.from_bytes(blake2b(name.encode(), digest_size=16, person=kind).digest())
 
@@ -31,8 +41,5 @@ def fingerprint_of_centroids(centroids: Iterable[tuple[str, Iterable[tuple[str, 
 def fingerprint_of_ledger(entries: Iterable[Entry]) -> str:
     """Digest the sums that these entries add up to."""
     tag_hash, term_hash = cache(partial(_hash, b"tag")), cache(partial(_hash, b"term"))
-    total = sum(
-        sum(map(tag_hash, {ALL, *map(tag_key, entry.tags.names)})) * sum(map(term_hash, {ALL, *entry.terms.split()}))
-        for entry in filter(is_learned, entries)
-    )
+    total = sum(sum(map(tag_hash, rows_of(entry))) * sum(map(term_hash, columns_of(entry))) for entry in entries)
     return f"{total % _PRIME:032x}"

@@ -4,9 +4,17 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from tagstream.errors import InvalidInput
 from tagstream.messages_pb2 import Entry
 
 FORMAT_VERSION = 1
+
+
+def check_format(version: int, place: str) -> None:
+    if version > FORMAT_VERSION:
+        raise InvalidInput(
+            f"{place} holds state of format {version}, and this release reads up to {FORMAT_VERSION}: upgrade Tagstream"
+        )
 
 
 @dataclass(frozen=True)
@@ -22,7 +30,7 @@ class Changes:
     entries: list[Entry]
     cursor: Cursor
     from_scratch: bool  # the reader's cursor was of another lineage: forget all, these entries start anew
-    remaining: int  # entries beyond `cursor`
+    remaining: int  # writes beyond `cursor`, so at most this many entries; 0 exactly when there are none
 
 
 @dataclass(frozen=True)

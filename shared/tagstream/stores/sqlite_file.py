@@ -1,0 +1,146 @@
+"""The SQLite file itself: opening it, durable transactions, and what its failures mean."""
+
+import errno
+import sqlite3
+import threading
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_random
+
+from tagstream.errors import InvalidInput, Unavailable
+from tagstream.stores.base import FORMAT_VERSION, check_format
+
+FILE_NAME = "tagstream.db"
+_APPLICATION_ID = int.from_bytes(b"Tags")
+_SETTINGS = """
+    PRAGMA synchronous = FULL;
+    PRAGMA fullfsync = ON;
+    PRAGMA secure_delete = ON;
+    PRAGMA cache_size = -32768;
+"""
+_PASSING = {sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_PROTOCOL}
+_FORBIDDEN = {sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_PERM, sqlite3.SQLITE_READONLY}
+_DAMAGED = {sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB}
+
+
+class SqliteFile:
+    """Lends each transaction a connection of its own, so that no reader waits for a writer or for another reader."""
+
+    def __init__(self, folder: Path, schema: Sequence[str], *, create: bool, timeout: float) -> None:
+        self._path = folder.absolute() / FILE_NAME
+        self._timeout = timeout
+        self._idle: deque[sqlite3.Connection] = deque()
+        self._writer = threading.Lock()  # threads queue here, since SQLite's own wait is a poll
+        self._log_holds_erased_text = False
+        self._find(folder, create)
+        try:
+            with self.reading() as db:
+                blank = self._is_blank(db)
+            if blank:
+                self._lay_out(schema)
+        except BaseException:
+            self.close()
+            raise
+
+    @contextmanager
+    def reading(self) -> Iterator[sqlite3.Connection]:
+        """One consistent view."""
+        with self._connection() as db, db:
+            db.execute("BEGIN")
+            yield db
+
+    @contextmanager
+    def writing(self) -> Iterator[sqlite3.Connection]:
+        """One transaction, which is on the disk when the block ends."""
+        if not self._writer.acquire(timeout=self._timeout):
+            raise Unavailable(f"cannot use {self._path} just now: database is locked")
+        try:
+            with self._connection() as db:
+                with db:
+                    db.execute("BEGIN IMMEDIATE")
+                    yield db
+                if self._log_holds_erased_text:
+                    self._empty_log(db)
+        finally:
+            self._writer.release()
+
+    def erase_history(self) -> None:
+        """Within `writing`: keep no earlier copy of the pages that this transaction changes."""
+        self._log_holds_erased_text = True
+
+    def close(self) -> None:
+        while self._idle:
+            self._idle.pop().close()
+
+    def _find(self, folder: Path, create: bool) -> None:
+        try:
+            if folder.exists() and not folder.is_dir():
+                raise InvalidInput(f"the state folder {folder} is a file")
+            if create:
+                folder.mkdir(parents=True, exist_ok=True)
+            elif not self._path.exists():
+                raise InvalidInput(f"there is no Tagstream state in {folder}")
+        except OSError as error:
+            failure = Unavailable if error.errno in (errno.ENOSPC, errno.EDQUOT) else InvalidInput
+            raise failure(f"cannot use the state folder {folder}: {error.strerror}") from error
+
+    def _is_blank(self, db: sqlite3.Connection) -> bool:
+        application, version, tables = db.execute(
+            "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
+        ).fetchone()
+        if application == _APPLICATION_ID:
+            check_format(version, str(self._path))
+            return False
+        if application or tables:
+            raise InvalidInput(f"{self._path} is another program's database")
+        return True
+
+    def _lay_out(self, schema: Sequence[str]) -> None:
+        # Of two processes that switch to WAL at once, SQLite refuses one without waiting.
+        patiently = Retrying(
+            retry=retry_if_exception_type(Unavailable),
+            stop=stop_after_delay(min(self._timeout, 2)),
+            wait=wait_random(0, 0.05),
+            reraise=True,
+        )
+        for attempt in patiently:
+            with attempt, self._connection() as db:
+                db.execute("PRAGMA journal_mode = WAL")
+        with self.writing() as db:
+            if self._is_blank(db):
+                for statement in schema:
+                    db.execute(statement)
+                db.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
+                db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+
+    def _empty_log(self, db: sqlite3.Connection) -> None:
+        """The write is already durable, so a long reader or a full disk only puts this off until the next one."""
+        db.execute("PRAGMA busy_timeout = 50")
+        with suppress(sqlite3.OperationalError):
+            self._log_holds_erased_text, _, _ = db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+        db.execute(f"PRAGMA busy_timeout = {round(self._timeout * 1000)}")
+
+    @contextmanager
+    def _connection(self) -> Iterator[sqlite3.Connection]:
+        try:
+            try:
+                db = self._idle.pop()
+            except IndexError:
+                db = sqlite3.connect(self._path, self._timeout, isolation_level=None, check_same_thread=False)
+                db.executescript(_SETTINGS)
+            try:
+                yield db
+            finally:
+                self._idle.append(db)
+        except sqlite3.DatabaseError as error:
+            code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+            if code in _PASSING:
+                raise Unavailable(f"cannot use {self._path} just now: {error}") from error
+            if code in _FORBIDDEN:
+                raise InvalidInput(f"cannot write to {self._path} or its folder: {error}") from error
+            if code in _DAMAGED:
+                raise InvalidInput(f"{self._path} is damaged or is not Tagstream's: {error}") from error
+            raise
