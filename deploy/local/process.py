@@ -22,6 +22,10 @@ class LaunchError(Exception):
     """A program could not be fetched or started."""
 
 
+class PortTaken(LaunchError):
+    """Another program listens on a port that is needed."""
+
+
 def free_port() -> int:
     with socket.create_server((HOST, 0)) as listener:
         return int(listener.getsockname()[1])
@@ -31,7 +35,7 @@ def require_free(port: int, wanted_by: str) -> None:
     try:
         socket.create_server((HOST, port)).close()
     except OSError as error:
-        raise LaunchError(f"Port {port}, which {wanted_by} needs, is taken.") from error
+        raise PortTaken(f"Port {port}, which {wanted_by} needs, is taken.") from error
 
 
 def tail(output: str) -> str:

@@ -9,12 +9,13 @@ import ssl
 import subprocess
 import sys
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Coroutine, Sequence
 from pathlib import Path
 
 import rattler
 from cryptography import x509
 from cryptography.hazmat.primitives.serialization import NoEncryption, pkcs12
+from rattler.package_streaming import download_and_extract
 
 from deploy.local.process import LaunchError, tail
 
@@ -28,7 +29,7 @@ def cache_folder() -> Path:
 
 
 def redis_server() -> Path:
-    return conda_environment("redis", ["redis-server 8.*"]) / "bin/redis-server"
+    return _conda_environment("redis", ["redis-server 8.*"]) / "bin/redis-server"
 
 
 def java() -> Path:
@@ -57,26 +58,15 @@ def kafka_jars() -> Path:
     return _cached("kafka", KAFKA_POM.read_text(), fetch)
 
 
-def conda_environment(name: str, specs: Sequence[str], *, dependencies: bool = True) -> Path:
-    async def install(folder: Path) -> None:
-        downloads = cache_folder() / "conda"
-        records = await rattler.solve(
-            [CHANNEL],
-            specs,
-            gateway=rattler.Gateway(cache_dir=downloads / "index"),
-            virtual_packages=rattler.VirtualPackage.detect(),
-        )
-        if not dependencies:
-            records = [record for record in records if any(rattler.MatchSpec(spec).matches(record) for spec in specs)]
-        await rattler.install(records, folder, cache_dir=downloads / "packages", show_progress=False)
+def spacy_model(name: str) -> Path:
+    """A folder whose contents belong in site-packages. It holds the model alone, without conda's own spaCy."""
+    spec = f"spacy-model-{name} 3.8.*"
 
-    def fetch(folder: Path) -> None:
-        try:
-            asyncio.run(install(folder))
-        except Exception as error:  # rattler's errors share no base class
-            raise LaunchError(f"Could not fetch {name} from {CHANNEL}: {error}") from error
+    async def extract(folder: Path) -> None:
+        model = next(record for record in await _solve([spec]) if rattler.MatchSpec(spec).matches(record))
+        await download_and_extract(rattler.Client(), model.url, folder, model.sha256)
 
-    return _cached(name, "\n".join(specs), fetch)
+    return _from_conda(name, [spec], extract) / "site-packages"
 
 
 def run(purpose: str, command: Sequence[str | Path], *, folder: Path | None = None, **variables: str) -> None:
@@ -87,7 +77,29 @@ def run(purpose: str, command: Sequence[str | Path], *, folder: Path | None = No
 
 
 def _java_environment() -> Path:
-    return conda_environment("java", ["openjdk 21.*", "maven 3.9.*"])
+    return _conda_environment("java", ["openjdk 21.*", "maven 3.9.*"])
+
+
+def _conda_environment(name: str, specs: Sequence[str]) -> Path:
+    async def install(folder: Path) -> None:
+        await rattler.install(await _solve(specs), folder, cache_dir=cache_folder() / "conda", show_progress=False)
+
+    return _from_conda(name, specs, install)
+
+
+async def _solve(specs: Sequence[str]) -> list[rattler.RepoDataRecord]:
+    gateway = rattler.Gateway(cache_dir=cache_folder() / "conda-index")
+    return await rattler.solve([CHANNEL], specs, gateway=gateway, virtual_packages=rattler.VirtualPackage.detect())
+
+
+def _from_conda(name: str, specs: Sequence[str], fill: Callable[[Path], Coroutine[None, None, None]]) -> Path:
+    def fetch(folder: Path) -> None:
+        try:
+            asyncio.run(fill(folder))
+        except Exception as error:  # rattler's errors share no base class
+            raise LaunchError(f"Could not fetch {name} from {CHANNEL}: {error}") from error
+
+    return _cached(name, "\n".join(specs), fetch)
 
 
 def _trust_options() -> list[str]:

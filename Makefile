@@ -1,0 +1,68 @@
+PYTHON ?= python3
+FILE ?= examples/sample.jsonl
+TITLE ?= Why is my sourdough bread so dense?
+PROTO_OUT ?= shared
+
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+MODELS := .venv/.models
+
+# Recipes read these from the environment, so that quotes and spaces in them stay text.
+export FILE TITLE DATA PROTO_OUT
+
+.PHONY: help install models demo up down test lint proto lock lexicons
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+install: $(INSTALLED) ## Create .venv from the pinned dependencies
+
+models: $(MODELS) ## Add spaCy's English and German models to .venv
+
+demo: install ## Replay the sample or FILE=..., then suggest tags for TITLE=...
+	@rm -rf .local/demo
+	$(BIN)/tagstream replay "$$FILE" --state .local/demo
+	@printf '\nSuggestions for "%s":\n' "$$TITLE"
+	@$(BIN)/tagstream suggest --state .local/demo -- "$$TITLE"
+	@printf '\nTry your own: $(BIN)/tagstream suggest --state .local/demo "A title"\n'
+
+up: install ## Start Kafka, Redis and the services (KAFKA_PORT, REDIS_PORT, METRICS_PORT)
+	@$(BIN)/python -m deploy.local up $(KAFKA_PORT:%=--kafka-port %) $(REDIS_PORT:%=--redis-port %) \
+		$(METRICS_PORT:%=--metrics-port %)
+
+down: install ## Stop them, and keep their data
+	@$(BIN)/python -m deploy.local down
+
+test: models ## Run all tests, on real Kafka and Redis (ARGS=... goes to pytest)
+	$(BIN)/pytest $(ARGS)
+
+lint: install ## Check style, formatting and types
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+proto: install ## Regenerate the message classes from proto/
+	$(BIN)/python -m grpc_tools.protoc -Iproto --python_out="$$PROTO_OUT" --pyi_out="$$PROTO_OUT" proto/tagstream/*.proto
+
+lock: | $(BIN)/uv ## Pin what pyproject.toml asks for (ARGS=--upgrade moves existing pins)
+	$(BIN)/uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 \
+		--no-header --no-annotate --quiet --output-file requirements.lock $(ARGS)
+
+lexicons: models ## Rebuild the lexicon tagger's tables from the posts in DATA=...
+	$(if $(DATA),,$(error Name the folder that holds the posts: make lexicons DATA=...))
+	$(BIN)/python scripts/build_lexicon.py en \
+		"$$DATA/se-cooking.jsonl.gz" "$$DATA/se-physics.jsonl.gz" "$$DATA/stackoverflow.jsonl.gz"
+	$(BIN)/python scripts/build_lexicon.py de "$$DATA/tibkat-de.jsonl.gz"
+
+$(BIN)/uv:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Tagstream needs Python 3.11 or newer: set PYTHON=...")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint requirements.lock uv
+
+$(INSTALLED): pyproject.toml requirements.lock | $(BIN)/uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --requirement requirements.lock --editable '.[dev]'
+	@touch $@
+
+$(MODELS): $(INSTALLED)
+	$(BIN)/python -m deploy.local models
+	@touch $@

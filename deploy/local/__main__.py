@@ -1,0 +1,76 @@
+"""`python -m deploy.local`: what `make up`, `make down` and `make models` run."""
+
+import os
+import shutil
+import sysconfig
+from pathlib import Path
+
+import click
+
+from deploy.local import programs
+from deploy.local.process import HOST, LaunchError, PortTaken
+from deploy.local.services import TAGSTREAM
+from deploy.local.stack import Ports, Stack
+from tagstream.text.taggers import SPACY_MODELS
+
+PORT = click.IntRange(1, 65_500)
+
+folder_option = click.option(
+    "--folder",
+    type=click.Path(file_okay=False, path_type=Path),
+    default=Path(__file__).parents[2] / ".local/stack",
+    help="Where data, logs and pid files go.",
+)
+
+
+@click.group(context_settings={"show_default": True})
+def commands() -> None:
+    """Run Tagstream on this machine, on real Kafka and Redis."""
+
+
+@commands.command()
+@folder_option
+@click.option("--kafka-port", type=PORT, default=Ports.kafka, help="The controller takes the next one.")
+@click.option("--redis-port", type=PORT, default=Ports.redis)
+@click.option("--metrics-port", type=PORT, default=Ports.metrics, help="The first of one for each service.")
+def up(folder: Path, kafka_port: int, redis_port: int, metrics_port: int) -> None:
+    """Start Kafka, Redis and the services, and wait until they are ready."""
+    stack = Stack(folder, Ports(kafka_port, redis_port, metrics_port))
+    click.echo("Starting Kafka, Redis and the services...", err=True)
+    try:
+        stack.up()
+    except PortTaken as error:
+        raise LaunchError(f"{error} Free it, or give `make up` a KAFKA_PORT, REDIS_PORT or METRICS_PORT.") from error
+    click.echo(f"\n  {'kafka':10} {stack.kafka.address}\n  {'redis':10} {stack.redis.url}")
+    for service in stack.services:
+        click.echo(f"  {service.name:10} http://{HOST}:{service.metrics_port}/metrics")
+    tagstream = os.path.relpath(TAGSTREAM)
+    click.echo(
+        f"\nTagstream is up. Try it:\n\n"
+        f"  export TAGSTREAM_KAFKA={stack.kafka.address} TAGSTREAM_REDIS={stack.redis.url}\n"
+        f"  {tagstream} replay examples/sample.jsonl\n"
+        f'  {tagstream} suggest "Why is my sourdough bread so dense?"\n\n'
+        f"Logs and data are in {os.path.relpath(folder)}. `make down` stops everything and keeps the data."
+    )
+
+
+@commands.command()
+@folder_option
+def down(folder: Path) -> None:
+    """Stop everything that `up` started."""
+    Stack(folder, Ports()).down()
+    click.echo(f"Tagstream is down. To forget its data, delete {os.path.relpath(folder)}.", err=True)
+
+
+@commands.command()
+def models() -> None:
+    """Install spaCy's models into this Python environment."""
+    for model in SPACY_MODELS.values():
+        shutil.copytree(programs.spacy_model(model), sysconfig.get_path("purelib"), dirs_exist_ok=True)
+
+
+if __name__ == "__main__":
+    try:
+        commands()
+    except LaunchError as error:
+        raise SystemExit(f"Error: {error}") from None

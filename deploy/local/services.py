@@ -1,0 +1,30 @@
+"""Tagstream's own processes."""
+
+import sys
+from http.client import HTTPConnection, HTTPException
+from pathlib import Path
+
+from deploy.local.process import HOST, Server
+
+SERVICES = ("tokenizer", "scorer", "decider", "learner")
+TAGSTREAM = Path(sys.executable).with_name("tagstream")
+
+
+class Service(Server):
+    def __init__(self, name: str, folder: Path, *, kafka: str, redis: str, metrics_port: int) -> None:
+        super().__init__(name, folder, [metrics_port])
+        self.metrics_port = metrics_port
+        self._options = ["--kafka", kafka, "--redis", redis, "--metrics-port", str(metrics_port)]
+
+    def _prepare(self) -> list[str | Path]:
+        return [TAGSTREAM, "run", self.name, *self._options]
+
+    def _is_ready(self) -> bool:
+        connection = HTTPConnection(HOST, self.metrics_port, timeout=2)
+        try:
+            connection.request("GET", "/healthz")
+            return connection.getresponse().status == 200
+        except (OSError, HTTPException):
+            return False
+        finally:
+            connection.close()

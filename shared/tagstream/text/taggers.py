@@ -1,0 +1,137 @@
+"""Part-of-speech taggers: spaCy, which reads words in context, and a lexicon distilled from it, which needs no model."""
+
+from collections.abc import Sequence
+from functools import cache, lru_cache
+from importlib.resources import files
+from typing import Literal, Protocol, overload
+
+import regex
+
+from tagstream.errors import InvalidInput
+from tagstream.text.words import fold
+
+SPACY_MODELS = {"en": "en_core_web_sm", "de": "de_core_news_sm"}
+
+# In English a rule table turns the tagger's fine tags into word classes; in German the morphologizer predicts them.
+_UNUSED_COMPONENTS = {
+    "en": ["parser", "senter", "lemmatizer", "ner"],
+    "de": ["parser", "senter", "lemmatizer", "ner", "tagger"],
+}
+
+# Names that their spelling gives away. spaCy takes many of them for numbers, symbols or pronouns.
+_NAME = regex.compile(
+    r"""
+    \p{L} (?: \# | \+\+ ) $                    # C#, C++
+    | ^ \. \p{L}                               # .NET
+    | \w\w \. \p{L} | \p{L} \. \p{L}\w         # node.js and d3.js, but not e.g
+    | \p{Ll} \p{Lu}                            # iOS
+    | ^ (?: [B-HJ-Z] | U\.?[KS] ) $            # R, C and UK, but not the words A and I
+    """,
+    regex.VERBOSE,
+)
+_NUMBER = regex.compile(r"[\d.]+")
+_CLITIC = regex.compile(r"(.+?)(n['’]t|['’](?:s|m|d|re|ve|ll))", regex.IGNORECASE)
+
+
+class Tagger(Protocol):
+    def classes(self, texts: Sequence[Sequence[str]]) -> list[list[str]]:
+        """A Universal POS tag for each word of each text. The words are as typed, from `split_words`."""
+
+
+class LexiconTagger:
+    """Gives a word the class that spaCy gave it most often. Unknown words are nouns.
+
+    >>> LexiconTagger("en").classes([["Is", "IT", "moving", "to", "C#"]])
+    [['AUX', 'PROPN', 'VERB', 'PART', 'PROPN']]
+    """
+
+    def __init__(self, language: str) -> None:
+        table = files("tagstream.text").joinpath("lexicons", f"{language}.tsv").read_text(encoding="utf-8")
+        self._table = dict(line.split("\t") for line in table.splitlines())
+        self._in_capitals = lru_cache(2**14)(self.word_class)
+        self._in_mixed_case = lru_cache(2**16)(lambda word: "PROPN" if _is_acronym(word) else self.word_class(word))
+
+    def word_class(self, word: str) -> str:
+        """The class of a word on its own. Only `classes` can tell the acronym IT from a headline's "it"."""
+        return class_by_spelling(word) or self._table.get(fold(word), "NOUN")
+
+    def classes(self, texts: Sequence[Sequence[str]]) -> list[list[str]]:
+        return [list(map(self._in_capitals if is_all_caps(words) else self._in_mixed_case, words)) for words in texts]
+
+
+class SpacyTagger:
+    """Tags each word in its context."""
+
+    def __init__(self, language: str) -> None:
+        import spacy  # takes a second, which users of the lexicon are spared
+
+        self._language = language
+        model = SPACY_MODELS[language]
+        if not spacy.util.is_package(model):
+            raise InvalidInput(f"spaCy's model {model} is missing: install it with `python -m spacy download {model}`")
+        self._nlp = spacy.load(model, exclude=_UNUSED_COMPONENTS[language])
+
+    def classes(self, texts: Sequence[Sequence[str]]) -> list[list[str]]:
+        from spacy.tokens import Doc
+
+        split_texts = [[self._pieces(word) for word in self._in_usual_case(words)] for words in texts]
+        docs = (Doc(self._nlp.vocab, words=[piece for word in text for piece in word]) for text in split_texts)
+        result = []
+        with self._nlp.memory_zone():  # or spaCy's vocabulary would keep every word of the stream
+            for words, text, doc in zip(texts, split_texts, self._nlp.pipe(docs), strict=True):
+                mixed_case = not is_all_caps(words)
+                classes, start = [], 0
+                for word, pieces in zip(words, text, strict=True):
+                    known = "PROPN" if mixed_case and _is_acronym(word) else class_by_spelling(word)
+                    classes.append(known or doc[start].pos_)
+                    start += len(pieces)
+                result.append(classes)
+        return result
+
+    def _pieces(self, word: str) -> list[str]:
+        """spaCy learned "is" and "n't" apart. Such a word takes the class of its first piece."""
+        if self._language == "en" and (match := _CLITIC.fullmatch(word)):
+            return list(match.groups())
+        return [word]
+
+    def _in_usual_case(self, words: Sequence[str]) -> Sequence[str]:
+        """spaCy takes nearly every word in capitals for a name, so a headline is first respelled as a sentence."""
+        if not is_all_caps(words):
+            return words
+        lexicon = _lexicon(self._language)
+        capitalised = {"PROPN", "NOUN"} if self._language == "de" else {"PROPN"}
+        return [word.capitalize() if lexicon.word_class(word) in capitalised else word.lower() for word in words]
+
+
+@overload
+def load_tagger(name: Literal["lexicon"], language: str) -> LexiconTagger: ...
+@overload
+def load_tagger(name: str, language: str) -> Tagger: ...
+def load_tagger(name: str, language: str) -> Tagger:
+    """Raises InvalidInput for an unknown name or language, and for a spaCy model that is not installed."""
+    if language not in SPACY_MODELS:
+        raise InvalidInput(f"no tagger knows the language {language!r}: choose {' or '.join(SPACY_MODELS)}")
+    if name == "lexicon":
+        return _lexicon(language)
+    if name == "spacy":
+        return SpacyTagger(language)
+    raise InvalidInput(f"there is no tagger named {name!r}: choose lexicon or spacy")
+
+
+def class_by_spelling(word: str) -> str | None:
+    if _NAME.search(word):
+        return "PROPN"
+    return "NUM" if _NUMBER.fullmatch(word) else None
+
+
+def is_all_caps(words: Sequence[str]) -> bool:
+    return "".join(words).isupper()
+
+
+def _is_acronym(word: str) -> bool:
+    return len(word) > 1 and word.isupper()
+
+
+@cache
+def _lexicon(language: str) -> LexiconTagger:
+    return LexiconTagger(language)
