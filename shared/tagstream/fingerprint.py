@@ -5,6 +5,7 @@ adds up count * hash(tag) * hash(term) in a prime field. That sum can be taken i
 centroid, as Redis holds the counts, or by post, as the ledger does.
 """
 
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from functools import cache, partial
 from hashlib import blake2b
@@ -27,19 +28,57 @@ def columns_of(entry: Entry) -> set[str]:
     return {ALL, *entry.terms.split()}
 
 
+def change_in_sums(added: Iterable[Entry], removed: Iterable[Entry]) -> dict[str, dict[str, int]]:
+    """By tag key and term, how each count changes. Those that stay as they are have no place in it."""
+    terms: defaultdict[str, list[str]] = defaultdict(list)
+    for entry in added:
+        columns = columns_of(entry)
+        for tag in rows_of(entry):
+            terms[tag] += columns
+    change = defaultdict(Counter[str], {tag: Counter(row) for tag, row in terms.items()})
+    for entry in removed:
+        columns = columns_of(entry)
+        for tag in rows_of(entry):
+            row = change[tag]
+            for term in columns:
+                row[term] -= 1
+                if not row[term]:
+                    del row[term]
+    return {tag: row for tag, row in change.items() if row}
+
+
 def _hash(kind: bytes, name: str) -> int:
     return int.from_bytes(blake2b(name.encode(), digest_size=16, person=kind).digest())
 
 
+class Fingerprint:
+    """A running digest, which `str` spells out."""
+
+    def __init__(self) -> None:
+        self._tag_hash, self._term_hash = cache(partial(_hash, b"tag")), cache(partial(_hash, b"term"))
+        self._total = 0
+
+    def add_centroid(self, tag: str, counts: Iterable[tuple[str, int]]) -> None:
+        self._total += self._tag_hash(tag) * sum(count * self._term_hash(term) for term, count in counts)
+
+    def add_post(self, rows: Iterable[str], columns: Iterable[str], times: int = 1) -> None:
+        self._total += times * sum(map(self._tag_hash, rows)) * sum(map(self._term_hash, columns))
+
+    def __str__(self) -> str:
+        return f"{self._total % _PRIME:032x}"
+
+
 def fingerprint_of_centroids(centroids: Iterable[tuple[str, Iterable[tuple[str, int]]]]) -> str:
     """Digest (tag key, (term, count)...) rows, the `ALL` row and column included. A tag may span several rows."""
-    term_hash = cache(partial(_hash, b"term"))
-    total = sum(_hash(b"tag", tag) * sum(count * term_hash(term) for term, count in row) for tag, row in centroids)
-    return f"{total % _PRIME:032x}"
+    fingerprint = Fingerprint()
+    for tag, counts in centroids:
+        fingerprint.add_centroid(tag, counts)
+    return str(fingerprint)
 
 
 def fingerprint_of_ledger(entries: Iterable[Entry]) -> str:
     """Digest the sums that these entries add up to."""
-    tag_hash, term_hash = cache(partial(_hash, b"tag")), cache(partial(_hash, b"term"))
-    total = sum(sum(map(tag_hash, rows_of(entry))) * sum(map(term_hash, columns_of(entry))) for entry in entries)
-    return f"{total % _PRIME:032x}"
+    fingerprint = Fingerprint()
+    for entry in entries:
+        fingerprint.add_post(rows_of(entry), columns_of(entry))
+    return str(fingerprint)

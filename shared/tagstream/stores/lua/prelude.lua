@@ -1,0 +1,37 @@
+-- Stands before every script, below its first line. A script's KEYS begin with the shared ones, and go on with
+-- those of each site that it concerns, in the order of `redis_keys.py`.
+
+local FORMAT, SITES, POSITIONS = KEYS[1], KEYS[2], KEYS[3]
+
+local function site_keys(n)
+  local head, ledger, feed, documents, tags, centroid = unpack(KEYS, 6 * n - 2, 6 * n + 3)
+  return { head = head, ledger = ledger, feed = feed, documents = documents, tags = tags, centroid = centroid }
+end
+
+-- Lua can unpack about 8,000 values at once. An even number keeps pairs together.
+local AT_ONCE = 4000
+
+local function call_with_all(command, key, values)
+  for first = 1, #values, AT_ONCE do
+    redis.call(command, key, unpack(values, first, math.min(first + AT_ONCE - 1, #values)))
+  end
+end
+
+local function get_all(key, fields)
+  local values = {}
+  for first = 1, #fields, AT_ONCE do
+    local some = redis.call('HMGET', key, unpack(fields, first, math.min(first + AT_ONCE - 1, #fields)))
+    if first == 1 then
+      values = some
+    else
+      for i = 1, #some do values[first + i - 1] = some[i] end
+    end
+  end
+  return values
+end
+
+-- ARGV[1] is the caller's format version. Another release may have upgraded the state since the caller opened it.
+local format = tonumber(redis.call('GET', FORMAT) or ARGV[1])
+if format > tonumber(ARGV[1]) then
+  return redis.error_reply('NEWERFORMAT ' .. format)
+end

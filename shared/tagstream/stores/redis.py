@@ -1,0 +1,125 @@
+"""The shared store: ledgers, centroids, documents and the learner's positions in Redis."""
+
+import secrets
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import orjson
+from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_random_exponential
+
+from tagstream.errors import TagstreamError, Unavailable
+from tagstream.fingerprint import change_in_sums
+from tagstream.ledger import settle
+from tagstream.messages_pb2 import Entry
+from tagstream.stores.base import Changes, Cursor, Size, Store
+from tagstream.stores.redis_fingerprint import Centroid, fingerprint_while_written
+from tagstream.stores.redis_keys import POSITIONS, SITES, SiteKeys
+from tagstream.stores.redis_link import RedisLink
+
+Advance = Mapping[int, tuple[int | None, int]]
+
+_RACE_SECONDS = 10
+
+
+class PositionMoved(TagstreamError):
+    """Another learner has written, or Redis has lost writes. Nothing was written: resume from `positions()`."""
+
+
+class _Raced(Unavailable):
+    """Another writer changed one of the posts between our read and our write."""
+
+
+class RedisStore(Store):
+    """Connects at once. `password` takes the place of one in the URL. Writes are as durable as Redis is set to be."""
+
+    def __init__(self, url: str, password: str | None = None) -> None:
+        self._link = RedisLink(url, password)
+
+    def sites(self) -> list[str]:
+        return sorted(site.decode() for site in self._link.call("SMEMBERS", SITES))
+
+    def positions(self) -> dict[int, int]:
+        """The next offset to learn, by partition."""
+        return {int(partition): int(offset) for partition, offset in self._link.call("HGETALL", POSITIONS).items()}
+
+    def learn(self, entries: Mapping[str, Sequence[Entry]], advance: Advance | None = None) -> None:
+        """In the same write, move each partition in `advance` from its expected position (`None`: none) to a new one.
+
+        Raises `PositionMoved` if any stands elsewhere, as it does after an `Unavailable` that lost only the answer.
+        """
+        until_unraced = Retrying(
+            retry=retry_if_exception_type(_Raced),
+            stop=stop_after_delay(_RACE_SECONDS),
+            wait=wait_random_exponential(0.002, max=0.1),
+            reraise=True,
+        )
+        until_unraced(self._learn, {site: offered for site, offered in entries.items() if offered}, advance or {})
+
+    def changes(self, site: str, cursor: Cursor, limit: int = 5000) -> Changes:
+        return self._changes_and_centroids(site, cursor, (), limit)[0]
+
+    def size(self, site: str) -> Size:
+        return Size(*self._link.run("size", [site]))
+
+    def fingerprint(self, site: str) -> str:
+        return fingerprint_while_written(
+            partial(self._changes_and_centroids, site),
+            lambda: {tag.decode() for tag in self._link.call("SMEMBERS", SiteKeys.of(site).tags)},
+        )
+
+    def read(self, site: str, name: str) -> bytes | None:
+        content: bytes | None = self._link.call("HGET", SiteKeys.of(site).documents, name)
+        return content
+
+    def swap(self, site: str, name: str, old: bytes | None, new: bytes | None) -> bool:
+        contents = (b"" if content is None else b"=" + content for content in (old, new))
+        return bool(self._link.run("swap", [site], site, name, *contents))
+
+    def drop(self, site: str) -> None:
+        self._link.run("drop", [site], site)
+
+    def close(self) -> None:
+        self._link.close()
+
+    def _learn(self, entries: Mapping[str, Sequence[Entry]], advance: Advance) -> None:
+        sites = [self._plan(site, offered) for site, offered in entries.items()]
+        plan = {
+            "lineage": secrets.token_hex(8),
+            "sites": [plan for plan, _ in sites],
+            # As text, since Lua's numbers cannot hold every offset.
+            "advance": [
+                {"partition": str(partition), "expected": str(expected), "new": str(new)}
+                for partition, (expected, new) in advance.items()
+            ],
+        }
+        match self._link.run("learn", entries, orjson.dumps(plan), *(blob for _, blobs in sites for blob in blobs)):
+            case [b"raced"]:
+                raise _Raced(f"cannot use {self._link.place} just now: other writers keep changing the same posts")
+            case [b"moved", partition, stored]:
+                expected, _ = advance[int(partition)]
+                raise PositionMoved(f"the position in partition {int(partition)} is {stored.decode()}, not {expected}")
+
+    def _plan(self, site: str, offered: Sequence[Entry]) -> tuple[dict[str, Any], list[bytes]]:
+        """A site's part of the plan that `lua/learn.lua` takes, and the entries that go with it."""
+        posts = list({entry.id for entry in offered})
+        found = self._link.call("HMGET", SiteKeys.of(site).ledger, *posts)
+        stored = {post: Entry.FromString(blob) for post, blob in zip(posts, found, strict=True) if blob is not None}
+        written = settle(stored, offered)
+        change = change_in_sums(written.values(), (old for post, old in stored.items() if post in written))
+        sums = [(tag, list(row), list(row.values())) for tag, row in change.items()]
+        blobs = [blob or b"" for blob in found] + [entry.SerializeToString() for entry in written.values()]
+        return {"name": site, "read": posts, "written": list(written), "sums": sums}, blobs
+
+    def _changes_and_centroids(
+        self, site: str, cursor: Cursor, tags: Sequence[str], limit: int = 5000
+    ) -> tuple[Changes, list[Centroid]]:
+        blobs, lineage, reached, from_scratch, remaining, rows = self._link.run(
+            "changes", [site], cursor.lineage, cursor.sequence, limit, *tags
+        )
+        entries = [Entry.FromString(blob) for blob in blobs]
+        centroids: list[Centroid] = [
+            (tag, zip(map(bytes.decode, row[::2]), map(int, row[1::2]), strict=True))
+            for tag, row in zip(tags, rows, strict=False)
+        ]
+        return Changes(entries, Cursor(lineage.decode(), reached), bool(from_scratch), remaining), centroids

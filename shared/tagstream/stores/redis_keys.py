@@ -1,0 +1,27 @@
+"""The names of Tagstream's keys in Redis. Scripts take them in this order: see `lua/prelude.lua`."""
+
+from typing import NamedTuple, Self
+from urllib.parse import quote
+
+FORMAT = "tagstream:format"
+SITES = "tagstream:sites"
+POSITIONS = "tagstream:positions"
+SHARED = (FORMAT, SITES, POSITIONS)
+
+
+class SiteKeys(NamedTuple):
+    head: str
+    ledger: str
+    feed: str
+    documents: str
+    tags: str
+    centroid: str  # a tag's key follows, as it is: standing last, it cannot spell another key
+
+    @classmethod
+    def of(cls, site: str) -> Self:
+        """
+        >>> SiteKeys.of("cooking").centroid + "street food"
+        'tagstream:site:cooking:centroid:street food'
+        """
+        parts = ("head", "ledger", "feed", "documents", "tags", "centroid:")
+        return cls(*(f"tagstream:site:{quote(site, safe='')}:{part}" for part in parts))

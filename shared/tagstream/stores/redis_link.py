@@ -1,0 +1,124 @@
+"""The link to Redis itself: opening it, running scripts, and what its failures mean."""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from importlib.resources import files
+from typing import Any
+from urllib.parse import urlsplit
+
+import redis
+from redis import exceptions
+from redis.connection import parse_url
+
+from tagstream.errors import InvalidInput, TagstreamError, Unavailable
+from tagstream.stores.base import FORMAT_VERSION, check_format
+from tagstream.stores.redis_keys import FORMAT, SHARED, SiteKeys
+
+_OLDEST_REDIS = 7  # the first to take a script's flags
+_TIMEOUTS = {"socket_connect_timeout": 5, "socket_timeout": 10, "socket_keepalive": True}
+_BAD_URL = (
+    "the Redis URL must look like redis://[[USER]:PASSWORD@]HOST[:PORT][/DATABASE], rediss://... or unix://PATH,"
+    " with any punctuation in the password percent-encoded and only options that redis-py knows"
+)
+_REFUSED = (exceptions.AuthenticationError, exceptions.AuthenticationWrongNumberOfArgsError)
+_PASSING = (
+    exceptions.ConnectionError,
+    exceptions.TimeoutError,
+    exceptions.OutOfMemoryError,
+    exceptions.ReadOnlyError,
+    exceptions.MasterDownError,
+    exceptions.NoScriptError,
+)
+_PASSING_CODES = {"BUSY", "MISCONF", "NOREPLICAS"}  # redis-py has no class for these
+
+
+class RedisLink:
+    """Sends no command twice: only the caller knows whether a write whose answer was lost may be repeated."""
+
+    def __init__(self, url: str, password: str | None) -> None:
+        try:
+            options = _TIMEOUTS | _parse(url) | {"protocol": 2, "decode_responses": False}
+            if password:
+                options["password"] = password
+            self._pool = redis.ConnectionPool(**options)
+            self._pool.connection_class(**self._pool.connection_kwargs)  # refuses unknown options; opens nothing
+        except (ValueError, TypeError, redis.RedisError):
+            raise InvalidInput(_BAD_URL) from None  # the cause may quote the password
+        self._password = options.get("password")
+        self.place = "Redis at " + (options.get("path") or f"{options['host']}:{options.get('port', 6379)}")
+        self._client = redis.Redis(connection_pool=self._pool)
+        self._script = cache(lambda name: self._client.register_script(_source(name)))
+        try:
+            self._check_server()
+        except BaseException:
+            self.close()
+            raise
+
+    def call(self, *command: str) -> Any:
+        with self._translating():
+            return self._client.execute_command(*command)
+
+    def run(self, script: str, sites: Iterable[str], *arguments: str | bytes | int) -> Any:
+        """Run one of the scripts in `lua/`, with the keys of these sites."""
+        keys = [*SHARED, *(key for site in sites for key in SiteKeys.of(site))]
+        with self._translating():
+            return self._script(script)(keys, (FORMAT_VERSION, *arguments))
+
+    def close(self) -> None:
+        self._pool.disconnect()
+
+    def _check_server(self) -> None:
+        info = self.call("INFO")
+        if int(str(info["redis_version"]).partition(".")[0]) < _OLDEST_REDIS:
+            raise InvalidInput(f"{self.place} is version {info['redis_version']}: {_OLDEST_REDIS} or newer is needed")
+        if info.get("cluster_enabled"):
+            raise InvalidInput(f"{self.place} is part of a cluster, which cannot write all sums at once")
+        if info.get("maxmemory") and (policy := info["maxmemory_policy"]).startswith("allkeys"):
+            raise InvalidInput(f"{self.place} may evict what is learned ({policy}): set maxmemory-policy noeviction")
+        if (version := self.call("GET", FORMAT)) is not None:
+            if not version.isdigit():
+                raise InvalidInput(f"{self.place} holds another program's data under {FORMAT}")
+            check_format(int(version), self.place)
+
+    @contextmanager
+    def _translating(self) -> Iterator[None]:
+        try:
+            yield
+        except redis.RedisError as error:
+            if isinstance(error, exceptions.ReadOnlyError):
+                # After a failover, only a new connection finds the server that now has this address.
+                self._pool.disconnect(inuse_connections=False)
+            raise self._meaning(error) from None  # Redis may quote a command, and so the password
+
+    def _meaning(self, error: redis.RedisError) -> TagstreamError:
+        if isinstance(error, _REFUSED):
+            fault = "refused the user name or password" if self._password else "needs a password"
+            return InvalidInput(f"{self.place} {fault}")
+        code, *rest = str(error).split() or [""]
+        if code == "NEWERFORMAT":
+            check_format(int(rest[0]), self.place)
+        reason = " ".join([code, *rest]).partition(", with args beginning with")[0]
+        if isinstance(error, _PASSING) or code in _PASSING_CODES:
+            return Unavailable(f"cannot use {self.place} just now: {reason}")
+        return InvalidInput(f"cannot use {self.place}: {reason}")
+
+
+def _parse(url: str) -> dict[str, Any]:
+    """Stricter than redis-py, which takes a mistyped URL for database 0, for localhost or for a part of its password."""
+    options: dict[str, Any] = parse_url(url)
+    parts = urlsplit(url)
+    if parts.scheme == "unix":
+        whole = bool(parts.path)
+    else:
+        whole = bool(parts.hostname and re.fullmatch(r"/?[0-9]*", parts.path))
+    if not whole or "@" in parts.query or "#" in url:
+        raise ValueError
+    return options
+
+
+def _source(script: str) -> str:
+    folder = files("tagstream.stores") / "lua"
+    flags, body = (folder / f"{script}.lua").read_text().split("\n", 1)
+    return "\n".join([flags, (folder / "prelude.lua").read_text(), body])
