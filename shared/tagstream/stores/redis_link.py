@@ -39,7 +39,7 @@ class RedisLink:
 
     def __init__(self, url: str, password: str | None) -> None:
         try:
-            options = _TIMEOUTS | _parse(url) | {"protocol": 2, "decode_responses": False}
+            options: dict[str, Any] = _TIMEOUTS | _parse(url) | {"protocol": 2, "decode_responses": False}
             if password:
                 options["password"] = password
             self._pool = redis.ConnectionPool(**options)
@@ -106,7 +106,7 @@ class RedisLink:
 
 
 def _parse(url: str) -> dict[str, Any]:
-    """Stricter than redis-py, which takes a mistyped URL for database 0, for localhost or for a part of its password."""
+    """Stricter than redis-py, to which a mistyped URL means database 0, localhost or a host cut from a password."""
     options: dict[str, Any] = parse_url(url)
     parts = urlsplit(url)
     if parts.scheme == "unix":
