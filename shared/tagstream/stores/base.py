@@ -1,7 +1,7 @@
 """What every store promises. One contract suite holds both stores to it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from tagstream.errors import InvalidInput
@@ -9,12 +9,19 @@ from tagstream.messages_pb2 import Entry
 
 FORMAT_VERSION = 1
 
+Swap = tuple[bytes | None, bytes | None]  # what is expected, and what replaces it; `None` is nothing
+
 
 def check_format(version: int, place: str) -> None:
     if version > FORMAT_VERSION:
         raise InvalidInput(
             f"{place} holds state of format {version}, and this release reads up to {FORMAT_VERSION}: upgrade Tagstream"
         )
+
+
+def check_keys(keys: Iterable[str]) -> None:
+    if "" in keys:  # no scan could reach it
+        raise InvalidInput("a record's key cannot be empty")
 
 
 @dataclass(frozen=True)
@@ -40,7 +47,7 @@ class Size:
 
 
 class Store(ABC):
-    """The ledgers and documents of any number of sites. Safe across threads and processes.
+    """The ledgers, documents and records of any number of sites. Safe across threads and processes.
 
     Every method blocks, and raises `Unavailable` on passing trouble, having changed everything or nothing.
     Opening a store of a newer format than `FORMAT_VERSION` raises `InvalidInput`.
@@ -48,7 +55,7 @@ class Store(ABC):
 
     @abstractmethod
     def sites(self) -> list[str]:
-        """The sites that have a ledger or a document, sorted."""
+        """The sites that have a ledger, a document or a record, sorted."""
 
     @abstractmethod
     def learn(self, entries: Mapping[str, Sequence[Entry]]) -> None:
@@ -77,6 +84,29 @@ class Store(ABC):
     @abstractmethod
     def swap(self, site: str, name: str, old: bytes | None, new: bytes | None) -> bool:
         """Replace a document if it still equals `old`, and say whether it did. `None` is no document."""
+
+    @abstractmethod
+    def put(self, site: str, table: str, records: Mapping[str, bytes | None]) -> None:
+        """Write small records in one atomic, durable write. `None` removes one. A table exists while it has any."""
+
+    @abstractmethod
+    def swap_records(self, site: str, table: str, swaps: Mapping[str, Swap]) -> set[str]:
+        """Replace each record that still equals the first of its pair with the second, in one atomic write.
+
+        Returns the keys of the others, which stay as they were: `get` those again, decide again and repeat.
+        """
+
+    @abstractmethod
+    def get(self, site: str, table: str, keys: Sequence[str]) -> list[bytes | None]:
+        """The record for each key, as of one moment."""
+
+    @abstractmethod
+    def scan(self, site: str, table: str, after: str = "", limit: int = 1000) -> list[tuple[str, bytes]]:
+        """The first records whose keys sort after `after`, in the order of Python's `sorted`."""
+
+    @abstractmethod
+    def count(self, site: str, table: str) -> int:
+        """How many records a table has."""
 
     @abstractmethod
     def drop(self, site: str) -> None:

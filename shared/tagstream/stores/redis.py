@@ -1,4 +1,4 @@
-"""The shared store: ledgers, centroids, documents and the learner's positions in Redis."""
+"""The shared store: ledgers, centroids, documents, records and the learner's positions in Redis."""
 
 import secrets
 from collections.abc import Mapping, Sequence
@@ -12,7 +12,7 @@ from tagstream.errors import TagstreamError, Unavailable
 from tagstream.fingerprint import change_in_sums
 from tagstream.ledger import settle
 from tagstream.messages_pb2 import Entry
-from tagstream.stores.base import Changes, Cursor, Size, Store
+from tagstream.stores.base import Changes, Cursor, Size, Store, Swap, check_keys
 from tagstream.stores.redis_fingerprint import Centroid, fingerprint_while_written
 from tagstream.stores.redis_keys import POSITIONS, SITES, SiteKeys
 from tagstream.stores.redis_link import RedisLink
@@ -20,6 +20,7 @@ from tagstream.stores.redis_link import RedisLink
 Advance = Mapping[int, tuple[int | None, int]]
 
 _RACE_SECONDS = 10
+_ANYTHING = b"*"
 
 
 class PositionMoved(TagstreamError):
@@ -73,14 +74,39 @@ class RedisStore(Store):
         return content
 
     def swap(self, site: str, name: str, old: bytes | None, new: bytes | None) -> bool:
-        contents = (b"" if content is None else b"=" + content for content in (old, new))
-        return bool(self._link.run("swap", [site], site, name, *contents))
+        return bool(self._link.run("swap", [site], site, name, _marked(old), _marked(new), only_removes=new is None))
+
+    def put(self, site: str, table: str, records: Mapping[str, bytes | None]) -> None:
+        self._put(site, table, {key: (_ANYTHING, _marked(new)) for key, new in records.items()})
+
+    def swap_records(self, site: str, table: str, swaps: Mapping[str, Swap]) -> set[str]:
+        return self._put(site, table, {key: (_marked(old), _marked(new)) for key, (old, new) in swaps.items()})
+
+    def get(self, site: str, table: str, keys: Sequence[str]) -> list[bytes | None]:
+        return self._link.call("HMGET", SiteKeys.of(site).records + table, *keys) if keys else []
+
+    def scan(self, site: str, table: str, after: str = "", limit: int = 1000) -> list[tuple[str, bytes]]:
+        keys, contents = self._link.run("scan", [site], table, after, limit)
+        return list(zip(map(bytes.decode, keys), contents, strict=True))
+
+    def count(self, site: str, table: str) -> int:
+        return int(self._link.call("HLEN", SiteKeys.of(site).records + table))
 
     def drop(self, site: str) -> None:
-        self._link.run("drop", [site], site)
+        self._link.run("drop", [site], site, only_removes=True)
 
     def close(self) -> None:
         self._link.close()
+
+    def _put(self, site: str, table: str, swaps: Mapping[str, tuple[bytes, bytes]]) -> set[str]:
+        check_keys(swaps)
+        arguments: list[str | bytes] = []
+        for key, (old, new) in swaps.items():
+            arguments += key, old, new
+        only_removes = not any(new for _, new in swaps.values())
+        return {
+            key.decode() for key in self._link.run("put", [site], site, table, *arguments, only_removes=only_removes)
+        }
 
     def _learn(self, entries: Mapping[str, Sequence[Entry]], advance: Advance) -> None:
         sites = [self._plan(site, offered) for site, offered in entries.items()]
@@ -123,3 +149,8 @@ class RedisStore(Store):
             for tag, row in zip(tags, rows, strict=False)
         ]
         return Changes(entries, Cursor(lineage.decode(), reached), bool(from_scratch), remaining), centroids
+
+
+def _marked(content: bytes | None) -> bytes:
+    """A script's arguments have no `None`, and empty content is not the same as none."""
+    return b"" if content is None else b"=" + content

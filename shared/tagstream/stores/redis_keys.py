@@ -15,7 +15,11 @@ class SiteKeys(NamedTuple):
     feed: str
     documents: str
     tags: str
-    centroid: str  # a tag's key follows, as it is: standing last, it cannot spell another key
+    tables: str
+    # A tag's key or a table's name follows each of these, as it is: standing last, it cannot spell another key.
+    centroid: str
+    records: str
+    order: str
 
     @classmethod
     def of(cls, site: str) -> Self:
@@ -23,5 +27,5 @@ class SiteKeys(NamedTuple):
         >>> SiteKeys.of("cooking").centroid + "street food"
         'tagstream:site:cooking:centroid:street food'
         """
-        parts = ("head", "ledger", "feed", "documents", "tags", "centroid:")
+        parts = ("head", "ledger", "feed", "documents", "tags", "tables", "centroid:", "records:", "order:")
         return cls(*(f"tagstream:site:{quote(site, safe='')}:{part}" for part in parts))

@@ -49,7 +49,7 @@ class RedisLink:
         self._password = options.get("password")
         self.place = "Redis at " + (options.get("path") or f"{options['host']}:{options.get('port', 6379)}")
         self._client = redis.Redis(connection_pool=self._pool)
-        self._script = cache(lambda name: self._client.register_script(_source(name)))
+        self._script = cache(lambda name, only_removes: self._client.register_script(_source(name, only_removes)))
         try:
             self._check_server()
         except BaseException:
@@ -60,11 +60,14 @@ class RedisLink:
         with self._translating():
             return self._client.execute_command(*command)
 
-    def run(self, script: str, sites: Iterable[str], *arguments: str | bytes | int) -> Any:
-        """Run one of the scripts in `lua/`, with the keys of these sites."""
+    def run(self, script: str, sites: Iterable[str], *arguments: str | bytes | int, only_removes: bool = False) -> Any:
+        """Run one of the scripts in `lua/`, with the keys of these sites.
+
+        A call that only removes frees memory, so it is let through to a Redis that has none left.
+        """
         keys = [*SHARED, *(key for site in sites for key in SiteKeys.of(site))]
         with self._translating():
-            return self._script(script)(keys, (FORMAT_VERSION, *arguments))
+            return self._script(script, only_removes)(keys, (FORMAT_VERSION, *arguments))
 
     def close(self) -> None:
         self._pool.disconnect()
@@ -118,7 +121,9 @@ def _parse(url: str) -> dict[str, Any]:
     return options
 
 
-def _source(script: str) -> str:
+def _source(script: str, only_removes: bool) -> str:
     folder = files("tagstream.stores") / "lua"
     flags, body = (folder / f"{script}.lua").read_text().split("\n", 1)
+    if only_removes:
+        flags += ",allow-oom"
     return "\n".join([flags, (folder / "prelude.lua").read_text(), body])

@@ -1,4 +1,4 @@
-"""The embedded store: ledgers and documents in one SQLite file. It keeps no centroids, which the ledger implies."""
+"""The embedded store: ledgers, documents and records in one SQLite file. Centroids are left to the ledger to imply."""
 
 import secrets
 from collections import Counter
@@ -9,7 +9,7 @@ from sqlite3 import Connection
 from tagstream.fingerprint import ALL, fingerprint_of_ledger, rows_of
 from tagstream.ledger import is_learned, settle
 from tagstream.messages_pb2 import Entry
-from tagstream.stores.base import Changes, Cursor, Size, Store
+from tagstream.stores.base import Changes, Cursor, Size, Store, Swap, check_keys
 from tagstream.stores.sqlite_file import SqliteFile
 
 _SCHEMA = (
@@ -18,7 +18,17 @@ _SCHEMA = (
     " PRIMARY KEY (site, sequence), UNIQUE (site, post)) WITHOUT ROWID",
     "CREATE TABLE tags (site TEXT, tag TEXT, posts INTEGER NOT NULL, PRIMARY KEY (site, tag)) WITHOUT ROWID",
     "CREATE TABLE documents (site TEXT, name TEXT, content BLOB NOT NULL, PRIMARY KEY (site, name))",
+    "CREATE TABLE records (site TEXT, name TEXT, key TEXT, content BLOB NOT NULL, PRIMARY KEY (site, name, key))",
 )
+# Steps from one site's records to the next site's, where DISTINCT would read them all.
+_SITES = """
+    WITH RECURSIVE keeping(site) AS (
+        SELECT min(site) FROM records
+        UNION ALL SELECT (SELECT min(site) FROM records WHERE site > keeping.site) FROM keeping WHERE site NOT NULL
+    )
+    SELECT site FROM keeping WHERE site NOT NULL UNION SELECT site FROM sites UNION SELECT site FROM documents
+    ORDER BY 1
+"""
 _IDS_PER_QUERY = 500
 
 
@@ -30,9 +40,7 @@ class SqliteStore(Store):
 
     def sites(self) -> list[str]:
         with self._file.reading() as db:
-            return [
-                site for (site,) in db.execute("SELECT site FROM sites UNION SELECT site FROM documents ORDER BY 1")
-            ]
+            return [site for (site,) in db.execute(_SITES)]
 
     def learn(self, entries: Mapping[str, Sequence[Entry]]) -> None:
         with self._file.writing() as db:
@@ -86,9 +94,37 @@ class SqliteStore(Store):
                 db.execute("REPLACE INTO documents VALUES (?, ?, ?)", (site, name, new))
             return True
 
+    def put(self, site: str, table: str, records: Mapping[str, bytes | None]) -> None:
+        check_keys(records)
+        with self._file.writing() as db:
+            _put(db, site, table, records)
+
+    def swap_records(self, site: str, table: str, swaps: Mapping[str, Swap]) -> set[str]:
+        check_keys(swaps)
+        with self._file.writing() as db:
+            stored = _records(db, site, table, list(swaps))
+            standing = {key: new for key, (old, new) in swaps.items() if stored.get(key) == old}
+            _put(db, site, table, standing)
+        return swaps.keys() - standing
+
+    def get(self, site: str, table: str, keys: Sequence[str]) -> list[bytes | None]:
+        with self._file.reading() as db:
+            return list(map(_records(db, site, table, keys).get, keys))
+
+    def scan(self, site: str, table: str, after: str = "", limit: int = 1000) -> list[tuple[str, bytes]]:
+        with self._file.reading() as db:
+            query = "SELECT key, content FROM records WHERE site = ? AND name = ? AND key > ? ORDER BY key LIMIT ?"
+            return db.execute(query, (site, table, after, limit)).fetchall()
+
+    def count(self, site: str, table: str) -> int:
+        with self._file.reading() as db:
+            return int(
+                db.execute("SELECT count(*) FROM records WHERE site = ? AND name = ?", (site, table)).fetchone()[0]
+            )
+
     def drop(self, site: str) -> None:
         with self._file.writing() as db:
-            for table in ("sites", "ledger", "tags", "documents"):
+            for table in ("sites", "ledger", "tags", "documents", "records"):
                 db.execute(f"DELETE FROM {table} WHERE site = ?", (site,))
             self._file.erase_history()
 
@@ -107,12 +143,32 @@ def _document(db: Connection, site: str, name: str) -> bytes | None:
 
 
 def _stored(db: Connection, site: str, posts: list[str]) -> dict[str, Entry]:
-    stored: dict[str, Entry] = {}
-    for start in range(0, len(posts), _IDS_PER_QUERY):
-        some = posts[start : start + _IDS_PER_QUERY]
-        query = f"SELECT post, entry FROM ledger WHERE site = ? AND post IN ({','.join('?' * len(some))})"
-        stored.update((post, Entry.FromString(entry)) for post, entry in db.execute(query, (site, *some)))
-    return stored
+    found = _look_up(db, "SELECT post, entry FROM ledger WHERE site = ? AND post", (site,), posts)
+    return {post: Entry.FromString(entry) for post, entry in found.items()}
+
+
+def _records(db: Connection, site: str, table: str, keys: Sequence[str]) -> dict[str, bytes]:
+    return _look_up(db, "SELECT key, content FROM records WHERE site = ? AND name = ? AND key", (site, table), keys)
+
+
+def _look_up(db: Connection, query: str, scope: Sequence[str], keys: Sequence[str]) -> dict[str, bytes]:
+    """Finish a query with `IN (keys)`, a few at a time, since SQLite limits a statement's parameters."""
+    found: dict[str, bytes] = {}
+    for start in range(0, len(keys), _IDS_PER_QUERY):
+        some = keys[start : start + _IDS_PER_QUERY]
+        found.update(db.execute(f"{query} IN ({','.join('?' * len(some))})", (*scope, *some)))
+    return found
+
+
+def _put(db: Connection, site: str, table: str, records: Mapping[str, bytes | None]) -> None:
+    db.executemany(
+        "INSERT INTO records VALUES (?, ?, ?, ?) ON CONFLICT (site, name, key) DO UPDATE SET content = excluded.content",
+        [(site, table, key, content) for key, content in records.items() if content is not None],
+    )
+    db.executemany(
+        "DELETE FROM records WHERE site = ? AND name = ? AND key = ?",
+        [(site, table, key) for key, content in records.items() if content is None],
+    )
 
 
 def _append(db: Connection, site: str, written: Mapping[str, Entry]) -> None:

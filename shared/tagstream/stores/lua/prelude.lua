@@ -2,10 +2,16 @@
 -- those of each site that it concerns, in the order of `redis_keys.py`.
 
 local FORMAT, SITES, POSITIONS = KEYS[1], KEYS[2], KEYS[3]
+local PARTS = { 'head', 'ledger', 'feed', 'documents', 'tags', 'tables', 'centroid', 'records', 'order' }
 
 local function site_keys(n)
-  local head, ledger, feed, documents, tags, centroid = unpack(KEYS, 6 * n - 2, 6 * n + 3)
-  return { head = head, ledger = ledger, feed = feed, documents = documents, tags = tags, centroid = centroid }
+  local keys = {}
+  for i, part in ipairs(PARTS) do keys[part] = KEYS[3 + #PARTS * (n - 1) + i] end
+  return keys
+end
+
+local function list_site_if_used(keys, site)
+  redis.call(redis.call('EXISTS', keys.head, keys.documents, keys.tables) > 0 and 'SADD' or 'SREM', SITES, site)
 end
 
 -- Lua can unpack about 8,000 values at once. An even number keeps pairs together.

@@ -15,5 +15,5 @@ if new == '' then
 else
   redis.call('HSET', keys.documents, name, new:sub(2))
 end
-redis.call(redis.call('EXISTS', keys.head, keys.documents) > 0 and 'SADD' or 'SREM', SITES, site)
+list_site_if_used(keys, site)
 return 1
