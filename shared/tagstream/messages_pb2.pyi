@@ -147,3 +147,47 @@ class Entry(_message.Message):
     terms: str
     tags: Tags
     def __init__(self, id: _Optional[str] = ..., version: _Optional[int] = ..., arrival: _Optional[_Union[Arrival, _Mapping]] = ..., terms: _Optional[str] = ..., tags: _Optional[_Union[Tags, _Mapping]] = ...) -> None: ...
+
+class Question(_message.Message):
+    __slots__ = ("site", "id", "question", "passages")
+    SITE_FIELD_NUMBER: _ClassVar[int]
+    ID_FIELD_NUMBER: _ClassVar[int]
+    QUESTION_FIELD_NUMBER: _ClassVar[int]
+    PASSAGES_FIELD_NUMBER: _ClassVar[int]
+    site: str
+    id: str
+    question: str
+    passages: _containers.RepeatedCompositeFieldContainer[Passage]
+    def __init__(self, site: _Optional[str] = ..., id: _Optional[str] = ..., question: _Optional[str] = ..., passages: _Optional[_Iterable[_Union[Passage, _Mapping]]] = ...) -> None: ...
+
+class Passage(_message.Message):
+    __slots__ = ("text", "answers")
+    TEXT_FIELD_NUMBER: _ClassVar[int]
+    ANSWERS_FIELD_NUMBER: _ClassVar[int]
+    text: str
+    answers: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, text: _Optional[str] = ..., answers: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class Answer(_message.Message):
+    __slots__ = ("site", "id", "snippet", "confidence")
+    SITE_FIELD_NUMBER: _ClassVar[int]
+    ID_FIELD_NUMBER: _ClassVar[int]
+    SNIPPET_FIELD_NUMBER: _ClassVar[int]
+    CONFIDENCE_FIELD_NUMBER: _ClassVar[int]
+    site: str
+    id: str
+    snippet: Snippet
+    confidence: float
+    def __init__(self, site: _Optional[str] = ..., id: _Optional[str] = ..., snippet: _Optional[_Union[Snippet, _Mapping]] = ..., confidence: _Optional[float] = ...) -> None: ...
+
+class Snippet(_message.Message):
+    __slots__ = ("text", "passage", "start", "end")
+    TEXT_FIELD_NUMBER: _ClassVar[int]
+    PASSAGE_FIELD_NUMBER: _ClassVar[int]
+    START_FIELD_NUMBER: _ClassVar[int]
+    END_FIELD_NUMBER: _ClassVar[int]
+    text: str
+    passage: int
+    start: int
+    end: int
+    def __init__(self, text: _Optional[str] = ..., passage: _Optional[int] = ..., start: _Optional[int] = ..., end: _Optional[int] = ...) -> None: ...
