@@ -3,6 +3,7 @@
 import secrets
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 from sqlite3 import Connection
 
@@ -15,7 +16,8 @@ from tagstream.stores.sqlite_file import SqliteFile
 _SCHEMA = (
     "CREATE TABLE sites (site TEXT PRIMARY KEY, lineage TEXT NOT NULL, sequence INTEGER NOT NULL) WITHOUT ROWID",
     "CREATE TABLE ledger (site TEXT, sequence INTEGER, post TEXT NOT NULL, entry BLOB NOT NULL,"
-    " PRIMARY KEY (site, sequence), UNIQUE (site, post)) WITHOUT ROWID",
+    " PRIMARY KEY (site, sequence)) WITHOUT ROWID",
+    "CREATE UNIQUE INDEX ledger_by_post ON ledger (site, post)",
     "CREATE TABLE tags (site TEXT, tag TEXT, posts INTEGER NOT NULL, PRIMARY KEY (site, tag)) WITHOUT ROWID",
     "CREATE TABLE documents (site TEXT, name TEXT, content BLOB NOT NULL, PRIMARY KEY (site, name))",
     "CREATE TABLE records (site TEXT, name TEXT, key TEXT, content BLOB NOT NULL, PRIMARY KEY (site, name, key))",
@@ -62,8 +64,8 @@ class SqliteStore(Store):
                 "SELECT sequence, entry FROM ledger WHERE site = ? AND sequence > ? ORDER BY sequence LIMIT ?",
                 (site, after, limit),
             ).fetchall()
+            entries = [Entry.FromString(entry) for _, entry in rows]
         reached = rows[-1][0] if rows else after
-        entries = [Entry.FromString(entry) for _, entry in rows]
         return Changes(entries, Cursor(head.lineage, reached), from_scratch, head.sequence - reached)
 
     def size(self, site: str) -> Size:
@@ -143,7 +145,10 @@ def _document(db: Connection, site: str, name: str) -> bytes | None:
 
 
 def _stored(db: Connection, site: str, posts: list[str]) -> dict[str, Entry]:
-    found = _look_up(db, "SELECT post, entry FROM ledger WHERE site = ? AND post", (site,), posts)
+    # Left to choose, SQLite reads the site's whole ledger for a long list of posts.
+    found = _look_up(
+        db, "SELECT post, entry FROM ledger INDEXED BY ledger_by_post WHERE site = ? AND post", (site,), posts
+    )
     return {post: Entry.FromString(entry) for post, entry in found.items()}
 
 
@@ -162,7 +167,8 @@ def _look_up(db: Connection, query: str, scope: Sequence[str], keys: Sequence[st
 
 def _put(db: Connection, site: str, table: str, records: Mapping[str, bytes | None]) -> None:
     db.executemany(
-        "INSERT INTO records VALUES (?, ?, ?, ?) ON CONFLICT (site, name, key) DO UPDATE SET content = excluded.content",
+        "INSERT INTO records VALUES (?, ?, ?, ?)"
+        " ON CONFLICT (site, name, key) DO UPDATE SET content = excluded.content",
         [(site, table, key, content) for key, content in records.items() if content is not None],
     )
     db.executemany(
@@ -183,8 +189,8 @@ def _append(db: Connection, site: str, written: Mapping[str, Entry]) -> None:
 
 
 def _count_tags(db: Connection, site: str, added: Iterable[Entry], removed: Iterable[Entry]) -> None:
-    change = Counter(tag for entry in added for tag in rows_of(entry))
-    change.subtract(tag for entry in removed for tag in rows_of(entry))
+    change = Counter(chain.from_iterable(map(rows_of, added)))
+    change.subtract(chain.from_iterable(map(rows_of, removed)))
     db.executemany(
         "INSERT INTO tags VALUES (?, ?, ?) ON CONFLICT (site, tag) DO UPDATE SET posts = posts + excluded.posts",
         [(site, tag, posts) for tag, posts in change.items() if posts],

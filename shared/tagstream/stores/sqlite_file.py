@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from google.protobuf.message import DecodeError
 from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_random
 
 from tagstream.errors import InvalidInput, Unavailable
@@ -20,6 +21,7 @@ _SETTINGS = """
     PRAGMA fullfsync = ON;
     PRAGMA secure_delete = ON;
     PRAGMA cache_size = -32768;
+    PRAGMA journal_size_limit = 67108864;
 """
 _PASSING = {sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_PROTOCOL}
 _FORBIDDEN = {sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_PERM, sqlite3.SQLITE_READONLY}
@@ -61,6 +63,8 @@ class SqliteFile:
             with self._connection() as db:
                 with db:
                     db.execute("BEGIN IMMEDIATE")
+                    # Another release may have upgraded the file since we opened it.
+                    check_format(db.execute("PRAGMA user_version").fetchone()[0], str(self._path))
                     yield db
                 if self._log_holds_erased_text:
                     self._empty_log(db)
@@ -135,6 +139,8 @@ class SqliteFile:
                 yield db
             finally:
                 self._idle.append(db)
+        except DecodeError as error:  # SQLite has no checksums, so damage inside a row gets past it
+            raise InvalidInput(f"{self._path} is damaged: an entry of its ledger cannot be read") from error
         except sqlite3.DatabaseError as error:
             code = getattr(error, "sqlite_errorcode", 0) & 0xFF
             if code in _PASSING:
