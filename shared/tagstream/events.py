@@ -17,6 +17,8 @@ MAX_VERSION = 2**63 - 1
 MAX_EVENT_BYTES = 256 * 1024
 
 _is_site = re.compile(SITE_PATTERN).fullmatch
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_NAIVE_EPOCH = datetime(1970, 1, 1)  # a time without a zone is UTC
 
 
 def check_site(site: str) -> str:
@@ -57,7 +59,8 @@ def event_from_json(row: Any, site: str) -> Event:
     """
     if not isinstance(row, dict):
         raise InvalidInput("a post must be a JSON object")
-    post_id, text, tags, version, deleted = map(row.get, ("id", "text", "tags", "version", "deleted"))
+    get = row.get
+    post_id, text, tags, version, deleted = get("id"), get("text"), get("tags"), get("version"), get("deleted")
     if post_id is None:
         raise InvalidInput("id is missing")
     if type(post_id) not in (str, int):
@@ -70,25 +73,47 @@ def event_from_json(row: Any, site: str) -> Event:
         text, tags = "", None
     if not isinstance(text, str):
         raise InvalidInput("text is missing" if text is None else "text must be a string")
-    if tags is not None and not (isinstance(tags, list) and all(isinstance(tag, str) for tag in tags)):
-        raise InvalidInput("tags must be a list of strings")
-    created_at_ms = _milliseconds(row.get("created_at"))
+    post_id, tag_lengths = str(post_id), 0 if tags is None else _total_length(tags)
+    event = Event()  # assigning fields is quicker than passing them
     try:
-        event = Event(site=site, id=str(post_id), text=text, version=version, deleted=bool(deleted))
-        if tags is not None:
-            event.tags.SetInParent()
+        event.site, event.id, event.text = site, post_id, text
+        if tags:
             event.tags.names.extend(tags)
+        elif tags is not None:
+            event.tags.SetInParent()
     except UnicodeError:
         raise InvalidInput("the post holds half of a Unicode surrogate pair") from None
-    event.created_at_ms = created_at_ms
-    return check_event(event)
+    if version is not None:
+        event.version = version
+    if deleted:
+        event.deleted = True
+    if (created_at := get("created_at")) is not None:
+        event.created_at_ms = _milliseconds(created_at)
+    # Reading fields back from a message is slow, so only a post that may break a limit gets the full check.
+    plainly_fits = (
+        0 < len(post_id) <= MAX_ID_LENGTH
+        and len(text) <= MAX_TEXT_LENGTH
+        and tag_lengths <= MAX_TAG_LENGTH
+        and len(tags or ()) <= MAX_TAGS
+        and _is_site(site)
+    )
+    return event if plainly_fits else check_event(event)
+
+
+def _total_length(tags: Any) -> int:
+    try:
+        if isinstance(tags, list):
+            return len("".join(tags))
+    except TypeError:
+        pass
+    raise InvalidInput("tags must be a list of strings")
 
 
 def _milliseconds(created_at: Any) -> int:
-    if created_at is None:
-        return 0
     try:
         moment = created_at if isinstance(created_at, datetime) else datetime.fromisoformat(created_at)
+        if moment is not created_at and created_at[8:9].isdigit() and created_at[4].isdigit():
+            raise ValueError  # Python would read the Unix time 1701010112345 as a date in 1701
     except (TypeError, ValueError):
         raise InvalidInput("created_at must be an ISO 8601 time, such as 2024-05-17T09:30:00Z") from None
-    return round(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1000)
+    return round((moment - (_EPOCH if moment.tzinfo else _NAIVE_EPOCH)).total_seconds() * 1000)

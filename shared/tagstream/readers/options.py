@@ -34,3 +34,7 @@ class ReadOptions:
                 raise InvalidInput(f"{flag(option.name)} must not be empty")
             if choices and value not in (None, *choices):
                 raise InvalidInput(f"{flag(option.name)} must be one of {', '.join(choices)}, not {value!r}")
+        try:
+            "".encode(self.encoding or "utf-8")
+        except (LookupError, ValueError):
+            raise InvalidInput(f"--encoding {self.encoding!r} is unknown: try cp1252, latin-1 or utf-16") from None

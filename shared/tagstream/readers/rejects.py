@@ -9,6 +9,10 @@ import orjson
 from tagstream.errors import InvalidInput
 
 
+class Ambiguous(InvalidInput):
+    """The file can be read in two ways. That is no fault of one row: reading stops until an option settles it."""
+
+
 class BadRow(NamedTuple):
     line: int  # where the row starts, counted from 1
     reason: str
