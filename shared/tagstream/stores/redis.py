@@ -6,9 +6,10 @@ from functools import partial
 from typing import Any
 
 import orjson
+from google.protobuf.message import DecodeError
 from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_random_exponential
 
-from tagstream.errors import TagstreamError, Unavailable
+from tagstream.errors import InvalidInput, TagstreamError, Unavailable
 from tagstream.fingerprint import change_in_sums
 from tagstream.ledger import settle
 from tagstream.messages_pb2 import Entry
@@ -130,12 +131,18 @@ class RedisStore(Store):
         """A site's part of the plan that `lua/learn.lua` takes, and the entries that go with it."""
         posts = list({entry.id for entry in offered})
         found = self._link.call("HMGET", SiteKeys.of(site).ledger, *posts)
-        stored = {post: Entry.FromString(blob) for post, blob in zip(posts, found, strict=True) if blob is not None}
+        stored = {post: self._entry(blob) for post, blob in zip(posts, found, strict=True) if blob is not None}
         written = settle(stored, offered)
         change = change_in_sums(written.values(), (old for post, old in stored.items() if post in written))
         sums = [(tag, list(row), list(row.values())) for tag, row in change.items()]
         blobs = [blob or b"" for blob in found] + [entry.SerializeToString() for entry in written.values()]
         return {"name": site, "read": posts, "written": list(written), "sums": sums}, blobs
+
+    def _entry(self, blob: bytes) -> Entry:
+        try:
+            return Entry.FromString(blob)
+        except DecodeError as error:
+            raise InvalidInput(f"the state in {self._link.place} is damaged: an entry cannot be read") from error
 
     def _changes_and_centroids(
         self, site: str, cursor: Cursor, tags: Sequence[str], limit: int = 5000
@@ -143,7 +150,7 @@ class RedisStore(Store):
         blobs, lineage, reached, from_scratch, remaining, rows = self._link.run(
             "changes", [site], cursor.lineage, cursor.sequence, limit, *tags
         )
-        entries = [Entry.FromString(blob) for blob in blobs]
+        entries = list(map(self._entry, blobs))
         centroids: list[Centroid] = [
             (tag, zip(map(bytes.decode, row[::2]), map(int, row[1::2]), strict=True))
             for tag, row in zip(tags, rows, strict=False)

@@ -1,0 +1,125 @@
+"""What a store should hold, worked out the plain way and with none of the library's code."""
+
+from collections import Counter
+from typing import NamedTuple
+
+import redis
+
+from tagstream.ledger import entry_for
+from tagstream.messages_pb2 import Arrival, Event, Tags, Tokens
+from tagstream.stores.base import Cursor
+
+# Each spelling, and the tag that it is.
+TAGS = {
+    "food": "food",
+    "Food": "food",
+    " street  FOOD": "street food",
+    "Goethe, Johann Wolfgang": "goethe, johann wolfgang",
+    "Straße": "strasse",
+    "cafe\u0301": "café",
+    "Café": "café",
+    "料理": "料理",
+    "Хлеб": "хлеб",
+    "خبز": "خبز",
+    "🍞": "🍞",
+    'a:b"\\{c}\0': 'a:b"\\{c}\0',
+    "007": "007",
+}
+TERMS = ["bread", "rye", "c#", "food", "寿司", "größe", "7", "07", "1e3", "null", 'a"\\b', "🔥"]
+
+
+class Post(NamedTuple):
+    id: str
+    terms: str = ""
+    tags: list[str] | None = None
+    version: int | None = None
+    deleted: bool = False
+    offset: int | None = None
+
+    def entry(self):
+        event = Event(id=self.id, version=self.version, deleted=self.deleted)
+        if self.tags is not None:
+            event.tags.CopyFrom(Tags(names=self.tags))
+        if self.offset is not None:
+            event.arrival.CopyFrom(Arrival(time_ms=1000 + self.offset // 3, offset=self.offset))
+        return entry_for(Tokens(event=event, terms=self.terms))
+
+
+def learn(store, *posts, site="s"):
+    store.learn({site: [post.entry() for post in posts]})
+
+
+def random_post(random, ids):
+    """A tagged post, an untagged one or a deletion, for one of `ids` posts."""
+    return Post(
+        id=str(random.randrange(ids)),
+        terms=" ".join(random.choices(TERMS, k=random.randrange(6))),
+        tags=random.sample(list(TAGS), random.randrange(4)) if random.random() < 0.9 else None,
+        deleted=random.random() < 0.15,
+    )
+
+
+def survivors(history):
+    """The last word on each post: events count in turn, but for those below a version already seen."""
+    latest, highest = {}, Counter()
+    for post in history:
+        if post.version is None or post.version >= highest[post.id]:
+            latest[post.id] = post
+            highest[post.id] = post.version or highest[post.id]
+    return latest.values()
+
+
+def sums(posts):
+    """Posts by (tag, term), where "" is any."""
+    return Counter(
+        (tag, term)
+        for post in posts
+        if post.tags is not None and not post.deleted
+        for tag in {"", *(TAGS[spelling] for spelling in post.tags)}
+        for term in {"", *post.terms.split()}
+    )
+
+
+def sums_of_entries(entries):
+    return Counter(
+        (tag, term)
+        for entry in entries
+        if entry.HasField("tags")
+        for tag in ["", *(_TIDIED[name] for name in entry.tags.names)]
+        for term in {"", *entry.terms.split()}
+    )
+
+
+_TIDIED = TAGS | {"street FOOD": "street food", "café": "café"}
+
+
+def centroids_in(url, site="s"):
+    """The counts as Redis holds them, any zero included."""
+    prefix = f"tagstream:site:{site}:centroid:"
+    with redis.Redis.from_url(url, decode_responses=True) as client:
+        return {
+            (key.removeprefix(prefix), term): int(count)
+            for key in client.keys(prefix + "*")
+            for term, count in client.hgetall(key).items()
+        }
+
+
+class Follower:
+    """Keeps a copy of a ledger, as a scorer does."""
+
+    def __init__(self, store, site="s", limit=5000):
+        self.store, self.site, self.limit = store, site, limit
+        self.cursor, self.ledger = Cursor(), {}
+
+    def step(self):
+        changes = self.store.changes(self.site, self.cursor, self.limit)
+        if changes.from_scratch:
+            self.ledger.clear()
+        self.ledger.update((entry.id, entry) for entry in changes.entries)
+        self.cursor = changes.cursor
+        return changes
+
+    def catch_up(self):
+        while self.step().remaining:
+            pass
+        return self.ledger

@@ -1,0 +1,111 @@
+"""The contract for the ledger, on both stores."""
+
+import pytest
+
+from tagstream.fingerprint import fingerprint_of_ledger
+from tagstream.stores.base import Changes, Cursor, Size
+from tests.stores.oracle import Follower, Post, learn
+
+RYE = Post("1", "rye bread", ["food", "Хлеб"])
+SUSHI = Post("2", "寿司", ["Food", "料理"])
+
+
+def test_an_unknown_site_is_empty_and_reading_does_not_create_it(store):
+    store.learn({"s": []})
+    assert store.changes("s", Cursor()) == Changes([], Cursor(), from_scratch=False, remaining=0)
+    assert (store.size("s"), store.fingerprint("s"), store.sites()) == (Size(0, 0), "0" * 32, [])
+
+
+def test_what_is_learned_is_there_for_the_next_to_open_the_store(store, open_store):
+    learn(store, RYE, SUSHI)
+    cursor = store.changes("s", Cursor()).cursor
+    store.close()
+    other = open_store()
+    assert other.changes("s", Cursor()).entries == [RYE.entry(), SUSHI.entry()]
+    assert other.changes("s", cursor) == Changes([], cursor, from_scratch=False, remaining=0)
+    assert (other.size("s"), other.sites()) == (Size(posts=2, tags=3), ["s"])
+
+
+def test_a_post_with_no_tags_chosen_counts_and_an_untagged_one_does_not(store):
+    learn(store, Post("1", "rye", []), Post("2", "bread"))
+    assert store.size("s") == Size(posts=1, tags=0)
+
+
+def test_a_repeat_writes_nothing(store):
+    learn(store, RYE)
+    cursor = store.changes("s", Cursor()).cursor
+    learn(store, RYE, RYE)
+    assert store.changes("s", cursor) == Changes([], cursor, from_scratch=False, remaining=0)
+
+
+def test_changes_come_in_pages_in_the_order_of_the_last_change(store):
+    learn(store, *(RYE._replace(id=id) for id in "abcd"))
+    learn(store, SUSHI._replace(id="b"))
+    follower = Follower(store, limit=3)
+    pages = [follower.step(), follower.step()]
+    assert [[entry.id for entry in page.entries] for page in pages] == [["a", "c", "d"], ["b"]]
+    assert [(page.from_scratch, page.remaining) for page in pages] == [(True, 1), (False, 0)]
+
+
+@pytest.mark.parametrize("version", [0, 2**53, 2**64 - 2])
+def test_a_deletion_leaves_a_marker_that_keeps_older_versions_out(store, version):
+    learn(store, RYE._replace(version=version))
+    learn(store, RYE._replace(version=version + 1, deleted=True))
+    learn(store, RYE._replace(version=version))
+    (marker,) = store.changes("s", Cursor()).entries
+    assert (marker.version, marker.terms, marker.HasField("tags")) == (version + 1, "", False)
+    assert (store.size("s"), store.fingerprint("s")) == (Size(0, 0), "0" * 32)
+
+
+def test_a_deletion_without_a_version_keeps_the_stored_one(store):
+    learn(store, RYE._replace(version=3), Post("1", deleted=True))
+    learn(store, RYE._replace(version=2))
+    assert store.size("s").posts == 0
+
+
+def test_sites_keep_apart_in_one_write_whatever_their_names(store):
+    posts = {"a": RYE, "a:centroid:food": SUSHI, "küche {1}": RYE._replace(terms="größe")}
+    store.learn({site: [post.entry()] for site, post in posts.items()})
+    assert store.sites() == sorted(posts)
+    for site, post in posts.items():
+        assert store.changes(site, Cursor()).entries == [post.entry()]
+        assert store.fingerprint(site) == fingerprint_of_ledger([post.entry()])
+
+
+def test_drop_removes_all_of_one_site_and_nothing_of_another(store):
+    def state(site):
+        ledger = store.changes(site, Cursor()).entries
+        return ledger, store.size(site), store.fingerprint(site), store.read(site, "d"), store.scan(site, "t")
+
+    for site in ("s", "kept"):
+        learn(store, RYE, site=site)
+        store.swap(site, "d", None, b"x")
+        store.put(site, "t", {"k": b"v"})
+    before = state("kept")
+    store.drop("s")
+    assert (state("s"), state("kept"), store.sites()) == (state("never used"), before, ["kept"])
+
+
+def test_a_follower_starts_anew_after_a_drop_though_the_ledger_has_regrown(store):
+    learn(store, RYE)
+    follower = Follower(store)
+    follower.catch_up()
+    store.drop("s")
+    learn(store, SUSHI, SUSHI._replace(id="3"))
+    assert follower.catch_up().keys() == {"2", "3"}
+
+
+def test_a_cursor_beyond_the_end_starts_anew(store):
+    learn(store, RYE)
+    changes = store.changes("s", Cursor(store.changes("s", Cursor()).cursor.lineage, 99))
+    assert (changes.from_scratch, changes.entries) == (True, [RYE.entry()])
+
+
+def test_more_posts_terms_and_tags_than_one_statement_or_one_lua_call_takes(store):
+    posts = [Post(str(n), f"term{n}", ["food", f"tag{n}"]) for n in range(8200)]
+    learn(store, *posts)
+    assert store.size("s") == Size(8200, 8201)
+    assert store.fingerprint("s") == fingerprint_of_ledger(post.entry() for post in posts)
+    assert len(store.changes("s", Cursor(), 10_000).entries) == 8200
+    learn(store, *(post._replace(deleted=True) for post in posts))
+    assert (store.size("s"), store.fingerprint("s")) == (Size(0, 0), "0" * 32)

@@ -1,0 +1,195 @@
+"""What only the Redis store does, and how it meets a real server's failures."""
+
+import traceback
+from contextlib import suppress
+
+import pytest
+import redis
+
+from deploy.local import RedisServer
+from tagstream.errors import InvalidInput, Unavailable
+from tagstream.stores.base import FORMAT_VERSION, Cursor, Size
+from tagstream.stores.redis import PositionMoved, RedisStore
+from tests.stores.oracle import Follower, Post, centroids_in, learn, sums
+
+RYE, SUSHI, FIRE = Post("1", "rye", ["food"]), Post("2", "寿司", ["料理"]), Post("3", "🔥", ["food"])
+PASSWORD = "s3cret/p@ss word"
+
+
+@pytest.fixture
+def client(redis_url):
+    with redis.Redis.from_url(redis_url) as client:
+        yield client
+
+
+@pytest.fixture
+def own_store(own_redis, closed_later):
+    return closed_later(RedisStore(own_redis.url))
+
+
+def configure(server, **settings):
+    with redis.Redis.from_url(server.url) as client:
+        for name, value in settings.items():
+            client.config_set(name.replace("_", "-"), value)
+
+
+def test_positions_move_with_the_sums_or_not_at_all(redis_store):
+    far = 2**63 - 1
+    redis_store.learn({"s": [RYE.entry()]}, {0: (None, far), 1: (None, 0)})
+    for stale in ({1: (0, 5), 0: (far - 1, far)}, {1: (None, 5)}, {2: (0, 5)}):
+        with pytest.raises(PositionMoved):
+            redis_store.learn({"s": [SUSHI.entry()]}, stale)
+    assert (redis_store.positions(), redis_store.size("s")) == ({0: far, 1: 0}, Size(1, 1))
+    redis_store.learn({}, {1: (0, 5)})
+    assert redis_store.positions() == {0: far, 1: 5}
+
+
+def test_a_crash_that_tears_the_last_write_loses_it_whole_and_changes_the_lineage(own_redis, own_store):
+    configure(own_redis, appendfsync="always")
+    own_store.learn({"s": [RYE.entry()]}, {0: (None, 1)})
+    own_store.learn({"s": [SUSHI.entry()]}, {0: (1, 2)})
+    follower = Follower(own_store)
+    follower.catch_up()
+    before = follower.cursor
+
+    own_redis.kill()
+    with pytest.raises(Unavailable, match=str(own_redis.port)):
+        own_store.size("s")
+    (log,) = own_redis.folder.glob("appendonlydir/*.incr.aof")
+    log.write_bytes(log.read_bytes()[:-40])
+    own_redis.start()
+
+    assert (own_store.positions(), centroids_in(own_redis.url)) == ({0: 1}, sums([RYE]))
+    with pytest.raises(PositionMoved):
+        own_store.learn({"s": [FIRE.entry()]}, {0: (2, 3)})
+    own_store.learn({"s": [FIRE.entry()]}, {0: (1, 2)})
+    assert follower.catch_up().keys() == {"1", "3"}
+    # The lost sequence number was given out again, so only the lineage could tell the follower.
+    assert (follower.cursor.sequence, follower.cursor.lineage == before.lineage) == (before.sequence, False)
+
+
+def test_a_restart_between_calls_needs_no_retry(own_redis, own_store):
+    learn(own_store, RYE)
+    own_redis.restart()
+    learn(own_store, SUSHI)
+    assert centroids_in(own_redis.url) == sums([RYE, SUSHI])
+
+
+def test_after_a_wipe_followers_start_anew_and_the_learner_is_told(redis_store, client):
+    redis_store.learn({"s": [RYE.entry()]}, {0: (None, 1)})
+    early, late = Follower(redis_store), Follower(redis_store)
+    assert early.catch_up().keys() == late.catch_up().keys() == {"1"}
+    client.flushall()
+    client.script_flush()
+    assert early.catch_up() == {}
+    with pytest.raises(PositionMoved):
+        redis_store.learn({"s": [SUSHI.entry()]}, {0: (1, 2)})
+    learn(redis_store, SUSHI, FIRE)
+    assert late.catch_up().keys() == {"2", "3"}
+
+
+def test_running_out_of_memory_keeps_each_batch_whole(own_redis, own_store):
+    with redis.Redis.from_url(own_redis.url) as client:
+        configure(own_redis, maxmemory=client.info()["used_memory"] + 1_000_000)
+    batches = [[Post(f"{n}-{i}", f"a{n}-{i} b{n}-{i}", ["food"]) for i in range(200)] for n in range(100)]
+
+    def fill():
+        for n, batch in enumerate(batches):
+            own_store.learn({"s": [post.entry() for post in batch]}, {0: (n or None, n + 1)})
+
+    with pytest.raises(Unavailable, match="maxmemory"):
+        fill()
+    done = own_store.positions()[0]
+    assert centroids_in(own_redis.url) == sums(post for batch in batches[:done] for post in batch)
+    assert len(Follower(own_store).catch_up()) == 200 * done
+
+    configure(own_redis, maxmemory=0)
+    own_store.learn({"s": [post.entry() for post in batches[done]]}, {0: (done, done + 1)})
+    assert own_store.size("s").posts == 200 * (done + 1)
+
+
+def test_a_full_redis_still_lets_us_read_and_remove(own_redis, own_store):
+    learn(own_store, RYE)
+    own_store.put("s", "t", {"a": b"1", "b": b"2", "c": b"3"})
+    configure(own_redis, maxmemory=1)
+    with pytest.raises(Unavailable, match="maxmemory"):
+        own_store.put("s", "t", {"a": None, "d": b"4"})
+    own_store.put("s", "t", {"b": None})
+    assert own_store.swap_records("s", "t", {"c": (b"3", None)}) == set()
+    assert (own_store.scan("s", "t"), own_store.size("s")) == ([("a", b"1")], Size(1, 1))
+    own_store.drop("s")
+    with redis.Redis.from_url(own_redis.url) as client:
+        assert client.keys() == [b"tagstream:format"]
+
+
+def test_too_few_replicas_is_passing_trouble(own_redis, own_store):
+    configure(own_redis, min_replicas_to_write=1)
+    with pytest.raises(Unavailable, match="replicas"):
+        learn(own_store, RYE)
+
+
+def test_a_write_that_times_out_may_be_repeated(own_redis, closed_later):
+    store = closed_later(RedisStore(own_redis.url + "?socket_timeout=0.3"))
+    with redis.Redis.from_url(own_redis.url) as client:
+        client.client_pause(10_000, all=False)
+        with pytest.raises(Unavailable, match="Timeout"):
+            store.learn({"s": [RYE.entry()]}, {0: (None, 1)})
+        client.client_unpause()
+    with suppress(PositionMoved):
+        store.learn({"s": [RYE.entry()]}, {0: (None, 1)})
+    assert (store.positions(), centroids_in(own_redis.url)) == ({0: 1}, sums([RYE]))
+
+
+def test_a_redis_that_may_evict_is_refused(own_redis):
+    configure(own_redis, maxmemory="1gb", maxmemory_policy="allkeys-lru")
+    with pytest.raises(InvalidInput, match="noeviction"):
+        RedisStore(own_redis.url)
+
+
+def test_a_password_is_taken_from_the_url_or_apart_and_is_never_shown(tmp_path, closed_later):
+    with RedisServer(tmp_path, config={"requirepass": PASSWORD}) as server:
+        place = f"127.0.0.1:{server.port}"
+        learn(closed_later(RedisStore(server.url)), RYE)
+        assert closed_later(RedisStore(f"redis://:old@{place}", PASSWORD)).sites() == ["s"]
+        mistakes = [
+            (f"redis://{place}", None, "needs a password"),
+            (f"redis://{place}", "s3cret-wrong", "refused the user name or password"),
+            (f"redis://nobody:s3cret@{place}", None, "refused the user name or password"),
+            (f"redis://:{PASSWORD}@{place}", None, "percent-encoded"),
+            (f"redis://:s3cret@{place}/zero", None, "must look like"),
+            (f"redis://:s3cret@{place}?colour=red", None, "must look like"),
+            (f":s3cret@{place}", None, "must look like"),
+            (f"redis://{place}/99", PASSWORD, "DB index"),
+        ]
+        for url, password, message in mistakes:
+            with pytest.raises(InvalidInput, match=message) as caught:
+                RedisStore(url, password)
+            assert "s3cret" not in "".join(traceback.format_exception(caught.value))
+        server.kill()
+        with pytest.raises(Unavailable) as caught:
+            RedisStore(server.url)
+        assert "s3cret" not in "".join(traceback.format_exception(caught.value))
+
+
+def test_a_newer_format_is_refused_on_opening_and_by_a_store_already_open(redis_store, redis_url, client):
+    learn(redis_store, RYE)
+    assert client.incr("tagstream:format") == FORMAT_VERSION + 1
+    calls = [
+        lambda: RedisStore(redis_url),
+        lambda: learn(redis_store, SUSHI),
+        lambda: redis_store.changes("s", Cursor()),
+        lambda: redis_store.put("s", "t", {"a": b"1"}),
+        lambda: redis_store.drop("s"),
+    ]
+    for call in calls:
+        with pytest.raises(InvalidInput, match="upgrade Tagstream"):
+            call()
+    assert centroids_in(redis_url) == sums([RYE])
+
+
+def test_a_damaged_entry_is_named_as_such(redis_store, client):
+    learn(redis_store, RYE)
+    client.hset("tagstream:site:s:ledger", "1", b"\xff\xff")
+    for call in (lambda: learn(redis_store, RYE), lambda: redis_store.changes("s", Cursor())):
+        with pytest.raises(InvalidInput, match="damaged"):
+            call()
