@@ -1,0 +1,85 @@
+"""Opening kafka-python's clients with our settings, and what the failures of any Kafka client mean."""
+
+import ssl
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from typing import Any
+
+from aiokafka.errors import KafkaError as AsyncKafkaError
+from kafka import KafkaAdminClient, KafkaConsumer, TopicPartition, errors
+
+from tagstream.errors import InvalidInput, TagstreamError, Unavailable
+from tagstream_services.kafka.settings import KafkaSettings
+
+TIMEOUT = 5.0
+
+_REFUSALS = (
+    errors.AuthorizationError,
+    errors.InvalidReplicationFactorError,
+    errors.PolicyViolationError,
+    errors.SaslAuthenticationFailedError,
+    errors.UnsupportedSaslMechanismError,
+)
+
+
+def security(settings: KafkaSettings) -> dict[str, Any]:
+    """The options for signing in, which kafka-python and aiokafka spell alike."""
+    options: dict[str, Any] = {"security_protocol": settings.security_protocol}
+    if settings.uses_sasl:
+        options["sasl_mechanism"] = settings.sasl_mechanism
+        options["sasl_plain_username"] = settings.sasl_username
+        options["sasl_plain_password"] = settings.sasl_password
+    if settings.uses_tls:
+        try:
+            options["ssl_context"] = context = ssl.create_default_context(cafile=settings.ssl_cafile)
+            if settings.ssl_certfile:
+                context.load_cert_chain(settings.ssl_certfile, settings.ssl_keyfile, password="")
+        except OSError as error:
+            files = ", ".join(filter(None, (settings.ssl_cafile, settings.ssl_certfile, settings.ssl_keyfile)))
+            raise InvalidInput(f"cannot load the TLS files for Kafka ({files}): {error.strerror}") from None
+    return options
+
+
+def options(settings: KafkaSettings, timeout: float = TIMEOUT) -> dict[str, Any]:
+    return security(settings) | {
+        "bootstrap_servers": settings.server_list,
+        "client_id": "tagstream",
+        "bootstrap_timeout_ms": round(timeout * 1000),
+        "request_timeout_ms": round(timeout * 1000),
+        "reconnect_backoff_max_ms": 1000,
+    }
+
+
+@contextmanager
+def translating(settings: KafkaSettings) -> Iterator[None]:
+    try:
+        yield
+    except (errors.KafkaError, AsyncKafkaError) as error:
+        raise _meaning(settings, error) from error
+
+
+def _meaning(settings: KafkaSettings, error: Exception) -> TagstreamError:
+    reason = " ".join(str(error).split())[:300]
+    if isinstance(error, _REFUSALS):
+        return InvalidInput(f"Kafka at {settings.servers} refused: {reason}")
+    return Unavailable(f"cannot use Kafka at {settings.servers} ({settings.security_protocol}) just now: {reason}")
+
+
+@contextmanager
+def admin(settings: KafkaSettings, timeout: float = TIMEOUT) -> Iterator[KafkaAdminClient]:
+    with translating(settings), closing(KafkaAdminClient(**options(settings, timeout))) as client:
+        yield client
+
+
+@contextmanager
+def reader(settings: KafkaSettings) -> Iterator[KafkaConsumer]:
+    """A consumer outside any group, so that it disturbs none."""
+    own = {"auto_offset_reset": "earliest", "allow_auto_create_topics": False, "metrics_enabled": False}
+    with translating(settings), closing(KafkaConsumer(**options(settings), **own, fetch_max_wait_ms=100)) as client:
+        yield client
+
+
+def start_at(client: KafkaConsumer, offsets: Mapping[TopicPartition, int]) -> None:
+    client.assign(list(offsets))
+    for partition, offset in offsets.items():
+        client.seek(partition, offset)

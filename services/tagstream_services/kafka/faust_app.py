@@ -1,0 +1,221 @@
+"""A faust app that moves whole batches. Every use of faust's and aiokafka's private API is in this module.
+
+Faust's agents acknowledge a message even when handling or sending it failed, and cost several tasks for each. So the
+app runs only faust's producer and its consumer, whose own thread keeps the group's heartbeat while a step blocks.
+"""
+
+import asyncio
+import logging
+from collections import defaultdict
+from collections.abc import Coroutine, Iterable, Mapping, Sequence
+from contextlib import suppress
+from typing import Any, TypeVar
+
+import faust
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
+from aiokafka.errors import CommitFailedError, IllegalStateError, KafkaError
+from faust.transport.drivers import aiokafka as driver
+
+from tagstream_services.kafka import clients
+from tagstream_services.kafka.records import Outgoing, Record
+from tagstream_services.kafka.settings import KafkaSettings
+
+log = logging.getLogger(__name__)
+_faust_log = logging.getLogger("faust")  # or a subclass would report its every start and stop in our name
+
+T = TypeVar("T")
+
+MAX_BATCH = 500
+
+
+class BatchProducer(driver.Producer):
+    logger = _faust_log
+    _spoiled = False
+
+    def _settings_extra(self) -> Mapping[str, Any]:
+        return {"acks": "all", "enable_idempotence": True}
+
+    async def deliver(self, outgoing: Iterable[Outgoing]) -> None:
+        """Return once every record is acknowledged. This waits for a broker that is down."""
+        if self._spoiled:
+            await self._ensure_producer().stop()
+            self._producer = self._new_producer()
+            await self._producer.start()
+            self._spoiled = False
+        by_partition = defaultdict(list)
+        for record in outgoing:
+            by_partition[record.topic, record.partition].append(record)
+        sends = (_send(self._ensure_producer(), *place, records) for place, records in by_partition.items())
+        for failure in await asyncio.gather(*sends, return_exceptions=True):
+            if failure:
+                self._spoiled = True  # a failed batch leaves a gap in the sequence numbers, and the broker minds
+                raise failure
+
+
+async def _send(producer: AIOKafkaProducer, topic: str, partition: int, records: Sequence[Outgoing]) -> None:
+    """One batch after the other, so that a failure lets no later record overtake."""
+    batch = producer.create_batch()
+    for record in records:
+        while batch.append(key=record.key, value=record.value, timestamp=None) is None:
+            await (await producer.send_batch(batch, topic, partition=partition))
+            batch = producer.create_batch()
+    await (await producer.send_batch(batch, topic, partition=partition))
+
+
+class BatchConsumer(driver.Consumer):
+    """Reads one topic, and commits nothing but what its user has put in `done`."""
+
+    logger = _faust_log
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.done: dict[int, int] = {}  # by partition, the offset before which all is finished
+        self.in_hand = asyncio.Lock()  # held while a batch is worked on; a rebalance waits for it
+        self.joined = False
+        self._topic = ""
+        self._committed: dict[int, int] = {}
+
+    @property
+    def _client(self) -> AIOKafkaConsumer:
+        return self._thread._ensure_consumer()
+
+    async def join(self, topic: str) -> None:
+        self._topic = topic
+        # Faust fixes this at 1.5 s, for which a fetch of quiet partitions would hold up a busy one.
+        self._client._fetcher._fetch_max_wait_ms = 100
+        await self.subscribe([topic])
+
+    async def fetch(self, timeout: float) -> list[Record]:
+        """Returns as soon as there is a record. Unlike faust's own fetch, it raises the group's errors."""
+        if not self.joined:
+            self._client._coordinator.check_errors()
+        fetched = await self._on_thread(self._fetch(timeout))
+        return [record for records in fetched.values() for record in records]
+
+    async def _fetch(self, timeout: float) -> Any:
+        # During a rebalance aiokafka ignores its timeout. It takes records without yielding, so none are lost here.
+        with suppress(TimeoutError):
+            async with asyncio.timeout(2 * timeout):
+                return await self._client.getmany(timeout_ms=timeout * 1000, max_records=MAX_BATCH)
+        return {}
+
+    async def positions(self) -> dict[int, int]:
+        """The next offset to be fetched, for each partition where that is known yet."""
+
+        async def read() -> dict[int, int]:
+            states = {tp.partition: self._client._subscription._assigned_state(tp) for tp in self._client.assignment()}
+            return {partition: state.position for partition, state in states.items() if state.has_valid_position}
+
+        return await self._on_thread(read()) if self.joined else {}
+
+    async def move_to(self, offsets: Mapping[int, int]) -> None:
+        async def seek() -> None:
+            for tp in self._client.assignment():
+                if tp.partition in offsets:
+                    self._client.seek(tp, offsets[tp.partition])
+
+        if offsets:
+            self.done.update(offsets)
+            await self._on_thread(seek())
+
+    async def lag(self) -> int:
+        """As the broker tells it now, so an answer also shows that the broker is there."""
+        ends = await self._on_thread(self._client.end_offsets(list(self._client.assignment())))
+        return sum(max(0, end - self.done.get(tp.partition, 0)) for tp, end in ends.items())
+
+    async def force_commit(self, topics: Any = None, start_new_transaction: bool = True) -> bool:
+        """Faust calls this every second. A commit that fails only means that some records may be read twice."""
+        ours = {tp.partition for tp in self.assignment()}
+        due = {p: offset for p, offset in self.done.items() if p in ours and offset != self._committed.get(p)}
+        if not due:
+            return False
+        try:
+            async with asyncio.timeout(clients.TIMEOUT):
+                await self._on_thread(self._client.commit({TopicPartition(self._topic, p): due[p] for p in due}))
+        except (KafkaError, TimeoutError) as error:
+            rebalanced = isinstance(error, CommitFailedError | IllegalStateError)
+            log.log(logging.INFO if rebalanced else logging.WARNING, "offsets not committed: %r", error)
+            return False
+        self._committed.update(due)
+        return True
+
+    async def wait_empty(self) -> None:
+        async with self.in_hand:
+            await self.force_commit()
+            self.done.clear()
+            self._committed.clear()
+
+    async def on_partitions_revoked(self, revoked: Any) -> None:
+        self.joined = False
+        await self.wait_empty()
+
+    async def on_partitions_assigned(self, assigned: Any, generation_id: int = 0) -> None:
+        self.joined = True
+        log.info("partitions assigned", extra={"partitions": sorted(tp.partition for tp in assigned)})
+
+    def verify_event_path(self, now: float, tp: Any) -> None:
+        """Faust's check looks for agents at work. `Health` takes its place."""
+
+    async def _on_thread(self, call: Coroutine[Any, Any, T]) -> T:
+        # Faust's `call_thread` has two workers and cannot cancel, so two calls to a dead broker would block it.
+        return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(call, self._thread.thread_loop))
+
+
+class BatchApp(faust.App):
+    logger = _faust_log
+    producer: BatchProducer
+    consumer: BatchConsumer
+
+    def on_init_dependencies(self) -> Iterable[Any]:
+        self.transport.Consumer = BatchConsumer
+        self.transport.Producer = BatchProducer
+        return [self.producer, self.consumer]
+
+    async def on_first_start(self) -> None:
+        """There are no tables, so no folder is made for them."""
+
+    async def on_started(self) -> None:
+        """Nor is their recovery awaited."""
+
+    async def on_stop(self) -> None:
+        """The consumer commits as it stops."""
+
+    def on_rebalance_start(self) -> None:
+        """The consumer sees to rebalances."""
+
+
+def batch_app(settings: KafkaSettings, service: str) -> BatchApp:
+    """Call this inside the event loop that the app is to run on."""
+    return BatchApp(
+        settings.group(service),
+        loop=asyncio.get_running_loop(),
+        broker=[f"kafka://{server}" for server in settings.server_list],
+        broker_client_id=f"tagstream-{service}",
+        broker_credentials=_credentials(settings),
+        broker_commit_interval=1.0,
+        broker_heartbeat_interval=1.0,
+        broker_session_timeout=settings.session_timeout,
+        broker_rebalance_timeout=max(30, settings.session_timeout),
+        broker_request_timeout=max(30, settings.session_timeout) + 5,  # a join is answered only after the rebalance
+        consumer_auto_offset_reset="earliest",
+        consumer_max_fetch_size=1024 * 1024,  # for each partition, and all that is ever buffered
+        producer_linger=0,
+        producer_max_batch_size=512 * 1024,
+        producer_request_timeout=15,
+        table_standby_replicas=0,  # selects Kafka's usual round-robin assignment
+        topic_allow_declare=False,
+        topic_disable_leader=True,
+        web_enabled=False,
+    )
+
+
+def _credentials(settings: KafkaSettings) -> Any:
+    context = clients.security(settings).get("ssl_context")
+    if settings.uses_sasl:
+        return faust.SASLCredentials(
+            username=settings.sasl_username,
+            password=settings.sasl_password,
+            mechanism=settings.sasl_mechanism,
+            ssl_context=context,
+        )
+    return faust.SSLCredentials(context) if context else None

@@ -1,0 +1,112 @@
+"""The learner's stage. Redis, not the consumer group, says how far it has come."""
+
+import logging
+import time
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from kafka import TopicPartition
+
+from tagstream.messages_pb2 import Candidates, Entry, Event, Tokens
+from tagstream.stores.redis import Advance, PositionMoved, RedisStore
+from tagstream_services.kafka import clients, topics
+from tagstream_services.kafka.records import M, Record, decoder, intake
+from tagstream_services.kafka.settings import KafkaSettings
+from tagstream_services.kafka.stage import Outcome, OutOfStep, Stage
+
+log = logging.getLogger(__name__)
+
+Entries = Mapping[str, Sequence[Entry]]
+
+_REBUILD_SECONDS = 3  # at a stretch, so that signals and rebalances are still heard
+
+
+@dataclass
+class Learning(Stage):
+    """Every write names the position that it continues from, so a stale or second learner can write nothing.
+
+    Position `p` is the next offset in partition `p` of `candidates`. Position `~p`, which is negative, is how far
+    a rebuild has read partition `p` of `posts`.
+    """
+
+    settings: KafkaSettings
+    store: RedisStore
+    entries_by_site: Callable[[list[Candidates]], Entries]
+    tokenize: Callable[[list[Event]], Sequence[Tokens]]
+
+    def handle(self, records: Sequence[Record], outcome: Outcome) -> None:
+        stored = self.store.positions()
+        reached: dict[int, int] = {}
+        for record in records:
+            if record.partition not in reached and record.offset != stored.get(record.partition, 0):
+                raise OutOfStep
+            reached[record.partition] = record.offset + 1
+        entries = _entries(outcome, decoder(Candidates), self.entries_by_site, records)
+        # Not before the dead letters are safe: once the position has moved, these records are not read again.
+        outcome.finish = partial(self._learn, entries, {p: (stored.get(p), end) for p, end in reached.items()})
+
+    def tend(self, positions: Mapping[int, int]) -> Mapping[int, int]:
+        stored = self.store.positions()  # before Kafka is asked, or another learner could seem to be past the end
+        topic = self.settings.topic("candidates")
+        astray = [TopicPartition(topic, p) for p, offset in positions.items() if offset != stored.get(p, 0)]
+        if not astray:
+            return {}
+        with clients.admin(self.settings) as admin:
+            spans = {partition.partition: span for partition, span in topics.spans(admin, astray).items()}
+        resume = {}
+        for partition, span in spans.items():
+            resume[partition] = position = stored.get(partition, 0)
+            place = {"partition": partition, "position": position}
+            if position > span.stop:
+                log.warning("Redis is ahead of Kafka, which has lost records: starting over", extra=place)
+                self._learn({}, {key: (stored.get(key), 0) for key in (partition, ~partition)})
+                raise OutOfStep
+            if position < span.start:
+                log.warning("the candidates that Redis lacks have expired: rebuilding from posts", extra=place)
+                self._rebuild(partition, stored, span.start)
+                raise OutOfStep
+            log.info("resuming from the position in Redis", extra=place)
+        return resume
+
+    def _rebuild(self, partition: int, stored: Mapping[int, int], first_candidate: int) -> None:
+        """Learn a further stretch of `posts`. Once all is learned, move on to the candidates that remain.
+
+        Those repeat some of the same events, which the ledger knows by their arrival.
+        """
+        posts = TopicPartition(self.settings.topic("posts"), partition)
+        with clients.admin(self.settings) as admin:
+            span = topics.spans(admin, [posts])[posts]
+        done = stored.get(~partition)
+        if span.start > (done or 0):
+            log.error("posts have expired too, and are lost", extra={"partition": partition, "offset": span.start})
+        deadline = time.monotonic() + _REBUILD_SECONDS
+        with clients.reader(self.settings) as reader:
+            for records in topics.read_spans(reader, {posts: range(max(span.start, done or 0), span.stop)}):
+                # The tokenizer has sent, or will send, the dead letters of this outcome.
+                entries = _entries(Outcome("learner"), intake, self._entries_of_events, records)
+                self._learn(entries, {~partition: (done, records[-1].offset + 1)})
+                done = records[-1].offset + 1
+                if time.monotonic() > deadline:
+                    return
+        self._learn({}, {partition: (stored.get(partition), first_candidate), ~partition: (done, span.stop)})
+
+    def _entries_of_events(self, events: list[Event]) -> Entries:
+        return self.entries_by_site([Candidates(tokens=tokens) for tokens in self.tokenize(events)])
+
+    def _learn(self, entries: Entries, advance: Advance) -> None:
+        try:
+            self.store.learn(entries, advance)
+        except PositionMoved as error:
+            raise OutOfStep from error
+
+
+def _entries(
+    outcome: Outcome, decode: Callable[[Record], M], step: Callable[[list[M]], Entries], records: Sequence[Record]
+) -> Entries:
+    entries: dict[str, list[Entry]] = defaultdict(list)
+    for _, some in outcome.apply(decode, step, records):
+        for site, offered in some.items():
+            entries[site] += offered
+    return entries

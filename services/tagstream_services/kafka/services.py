@@ -1,0 +1,133 @@
+"""The services that run on Kafka. Each imports its step when it starts, so that reading the table costs nothing."""
+
+import asyncio
+import logging
+import signal
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, cast
+
+from tagstream.errors import InvalidInput, TagstreamError, Unavailable
+from tagstream.messages_pb2 import Candidates, TextSettings, Tokens
+from tagstream.stores.redis import RedisStore
+from tagstream_services import logs, metrics
+from tagstream_services.kafka import topics
+from tagstream_services.kafka.health import Health, serving
+from tagstream_services.kafka.learning import Learning
+from tagstream_services.kafka.records import decoder, intake
+from tagstream_services.kafka.settings import KafkaSettings
+from tagstream_services.kafka.stage import Stage, Transform
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Service:
+    reads: str  # one of `topics.TOPICS`
+    build: Callable[[KafkaSettings, RedisStore, TextSettings], Stage]  # called before the group is joined
+
+
+def _tokenizer(settings: KafkaSettings, store: RedisStore, text_defaults: TextSettings) -> Stage:
+    from tagstream_services.tokenizer import Tokenizer
+
+    return Transform(intake, Tokenizer(store, text_defaults), settings.topic("tokens"))
+
+
+def _scorer(settings: KafkaSettings, store: RedisStore, text_defaults: TextSettings) -> Stage:
+    from tagstream_services.scorer import Scorer
+
+    scorer = Scorer(store)
+    scorer.warm_up()
+    behind = metrics.SCORER_BEHIND.labels("scorer")
+    return Transform(decoder(Tokens), scorer, settings.topic("candidates"), lambda: behind.set(scorer.refresh()))
+
+
+def _decider(settings: KafkaSettings, store: RedisStore, text_defaults: TextSettings) -> Stage:
+    from tagstream_services.decider import Decider
+
+    return Transform(decoder(Candidates), Decider(store), settings.topic("suggestions"))
+
+
+def _learner(settings: KafkaSettings, store: RedisStore, text_defaults: TextSettings) -> Stage:
+    from tagstream_services.learner import entries_by_site
+    from tagstream_services.tokenizer import Tokenizer
+
+    tokenizer = cache(lambda: Tokenizer(store, text_defaults))  # only a rebuild needs one
+    return Learning(settings, store, entries_by_site, lambda events: tokenizer()(events))
+
+
+SERVICES = {
+    "tokenizer": Service("posts", _tokenizer),
+    "scorer": Service("tokens", _scorer),
+    "decider": Service("candidates", _decider),
+    "learner": Service("candidates", _learner),
+}
+
+
+class _BlamelessStore:
+    """A store whose refusals, such as of a changed password, are no message's fault and so make no dead letters."""
+
+    def __init__(self, store: RedisStore) -> None:
+        self._store = store
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        method = getattr(self._store, name)
+
+        def call(*args: Any, **kwargs: Any) -> Any:
+            try:
+                return method(*args, **kwargs)
+            except InvalidInput as error:
+                raise Unavailable(str(error)) from error
+
+        return call
+
+
+def run_service(
+    name: str,
+    settings: KafkaSettings,
+    store: RedisStore,
+    text_defaults: TextSettings,
+    metrics_host: str,
+    metrics_port: int | None,
+) -> None:
+    """Run until SIGTERM or SIGINT. This takes over the process: its main thread, its signals and its logging.
+
+    Trouble while starting is raised. Later, Kafka and Redis are waited for.
+    """
+    from tagstream_services.kafka.worker import Worker  # faust takes a second to import
+
+    if name not in SERVICES:
+        raise InvalidInput(f"the service must be one of {', '.join(SERVICES)}")
+    service, health = SERVICES[name], Health()
+    logs.configure(name)
+    _on_stop_signal(_leave)
+
+    async def work(stage: Stage) -> None:
+        await Worker(name, settings.topic(service.reads), stage, settings, health).run()
+
+    with serving(health, metrics_host, metrics_port):
+        topics.create_topics(settings)
+        if service.reads == "posts":
+            topics.warn_of_unsafe_posts(settings)
+        stage = service.build(settings, cast(RedisStore, _BlamelessStore(store)), text_defaults)
+        _on_stop_signal(health.stop)
+        health.beat()
+        try:
+            with health.watched():
+                asyncio.run(work(stage))
+        except TagstreamError:
+            raise
+        except Exception as error:
+            log.exception("unexpected error")
+            raise TagstreamError(f"the {name} stopped on an unexpected {type(error).__name__}") from None
+    log.info("stopped")
+
+
+def _leave() -> None:
+    raise SystemExit(0)  # nothing is in hand yet
+
+
+def _on_stop_signal(act: Callable[[], None]) -> None:
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: act())

@@ -1,0 +1,102 @@
+"""The topics: how they are set up, and reading a stretch of one."""
+
+import logging
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Any
+
+from kafka import KafkaAdminClient, KafkaConsumer, TopicPartition, errors
+from kafka.admin import ConfigResource, ConfigResourceType, OffsetSpec
+
+from tagstream.errors import InvalidInput, Unavailable
+from tagstream_services.kafka import clients
+from tagstream_services.kafka.settings import KafkaSettings
+
+log = logging.getLogger(__name__)
+
+MAX_RECORD_BYTES = 1024 * 1024
+_DAY_MS = 24 * 3600 * 1000
+_PASSING = {"retention.ms": str(7 * _DAY_MS)}
+
+TOPICS = {
+    "posts": {
+        # The broker's clock decides which of two events is the later.
+        "message.timestamp.type": "LogAppendTime",
+        # Redis is rebuilt from here. Compaction would keep a stale version in place of the one that stands.
+        "retention.ms": "-1",
+        "retention.bytes": "-1",
+        "cleanup.policy": "delete",
+        # Whatever codec a site writes with, we can read it, and the broker's size limit holds for the plain bytes.
+        "compression.type": "uncompressed",
+    },
+    "tokens": _PASSING,
+    "candidates": _PASSING,
+    "suggestions": _PASSING,
+    "dead-letters": {"retention.ms": str(30 * _DAY_MS), "max.message.bytes": str(4 * MAX_RECORD_BYTES)},
+}
+
+
+def create_topics(settings: KafkaSettings, timeout: float = clients.TIMEOUT) -> int:
+    """Create the topics that are missing, and return how many partitions each has. `posts` sets that number."""
+    with clients.admin(settings, timeout) as admin:
+        counts = partition_counts(admin, settings)
+        count = counts.get("posts", settings.partitions)
+        layout = {"num_partitions": count, "replication_factor": settings.replication or -1}
+        for name in TOPICS:
+            if name not in counts:
+                with suppress(errors.TopicAlreadyExistsError):  # services start together
+                    admin.create_topics({settings.topic(name): layout | {"configs": TOPICS[name]}})
+            elif counts[name] != count:
+                raise InvalidInput(
+                    f"topic {settings.topic(name)} has {counts[name]} partitions and {settings.topic('posts')}"
+                    f" has {count}: give all of Tagstream's topics the same number"
+                )
+        if len(counts) < len(TOPICS):
+            admin.wait_for_topics([settings.topic(name) for name in TOPICS], timeout_ms=timeout * 1000)
+    return count
+
+
+def partition_counts(admin: KafkaAdminClient, settings: KafkaSettings) -> dict[str, int]:
+    """By short name, for the topics that exist."""
+    names = {settings.topic(name): name for name in TOPICS}
+    found = admin.describe_topics(list(names))
+    return {names[topic["name"]]: len(topic["partitions"]) for topic in found if topic["partitions"]}
+
+
+def warn_of_unsafe_posts(settings: KafkaSettings) -> None:
+    """A broker that creates topics by itself gives `posts` its own defaults, if a site writes before we start."""
+    topic = settings.topic("posts")
+    with clients.admin(settings) as admin, suppress(errors.AuthorizationError):
+        described = admin.describe_configs([ConfigResource(ConfigResourceType.TOPIC, topic)], config_filter="all")
+        for name, found in described["topic"][topic].items():
+            if (wanted := TOPICS["posts"].get(name)) and found["value"] != wanted:
+                log.warning("topic %s has %s=%s: set it to %s", topic, name, found["value"], wanted)
+
+
+def partitions(settings: KafkaSettings, name: str, count: int) -> list[TopicPartition]:
+    return [TopicPartition(settings.topic(name), number) for number in range(count)]
+
+
+def spans(admin: KafkaAdminClient, wanted: list[TopicPartition]) -> dict[TopicPartition, range]:
+    """The offsets that each partition still holds."""
+    first, end = (
+        admin.list_partition_offsets(dict.fromkeys(wanted, spec)) for spec in (OffsetSpec.EARLIEST, OffsetSpec.LATEST)
+    )
+    return {partition: range(first[partition].offset, end[partition].offset) for partition in wanted}
+
+
+def read_spans(reader: KafkaConsumer, wanted: Mapping[TopicPartition, range]) -> Iterator[list[Any]]:
+    """The records at these offsets, in batches of one partition each."""
+    for partition, span in wanted.items():
+        clients.start_at(reader, {partition: span.start})
+        position, moved_at = span.start, time.monotonic()
+        while position < span.stop:
+            fetched = reader.poll(timeout_ms=100).get(partition, [])
+            if records := [record for record in fetched if record.offset < span.stop]:
+                yield records
+            # Not the last record's offset: a transaction's markers take up offsets too.
+            if (reached := reader.position(partition, timeout_ms=clients.TIMEOUT * 1000) or 0) > position:
+                position, moved_at = reached, time.monotonic()
+            elif time.monotonic() - moved_at > 2 * clients.TIMEOUT:
+                raise Unavailable(f"Kafka has stopped delivering {partition.topic}")

@@ -1,0 +1,22 @@
+"""Every metric that Tagstream exports. No label holds a tag or a post id."""
+
+from prometheus_client import Counter, Gauge, Histogram
+
+_SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300)
+
+MESSAGES = Counter("tagstream_messages_total", "Messages handled, dead letters included.", ["service"])
+DEAD_LETTERS = Counter("tagstream_dead_letters_total", "Messages set aside as dead letters.", ["service"])
+ERRORS = Counter("tagstream_errors_total", "Attempts that failed on Kafka or Redis and are made again.", ["service"])
+BATCH_SECONDS = Histogram(
+    "tagstream_batch_seconds", "Time from receiving a batch until its output is durable.", ["service"], buckets=_SECONDS
+)
+LATENCY_SECONDS = Histogram(
+    "tagstream_latency_seconds",
+    "Time from an event's arrival until the service has finished with it. The decider's is the end-to-end latency.",
+    ["service"],
+    buckets=_SECONDS,
+)
+CONSUMER_LAG = Gauge("tagstream_consumer_lag_messages", "Messages waiting in this instance's partitions.", ["service"])
+SCORER_BEHIND = Gauge(
+    "tagstream_scorer_behind_writes", "Ledger writes that the scorer lacked when it last checked.", ["service"]
+)

@@ -1,0 +1,148 @@
+"""Service processes on real Kafka and Redis, for any test: `from tests.kafka.pipeline import pipeline`."""
+
+import json
+import sys
+import time
+import uuid
+from contextlib import closing
+from dataclasses import asdict
+from http.client import HTTPConnection
+from pathlib import Path
+
+import pytest
+from kafka import KafkaProducer
+from prometheus_client.parser import text_string_to_metric_families
+
+from deploy.local import RedisServer, free_port
+from deploy.local.process import HOST
+from deploy.local.services import SERVICES, TAGSTREAM, Service
+from tagstream.messages_pb2 import Event, Result, Tags
+from tagstream.stores.redis import RedisStore
+from tagstream_services.kafka import clients, topics
+from tagstream_services.kafka.lag import lags
+from tagstream_services.kafka.sender import Sender
+from tagstream_services.kafka.settings import KafkaSettings
+
+REAL = (TAGSTREAM, "run")
+TOY = (sys.executable, "-P", Path(__file__).with_name("toy_services.py"))
+
+
+def eventually(condition, seconds=60):
+    """The first true value that `condition` returns."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"not within {seconds} s"
+        time.sleep(0.05)
+    return value
+
+
+def post(post_id, text="how to bake bread", tags=("bread",), site="default", **fields):
+    return Event(site=site, id=str(post_id), text=text, tags=None if tags is None else Tags(names=tags), **fields)
+
+
+def fresh_settings(servers, **settings):
+    """Topics and groups that no other test uses."""
+    own = {"topic_prefix": f"test-{uuid.uuid4().hex[:8]}", "partitions": 2, "session_timeout": 6}
+    return KafkaSettings(servers, **own | settings)
+
+
+class Instance(Service):
+    """One process of a service, to `stop`, `kill` and `start` again."""
+
+    def __init__(self, name, folder, settings, redis_url, program):
+        super().__init__(name, folder, kafka=settings.servers, redis=redis_url, metrics_port=free_port())
+        self._program = program
+        for setting, value in asdict(settings).items():
+            if setting != "servers" and value is not None:
+                self._options += [f"--{setting.replace('_', '-')}", str(value)]
+
+    def _prepare(self):
+        return [*self._program, self.name, *self._options]
+
+    @property
+    def process(self):
+        return self._child
+
+    def get(self, path):
+        with closing(HTTPConnection(HOST, self.metrics_port, timeout=10)) as connection:
+            connection.request("GET", path)
+            response = connection.getresponse()
+            return response.status, response.read().decode()
+
+    def metric(self, name):
+        families = text_string_to_metric_families(self.get("/metrics")[1])
+        return sum(sample.value for family in families for sample in family.samples if sample.name == name)
+
+    def logged(self, message):
+        lines = [json.loads(line) for line in self._output().splitlines() if line.endswith("}")]
+        return [line for line in lines if message in line["message"]]
+
+
+class Pipeline:
+    """Has a Redis of its own. `pipeline["scorer"]` is the first instance of that service."""
+
+    def __init__(self, folder, settings, program=REAL):
+        self.folder, self.settings, self.program = folder, settings, program
+        self.redis = RedisServer(folder / "redis")
+        self.sender = Sender(settings, timeout=30)
+        self.instances = []
+
+    def __enter__(self):
+        topics.create_topics(self.settings, timeout=30)
+        self.redis.start()
+        self.store = RedisStore(self.redis.url)
+        return self
+
+    def __exit__(self, *_):
+        for server in (*self.instances, self.redis):
+            server.kill()
+        self.sender.close()
+        self.store.close()
+
+    def __getitem__(self, name):
+        return next(instance for instance in self.instances if instance.name == name)
+
+    def start(self, *names):
+        """Add an instance of each service named, or of all four, and wait until they are healthy."""
+        added = []
+        for name in names or SERVICES:
+            folder = self.folder / f"{name}-{len(self.instances)}"
+            added.append(Instance(name, folder, self.settings, self.redis.url, self.program))
+            self.instances.append(added[-1])
+            added[-1].launch()
+        for instance in added:
+            instance.wait_until_ready()
+        return added
+
+    def send(self, events):
+        return self.sender.send(events)
+
+    def write(self, topic, *values, **options):
+        """Write bytes as they are to partition 0, as another program might."""
+        with closing(KafkaProducer(**clients.options(self.settings, 30), **options)) as producer:
+            futures = [producer.send(self.settings.topic(topic), value, b"raw", partition=0) for value in values]
+            return [future.get(30) for future in futures]
+
+    def spans(self, topic):
+        with clients.admin(self.settings) as admin:
+            return topics.spans(admin, topics.partitions(self.settings, topic, self.settings.partitions))
+
+    def records(self, topic):
+        with clients.reader(self.settings) as reader:
+            return [record for records in topics.read_spans(reader, self.spans(topic)) for record in records]
+
+    def results(self, site):
+        results = (Result.FromString(record.value) for record in self.records("suggestions"))
+        return [result for result in results if result.event.site == site]
+
+    def drain(self):
+        """Wait until all that was sent is answered and learned."""
+        eventually(lambda: not any(lags(self.settings).values()))
+
+
+@pytest.fixture(scope="module")
+def pipeline(kafka, tmp_path_factory):
+    """The four real services, shared by a module's tests: give each test a site of its own."""
+    with Pipeline(tmp_path_factory.mktemp("pipeline"), fresh_settings(kafka)) as running:
+        running.start()
+        yield running
