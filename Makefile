@@ -10,7 +10,7 @@ MODELS := .venv/.models
 # Recipes read these from the environment, so that quotes and spaces in them stay text.
 export FILE TITLE DATA PROTO_OUT
 
-.PHONY: help install models demo up down test lint proto lock lexicons
+.PHONY: help install models demo up down test lint proto lock lexicons answer-model papers
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -54,6 +54,14 @@ lexicons: models ## Rebuild the lexicon tagger's tables from the posts in DATA=.
 		"$$DATA/se-cooking.jsonl.gz" "$$DATA/se-physics.jsonl.gz" "$$DATA/stackoverflow.jsonl.gz"
 	$(BIN)/python scripts/build_lexicon.py de "$$DATA/tibkat-de.jsonl.gz"
 
+answer-model: install ## Rebuild the shipped answer ranker from the questions in DATA=...
+	$(if $(DATA),,$(error Name the folder that holds the questions: make answer-model DATA=...))
+	$(BIN)/python scripts/train_answers.py "$$DATA/trecqa-train.jsonl.gz" "$$DATA/trecqa-dev.jsonl.gz"
+
+papers: install ## Recompute the papers' tables from the data in DATA=...
+	$(if $(DATA),,$(error Name the folder that holds the data: make papers DATA=...))
+	OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks.papers.answers "$$DATA"
+
 $(BIN)/uv:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Tagstream needs Python 3.11 or newer: set PYTHON=...")'
 	$(PYTHON) -m venv .venv
@@ -61,6 +69,7 @@ $(BIN)/uv:
 
 $(INSTALLED): pyproject.toml requirements.lock | $(BIN)/uv
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --requirement requirements.lock --editable '.[dev]'
+	@$(BIN)/python -m deploy.local models en || echo 'Tagging works without that model; for answers, run `make models`.' >&2
 	@touch $@
 
 $(MODELS): $(INSTALLED)

@@ -1,0 +1,92 @@
+"""Tables 3 and 4 of "Cost-Sensitive Learning in Answer Extraction": a yes or no for each candidate."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
+
+from tagstream.answers.cost_sensitive import BaseLearner, CostSensitive
+from tagstream.answers.labels import labels
+from tagstream.answers.reading import Floats, Reading
+from tagstream.answers.training import folds
+
+FOLDS = 10
+
+LEARNERS: dict[str, Callable[[], BaseLearner]] = {
+    "Nearest neighbour": lambda: KNeighborsClassifier(5),  # one neighbour says 0 or 1, which no cost can move
+    "Random forest": lambda: RandomForestClassifier(50, random_state=0),
+    "Naive Bayes": lambda: GaussianNB(var_smoothing=0.01),  # a rare feature has no variance in the small class
+    "Logistic regression": lambda: LogisticRegression(max_iter=1000),
+}
+
+# Precision, recall, F1 and F2, without costs and with them.
+PUBLISHED = {
+    "Nearest neighbour": ((0.322, 0.276, 0.297, 0.215), (0.240, 0.414, 0.304, 0.333)),
+    "Random forest": ((0.400, 0.197, 0.264, 0.237), (0.148, 0.616, 0.238, 0.299)),
+    "Naive Bayes": ((0.119, 0.172, 0.141, 0.149), (0.073, 0.729, 0.133, 0.182)),
+    "Logistic regression": ((0.500, 0.034, 0.065, 0.049), (0.065, 0.857, 0.120, 0.169)),
+}
+
+
+class Confusion(NamedTuple):
+    found: int
+    missed: int
+    false_alarms: int
+    rejected: int
+
+    def measures(self) -> tuple[float, float, float, float]:
+        """Precision, recall, F1, and the paper's F2, which is 3PR / (2P + R)."""
+        found, missed, false_alarms, _ = self
+        return (
+            found / max(found + false_alarms, 1),
+            found / max(found + missed, 1),
+            2 * found / max(2 * found + missed + false_alarms, 1),
+            3 * found / max(3 * found + 2 * missed + false_alarms, 1),
+        )
+
+
+PUBLISHED_CONFUSIONS = (Confusion(7, 196, 7, 11929), Confusion(177, 26, 2939, 8997))
+
+
+def confusions(readings: Sequence[Reading], learner: Callable[[], BaseLearner]) -> tuple[Confusion, Confusion]:
+    """Without costs and with them, summed over folds that keep each question's candidates together."""
+    names = sorted({name for reading in readings for name in reading.feature_names})
+    examples = [(_widened(reading, names), labels(reading)) for reading in readings if reading.phrases]
+    actual, plain, costed = [], [], []
+    for learned, held_out in folds(examples, FOLDS):
+        model = CostSensitive(learner()).fit(*map(np.concatenate, zip(*learned, strict=True)))
+        features, right = map(np.concatenate, zip(*held_out, strict=True))
+        actual.append(right)
+        plain.append(model.base.predict_proba(features)[:, 1] > 0.5)
+        costed.append(model.predict(features))
+    truth = np.concatenate(actual)
+    return _count(truth, np.concatenate(plain)), _count(truth, np.concatenate(costed))
+
+
+def print_tables(readings: Sequence[Reading]) -> None:
+    results = {name: confusions(readings, learner) for name, learner in LEARNERS.items()}
+    print("Table 3: logistic regression, with the published counts in brackets\n")
+    print("| Costs | Answers found | Answers missed | False alarms | Rightly rejected |\n|" + " --- |" * 5)
+    for costs, ours, theirs in zip(("no", "yes"), results["Logistic regression"], PUBLISHED_CONFUSIONS, strict=True):
+        print(f"| {costs} |", *(f"{a:,} ({b:,}) |" for a, b in zip(ours, theirs, strict=True)))
+    print("\nTable 4, with the published figures in brackets\n")
+    print("| Learner | Costs | Precision | Recall | F1 | F2 |\n|" + " --- |" * 6)
+    for name, pair in results.items():
+        for costs, ours, figures in zip(("no", "yes"), pair, PUBLISHED[name], strict=True):
+            cells = (f"{a:.3f} ({b:.3f}) |" for a, b in zip(ours.measures(), figures, strict=True))
+            print(f"| {name} | {costs} |", *cells)
+
+
+def _widened(reading: Reading, names: list[str]) -> Floats:
+    features = np.zeros((len(reading.phrases), len(names)))
+    features[:, [names.index(name) for name in reading.feature_names]] = reading.features
+    return features
+
+
+def _count(actual: NDArray[np.bool_], said: NDArray[np.bool_]) -> Confusion:
+    return Confusion(*(int(cell.sum()) for cell in (actual & said, actual & ~said, ~actual & said, ~actual & ~said)))
