@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 import orjson
 
+_QUIET_SECONDS = 10
 _STANDARD = {*vars(logging.makeLogRecord({})), "message", "asctime"}
 
 
@@ -30,10 +31,26 @@ class JsonFormatter(logging.Formatter):
         return orjson.dumps(line, default=str).decode()
 
 
+class _Sparing(logging.Filter):
+    """Hears each line of a library's code once in a while: with a broker down, a client logs 100 lines a second."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._heard_at: dict[tuple[str, int], float] = {}
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        source = record.pathname, record.lineno
+        if not record.name.startswith("tagstream") and record.created - self._heard_at.get(source, 0) < _QUIET_SECONDS:
+            return False
+        self._heard_at[source] = record.created
+        return True
+
+
 def configure(service: str) -> None:
     """Take over the process's logging. Libraries are heard from warnings up, since below that they quote records."""
     handler = logging.StreamHandler()
     handler.setFormatter(JsonFormatter(service))
+    handler.addFilter(_Sparing())
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logging.captureWarnings(True)
     logging.getLogger("tagstream_services").setLevel(logging.INFO)

@@ -1,5 +1,6 @@
 """Opening kafka-python's clients with our settings, and what the failures of any Kafka client mean."""
 
+import logging
 import ssl
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
@@ -62,13 +63,41 @@ def _meaning(settings: KafkaSettings, error: Exception) -> TagstreamError:
     reason = " ".join(str(error).split())[:300]
     if isinstance(error, _REFUSALS):
         return InvalidInput(f"Kafka at {settings.servers} refused: {reason}")
+    if "socket disconnected" in reason:  # kafka-python can miss the broker's last words
+        reason += " (a broker also hangs up on a wrong password, certificate or security protocol)"
     return Unavailable(f"cannot use Kafka at {settings.servers} ({settings.security_protocol}) just now: {reason}")
 
 
 @contextmanager
 def admin(settings: KafkaSettings, timeout: float = TIMEOUT) -> Iterator[KafkaAdminClient]:
-    with translating(settings), closing(KafkaAdminClient(**options(settings, timeout))) as client:
+    """Every use of Kafka starts with this client, so it is the one that says why a connection failed."""
+    # The constructor starts a thread, which only `close` ends, before it tries to connect.
+    client, own = KafkaAdminClient.__new__(KafkaAdminClient), options(settings, timeout)
+    client._closed = False
+    with translating(settings), closing(client):
+        with _naming_the_cause():
+            client.__init__(**own)
         yield client
+
+
+@contextmanager
+def _naming_the_cause() -> Iterator[None]:
+    """kafka-python raises the same timeout for a wrong password, a bad certificate and a closed port. Its log knows."""
+    causes: list[Exception] = []
+
+    class Listener(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            causes.extend(part for part in record.args or () if isinstance(part, Exception))
+
+    logger, listener = logging.getLogger("kafka.net.manager"), Listener()
+    logger.addHandler(listener)
+    try:
+        yield
+    except errors.KafkaTimeoutError as timeout:
+        cause = next((cause for cause in causes if isinstance(cause, _REFUSALS)), causes[0] if causes else timeout)
+        raise (cause if isinstance(cause, errors.KafkaError) else errors.KafkaConnectionError(cause)) from None
+    finally:
+        logger.removeHandler(listener)
 
 
 @contextmanager

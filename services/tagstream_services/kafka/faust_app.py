@@ -167,8 +167,8 @@ class BatchApp(faust.App):
     consumer: BatchConsumer
 
     def on_init_dependencies(self) -> Iterable[Any]:
-        self.transport.Consumer = BatchConsumer
-        self.transport.Producer = BatchProducer
+        transport: Any = self.transport
+        transport.Producer, transport.Consumer = BatchProducer, BatchConsumer
         return [self.producer, self.consumer]
 
     async def on_first_start(self) -> None:

@@ -55,22 +55,22 @@ class Learning(Stage):
             return {}
         with clients.admin(self.settings) as admin:
             spans = {partition.partition: span for partition, span in topics.spans(admin, astray).items()}
-        resume = {}
+        resume, deadline = {}, time.monotonic() + _REBUILD_SECONDS
         for partition, span in spans.items():
-            resume[partition] = position = stored.get(partition, 0)
+            position = stored.get(partition, 0)
             place = {"partition": partition, "position": position}
             if position > span.stop:
                 log.warning("Redis is ahead of Kafka, which has lost records: starting over", extra=place)
                 self._learn({}, {key: (stored.get(key), 0) for key in (partition, ~partition)})
-                raise OutOfStep
-            if position < span.start:
+            elif position >= span.start:
+                log.info("resuming from the position in Redis", extra=place)
+            elif time.monotonic() < deadline:
                 log.warning("the candidates that Redis lacks have expired: rebuilding from posts", extra=place)
-                self._rebuild(partition, stored, span.start)
-                raise OutOfStep
-            log.info("resuming from the position in Redis", extra=place)
+                self._rebuild(partition, stored, span.start, deadline)
+            resume[partition] = position if span.start <= position <= span.stop else span.start
         return resume
 
-    def _rebuild(self, partition: int, stored: Mapping[int, int], first_candidate: int) -> None:
+    def _rebuild(self, partition: int, stored: Mapping[int, int], first_candidate: int, deadline: float) -> None:
         """Learn a further stretch of `posts`. Once all is learned, move on to the candidates that remain.
 
         Those repeat some of the same events, which the ledger knows by their arrival.
@@ -81,7 +81,6 @@ class Learning(Stage):
         done = stored.get(~partition)
         if span.start > (done or 0):
             log.error("posts have expired too, and are lost", extra={"partition": partition, "offset": span.start})
-        deadline = time.monotonic() + _REBUILD_SECONDS
         with clients.reader(self.settings) as reader:
             for records in topics.read_spans(reader, {posts: range(max(span.start, done or 0), span.stop)}):
                 # The tokenizer has sent, or will send, the dead letters of this outcome.

@@ -82,10 +82,10 @@ class _Progress:
         deadline = time.monotonic() + self._patience
         for place in places:
             while place not in self._results:
-                if self._collect():
+                if place.partition in self._collect():
                     deadline = time.monotonic() + self._patience
                 elif time.monotonic() > deadline:
-                    raise self._stuck(self._first_behind())
+                    raise self._stuck(self._furthest_behind())
             results.append(self._results.pop(place))
             self._taken[place.partition] = place.offset
         return results
@@ -102,17 +102,19 @@ class _Progress:
                     raise
                 time.sleep(0.1)
                 continue
-            if all(positions.get(partition.partition, 0) >= end for partition, end in ends.items()):
+            behind = [tp.partition for tp, end in ends.items() if positions.get(tp.partition, 0) < end]
+            if not behind:
                 return
-            if positions != seen:
-                seen, deadline = positions, time.monotonic() + self._patience
+            reached = [(positions.get(p), positions.get(~p)) for p in behind]  # ~p moves during a rebuild
+            if reached != seen:
+                seen, deadline = reached, time.monotonic() + self._patience
             elif time.monotonic() > deadline:
                 raise self._stuck("learner")
             time.sleep(0.005)
 
-    def _collect(self) -> bool:
-        """Take in what has come, and say whether any result has. Others' count: ours may be queued behind them."""
-        moved = False
+    def _collect(self) -> set[int]:
+        """Take in what has come. Returns the partitions with any result, since ours may be queued behind others'."""
+        moved = set()
         for partition, records in self._reader.poll(timeout_ms=100, max_records=2000).items():
             if partition.topic == self._settings.topic("dead-letters"):
                 for letter in letters_in(records):
@@ -120,7 +122,7 @@ class _Progress:
                         post = letter.key.decode(errors="replace")
                         raise InvalidInput(f"the {letter.service} rejected post {post!r}: {letter.reason}")
                 continue
-            moved = True
+            moved.add(partition.partition)
             for record in records:
                 with suppress(DecodeError):
                     result = Result.FromString(record.value or b"")
@@ -129,8 +131,10 @@ class _Progress:
                         self._results.setdefault(place, result)
         return moved
 
-    def _first_behind(self) -> str:
-        return next((service for service, lag in lags(self._settings).items() if lag), "pipeline")
+    def _furthest_behind(self) -> str:
+        waiting = lags(self._settings)
+        service = max(("tokenizer", "scorer", "decider"), key=waiting.__getitem__)
+        return service if waiting[service] else "pipeline"
 
     def _stuck(self, service: str) -> Unavailable:
         return Unavailable(

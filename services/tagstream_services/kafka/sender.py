@@ -3,9 +3,11 @@
 import threading
 import time
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import NamedTuple, Self
 
 from kafka import KafkaProducer
+from kafka.errors import KafkaTimeoutError
 
 from tagstream.errors import InvalidInput, TagstreamError, Unavailable
 from tagstream.events import MAX_EVENT_BYTES, check_event
@@ -60,8 +62,7 @@ class Sender:
         return places
 
     def close(self) -> None:
-        if producer := self._producer:
-            self._discard(producer)
+        self._discard(self._producer)
 
     def __enter__(self) -> Self:
         return self
@@ -89,10 +90,12 @@ class Sender:
         finally:
             self._lock.release()
 
-    def _discard(self, producer: KafkaProducer) -> None:
-        if self._producer is producer:
+    def _discard(self, producer: KafkaProducer | None) -> None:
+        if producer is self._producer and producer is not None:
             self._producer = None
-            producer.close(timeout=0)
+            producer._sender.force_close()  # `close` alone flushes first, and gives up closing if that times out
+            with suppress(KafkaTimeoutError):
+                producer.close(timeout=0.5)
 
 
 def _left(deadline: float) -> float:

@@ -59,6 +59,7 @@ class Worker:
                 worked = await self._turn()
             except OutOfStep:
                 self._tend_at = 0
+                self._health.trouble = None
                 self._health.beat()
             except Unavailable as error:
                 self._tend_at = 0

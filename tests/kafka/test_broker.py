@@ -1,0 +1,120 @@
+"""A broker of its own, which asks for passwords and certificates, and which may be killed."""
+
+import ipaddress
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
+
+import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
+
+from deploy.local import KafkaServer, free_port
+from deploy.local.process import HOST
+from tagstream.errors import InvalidInput, TagstreamError, Unavailable
+from tagstream.messages_pb2 import Tokens
+from tagstream_services.kafka.sender import Sender
+from tests.kafka.pipeline import TOY, Pipeline, eventually, fresh_settings, post
+
+PASSWORD = "open-sesame"
+
+
+def write_certificate(folder):
+    """One self-signed certificate, which serves as the authority, the broker's and the client's."""
+    key = ec.generate_private_key(ec.SECP256R1())
+    name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "test")])
+    now, day = datetime.now(UTC), timedelta(days=1)
+    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day)
+    host = x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address(HOST))])
+    certificate = builder.add_extension(host, critical=False).sign(key, hashes.SHA256()).public_bytes(Encoding.PEM)
+    secret = key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
+    for file, content in {"cert.pem": certificate, "key.pem": secret, "both.pem": secret + certificate}.items():
+        (folder / file).write_bytes(content)
+
+
+@pytest.fixture(scope="module")
+def broker(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("broker")
+    write_certificate(folder)
+    ports = {"SASL_SSL": free_port(), "SSL": free_port()}
+    login = f'org.apache.kafka.common.security.plain.PlainLoginModule required user_site="{PASSWORD}";'
+    config = {
+        "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SSL:SSL,SASL_SSL:SASL_SSL",
+        "ssl.keystore.type": "PEM",
+        "ssl.keystore.location": folder / "both.pem",
+        "ssl.truststore.type": "PEM",
+        "ssl.truststore.location": folder / "cert.pem",
+        "listener.name.ssl.ssl.client.auth": "required",
+        "sasl.enabled.mechanisms": "PLAIN",
+        "listener.name.sasl_ssl.plain.sasl.jaas.config": login,
+    }
+
+    def settings(protocol, **changes):
+        files = {"ssl_certfile": str(folder / "cert.pem"), "ssl_keyfile": str(folder / "key.pem")}
+        own = files if protocol == "SSL" else {"sasl_username": "site", "sasl_password": PASSWORD}
+        own |= {"security_protocol": protocol, "ssl_cafile": str(folder / "cert.pem")}
+        return fresh_settings(f"{HOST}:{ports[protocol]}", **own | changes)
+
+    with KafkaServer(folder, listeners=ports, config=config) as server:
+        yield SimpleNamespace(server=server, settings=settings)
+
+
+def tokenized(pipeline):
+    return {Tokens.FromString(record.value).event.id for record in pipeline.records("tokens")}
+
+
+def test_a_service_signs_in_with_a_certificate(broker, tmp_path):
+    with Pipeline(tmp_path, broker.settings("SSL"), TOY) as pipeline:
+        pipeline.start("tokenizer")
+        pipeline.send([post(1)])
+        eventually(lambda: tokenized(pipeline) == {"1"})
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"sasl_password": "wrong-sesame"}, "Invalid username or password|wrong password"),
+        ({"ssl_cafile": None}, "certificate verify failed"),
+        ({"ssl_cafile": "missing.pem"}, "missing.pem"),
+    ],
+)
+def test_a_failed_sign_in_names_its_cause(broker, changes, cause):
+    with Sender(broker.settings("SASL_SSL", **changes)) as sender, pytest.raises(TagstreamError, match=cause) as raised:
+        sender.send([post(1)])
+    assert "sesame" not in str(raised.value)
+
+
+def test_a_bad_event_is_refused_before_kafka_is_asked(broker):
+    with Sender(broker.settings("SSL", ssl_cafile="missing.pem")) as sender, pytest.raises(InvalidInput, match="id is"):
+        sender.send([post(1), post("")])
+
+
+def test_senders_and_services_with_a_password_outlive_a_killed_broker(broker, tmp_path):
+    settings = broker.settings("SASL_SSL")
+    with Pipeline(tmp_path, settings, TOY) as pipeline, Sender(settings) as sender:
+        [tokenizer] = pipeline.start("tokenizer")
+        sender.send(post(n) for n in range(3000))
+        broker.server.kill()
+        running = threading.active_count()
+
+        def refused(n):
+            with pytest.raises(Unavailable, match="Kafka"):
+                sender.send([post(f"refused{n}")])
+
+        for _ in ("with a connection that broke", "with none"):
+            started = time.monotonic()
+            with ThreadPoolExecutor(6) as threads:
+                list(threads.map(refused, range(6)))
+            assert time.monotonic() - started < 12  # the threads did not wait in turn
+        eventually(lambda: threading.active_count() < running, 10)
+
+        broker.server.start()
+        pipeline.send([post("after")])
+        sender.send([post("again")])
+        eventually(lambda: tokenized(pipeline) == {*map(str, range(3000)), "after", "again"})
+        eventually(lambda: tokenizer.get("/healthz")[0] == 200)
+        assert PASSWORD not in tokenizer.log.read_text()
