@@ -93,13 +93,13 @@ def analyse(parse: Parse) -> Ask:
 def _focus_nouns(parse: Parse, asking: Word) -> list[Word]:
     """The noun after the interrogative or its copula, and the one that a light noun passes on to: kind of animal."""
     rest = parse.words[asking.at + 1 :]
-    if asking.lower in ("when", "where", "why") or not rest:
+    if asking.lower in ("when", "where", "why", "whom") or not rest:
         return []
     if asking.lower == "how":
         rest = rest[1:] if rest[0].lower in ("many", "much") else []
     elif rest[0].lemma in ("be", "'s"):
         rest = rest[1:]
-    elif asking.lower in ("who", "whom"):
+    elif asking.lower == "who":
         return []
     if not (noun := _head_noun(rest)):
         return []
