@@ -1,6 +1,7 @@
 """When two spellings are one tag."""
 
 import unicodedata
+import zlib
 from collections.abc import Iterable
 from functools import lru_cache
 
@@ -13,6 +14,12 @@ def tag_key(spelling: str) -> str:
     'street food'
     """
     return " ".join(unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", spelling).casefold()).split())
+
+
+@lru_cache(maxsize=1 << 16)
+def tag_hash(spelling: str) -> int:
+    """32 bits that depend on the tag alone, and are the same in every process."""
+    return zlib.crc32(tag_key(spelling).encode())
 
 
 def distinct_tags(spellings: Iterable[str]) -> dict[str, str]:

@@ -32,3 +32,12 @@ def split_words(text: str) -> list[str]:
 def fold(word: str) -> str:
     """A word without its letter case."""
     return word.casefold().replace("’", "'")
+
+
+def typed_words(text: str) -> list[str]:
+    """The words of a text in the very characters that were typed, which `split_words` normalises.
+
+    >>> typed_words("ﬁsh, or Ｃ++?")
+    ['ﬁsh', 'or', 'Ｃ++']
+    """
+    return [match[0] for match in _WORD.finditer(text)]

@@ -1,0 +1,114 @@
+"""Make the decider's starting weights: `python scripts/train_weights.py DATA`.
+
+Reads the oldest 80% of four sites. Every post is scored before it is learned, as it is in the product, and each site
+is also started afresh several times, since starting weights matter most to a site that has few posts.
+"""
+
+import sys
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from tagstream.decision import chosen, classifier
+from tagstream.decision.classifier import Cases, MetaClassifier
+from tagstream.decision.network import Adam, Network, forward, gradient, sigmoid
+from tagstream.ledger import entry_for
+from tagstream.messages_pb2 import Event, TextSettings, Tokens
+from tagstream.model.arrays import NONE, Bytes, Floats, Ints
+from tagstream.model.model import Model
+from tagstream.model.scoring import Scoring
+from tagstream.readers import PostFile, ReadOptions
+from tagstream.text.analyzer import Analyzer
+from tagstream.text.settings import with_defaults
+
+SITES = {"stackoverflow": "en", "se-physics": "en", "se-cooking": "en", "tibkat-de": "de"}
+SHARE = 0.8
+FRESH_STARTS, FRESH_POSTS = 8, 1500
+LATE_POSTS = 40_000  # of a site's whole history, only the newest are scored
+WEIGHTS = Path(classifier.__file__).with_name("weights")
+
+
+class Examples(NamedTuple):
+    features: Bytes
+    present: classifier.Flags
+    right: classifier.Flags
+
+
+class Scored(NamedTuple):
+    model: Model
+    tags: Ints
+    features: Bytes
+    true: list[list[int]]
+
+
+def training_part(path: Path, language: str) -> list[Tokens]:
+    with PostFile(str(path), "site", ReadOptions()) as rows:
+        events = [row for row in rows if isinstance(row, Event)]
+    events = events[: int(len(events) * SHARE)]
+    analyses = Analyzer(with_defaults(TextSettings(language=language)))([event.text for event in events])
+    return [Tokens(event=e, words=words, terms=terms) for e, (words, terms) in zip(events, analyses, strict=True)]
+
+
+def stream(posts: list[Tokens], language: str, scored: int) -> Iterator[Scored]:
+    """Score the last `scored` posts, each batch before it is learned."""
+    model, remaining = Model(language), iter(posts)
+    scoring = Scoring(model)
+    model.apply(map(entry_for, islice(remaining, max(len(posts) - scored, 1))))
+    while batch := list(islice(remaining, min(len(model) // 50 + 1, 250))):
+        tags, features, _ = scoring([post.words for post in batch], [post.terms for post in batch])
+        yield Scored(model, tags, features, [list(map(model.tags.find, post.event.tags.names)) for post in batch])
+        model.apply(map(entry_for, batch))
+
+
+def streams(sites: dict[str, list[Tokens]], late: int, starts: int) -> Iterator[Scored]:
+    for name, posts in sites.items():
+        yield from stream(posts, SITES[name], late)
+        for start in np.linspace(0, len(posts) - FRESH_POSTS, starts, dtype=int):
+            yield from stream(posts[start : start + FRESH_POSTS], SITES[name], FRESH_POSTS)
+
+
+def examples(tags: Ints, features: Bytes, true: list[list[int]]) -> Examples:
+    right = np.array([np.isin(candidates, of_post) for candidates, of_post in zip(tags, true, strict=True)])
+    return Examples(features, tags != NONE, right & (tags != NONE))
+
+
+def with_tags_chosen(batches: Iterator[Scored], weights: Floats, random: np.random.Generator) -> Iterator[Examples]:
+    """Each post's author has chosen some of its tags, and now and then all of them."""
+    decider = MetaClassifier(weights)
+    for model, tags, features, true in batches:
+        confidences = decider.confidences(Cases(features, model.tags.hashes[tags], tags != NONE))
+        for post, of_post in enumerate(true):
+            taken = random.permutation(of_post)[: random.integers(len(of_post) or 1) + 1].tolist()
+            if tags[post, 0] != NONE and (known := [tag for tag in taken if tag != NONE]):
+                candidates, described = chosen.describe(model, tags[post], confidences[post], known)
+                yield examples(candidates[None], described[None], [of_post])
+
+
+def train(network: Network, parts: Iterator[Examples], epochs: int, random: np.random.Generator) -> Floats:
+    features, present, right = (np.concatenate(column) for column in zip(*parts, strict=True))
+    weights = network.untrained(features[::10][present[::10]].mean(axis=0), random)
+    layers, adam = network.layers(weights), Adam(network.size, 0)
+    order = np.concatenate([random.permutation(len(features)) for _ in range(epochs)])
+    batches = np.array_split(order, len(order) // 64)
+    for step, posts in enumerate(batches):
+        adam.rate = 4e-3 * min(1 - step / len(batches), step / 100)
+        done = forward(layers, features[posts])
+        weights += adam.step(gradient(layers, done, sigmoid(done.logits) * present[posts] - right[posts]))
+    return weights
+
+
+def main(data: Path) -> None:
+    random = np.random.default_rng(0)
+    sites = {name: training_part(data / f"{name}.jsonl.gz", language) for name, language in SITES.items()}
+    from_text = (examples(*batch[1:]) for batch in streams(sites, LATE_POSTS, FRESH_STARTS))
+    weights = train(classifier.NETWORK, from_text, 6, random)
+    np.save(WEIGHTS / "decider.npy", weights)
+    from_tags = with_tags_chosen(streams(sites, LATE_POSTS // 4, FRESH_STARTS // 4), weights, random)
+    np.save(WEIGHTS / "chosen.npy", train(chosen.NETWORK, from_tags, 6, random))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

@@ -1,0 +1,105 @@
+"""Tagstream from Python."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self
+
+from tagstream.decision.policy import parse_miss_cost
+from tagstream.errors import InvalidInput
+from tagstream.evaluation.scorecard import Scorecard
+from tagstream.events import DEFAULT_SITE, check_site, event_from_json
+from tagstream.messages_pb2 import Event, TextSettings
+from tagstream.suggestions import Suggestions
+from tagstream_services import documents
+from tagstream_services.deployment import Deployment
+from tagstream_services.kafka.settings import KafkaSettings
+from tagstream_services.status import site_status
+
+
+class Site:
+    """One site's model, in the folder `state` or on `kafka` and `redis`. Close it, or use it in a `with` block.
+
+    Every method blocks. Bad input raises `InvalidInput`; passing trouble raises `Unavailable`, and may be tried again.
+
+    >>> with Site(state=getfixture("tmp_path")) as site:
+    ...     _ = site.learn([{"id": 1, "text": "Why is my bread flat?", "tags": ["baking"]}])
+    ...     site.suggest("Soggy bread").tags
+    ['baking']
+    """
+
+    def __init__(
+        self,
+        name: str = DEFAULT_SITE,
+        *,
+        state: str | os.PathLike[str] | None = None,
+        kafka: str | KafkaSettings | None = None,
+        redis: str | None = None,
+    ) -> None:
+        self.name = check_site(name)
+        settings = KafkaSettings(kafka) if isinstance(kafka, str) else kafka
+        self._runtime = Deployment(None if state is None else Path(state), settings, redis).open()
+
+    def configure(
+        self,
+        *,
+        language: str | None = None,
+        tagger: str | None = None,
+        word_classes: str | None = None,
+        miss_cost: str | float | None = None,
+    ) -> None:
+        """Change the settings that are given. All but `miss_cost` are fixed once the site has learned a post."""
+        cost = None if miss_cost is None else parse_miss_cost(miss_cost)
+        wanted = TextSettings(language=language, tagger=tagger, word_classes=word_classes)
+        documents.choose_text_settings(self._runtime.store, self.name, wanted)
+        if cost is not None:
+            documents.change_policy(self._runtime.store, self.name, lambda policy: replace(policy, miss_cost=cost))
+
+    def learn(self, posts: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
+        """Score and then learn each post, edit or deletion, and say how good the suggestions were.
+
+        A bad post stops the call. Those before it are learned, and learning them again changes nothing.
+        """
+        scorecard, faults = Scorecard(), list[InvalidInput]()
+
+        def events() -> Iterator[Event]:
+            for number, post in enumerate(posts, 1):
+                try:
+                    yield event_from_json(dict(post) if isinstance(post, Mapping) else post, self.name)
+                except InvalidInput as error:
+                    faults.append(InvalidInput(f"post {number}: {error}"))
+                    return
+
+        for results in self._runtime.replay(self.name, events()):
+            scorecard.add(results)
+        if faults:
+            raise faults[0]
+        return scorecard.figures()
+
+    def suggest(self, text: str, *, tags: Sequence[str] = (), limit: int = 5, explain: bool = False) -> Suggestions:
+        """`tags` are those already chosen. With `explain`, each suggestion names the words that led to it."""
+        if isinstance(tags, str):
+            raise InvalidInput("tags must be a list of strings")
+        self._runtime.suggester.refresh(self.name)
+        return self._runtime.suggester.suggest(self.name, [text], [tags], limit=limit, explain=explain)[0]
+
+    def suggest_many(self, texts: Iterable[str], *, limit: int = 5, explain: bool = False) -> list[Suggestions]:
+        """Many times faster than one text at a time."""
+        if isinstance(texts, str):
+            raise InvalidInput("texts must be a list of strings")
+        self._runtime.suggester.refresh(self.name)
+        return self._runtime.suggester.suggest(self.name, list(texts), limit=limit, explain=explain)
+
+    def status(self) -> dict[str, Any]:
+        """What `tagstream status --json` says of the site."""
+        return site_status(self._runtime.store, self.name)
+
+    def close(self) -> None:
+        self._runtime.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

@@ -1,0 +1,102 @@
+"""The settings that several commands share."""
+
+from collections.abc import Callable
+from dataclasses import MISSING, fields
+from functools import wraps
+from pathlib import Path
+from typing import Any, get_args
+
+import click
+
+from tagstream.events import DEFAULT_SITE, check_site
+from tagstream.messages_pb2 import TextSettings
+from tagstream.readers.options import ReadOptions
+from tagstream.text.settings import CHOICES, DEFAULT_TEXT_SETTINGS
+from tagstream_services.deployment import DEFAULT_STATE, Deployment
+from tagstream_services.kafka.settings import KafkaSettings
+
+Command = Callable[..., Any]
+Decorator = Callable[[Command], Command]
+
+
+def setting(flag: str, *names: str, **options: Any) -> Decorator:
+    """An option that is also a TAGSTREAM_* variable."""
+    return click.option(
+        flag, *names, envvar="TAGSTREAM_" + flag.removeprefix("--").upper().replace("-", "_"), **options
+    )
+
+
+def _bundle(name: str, build: Callable[..., Any], options: dict[str, Decorator]) -> Decorator:
+    """Give a command the one argument `name`, built from several options."""
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def bundled(**given: Any) -> Any:
+            built = build(**{option: given.pop(option) for option in options})
+            return command(**given, **{name: built})
+
+        for option in reversed(options.values()):
+            option(bundled)
+        return bundled
+
+    return decorate
+
+
+def _from_fields(settings: type, **flags: str) -> dict[str, Decorator]:
+    """An option for each field of a dataclass, named after it unless `flags` says otherwise."""
+    return {
+        field.name: setting(
+            flags.get(field.name, "--" + field.name.replace("_", "-")),
+            field.name,
+            type=click.Choice(choices)
+            if (choices := field.metadata.get("choices"))
+            else (*get_args(field.type), field.type)[0],
+            default=None if field.default is MISSING else field.default,
+            show_default=True,
+            help=field.metadata["help"],
+        )
+        for field in fields(settings)
+    }
+
+
+def _deployment(state: Path | None, redis: str | None, redis_password: str | None, **kafka: Any) -> Deployment:
+    """A flag for one runtime overrides the other's variables."""
+    source = click.get_current_context().get_parameter_source
+    typed = {name for name in ("state", "servers", "redis") if source(name) is click.core.ParameterSource.COMMANDLINE}
+    if typed == {"state"}:
+        return Deployment(state)
+    if typed and "state" not in typed:
+        state = None
+    return Deployment(state, KafkaSettings(**kafka) if kafka["servers"] else None, redis, redis_password)
+
+
+site = setting(
+    "--site", default=DEFAULT_SITE, show_default=True, callback=lambda _, __, name: check_site(name), help="The site."
+)
+deployment = _bundle(
+    "deployment",
+    _deployment,
+    {
+        "state": setting(
+            "--state",
+            type=click.Path(path_type=Path),
+            help=f"The embedded runtime's folder. [default: {DEFAULT_STATE}]",
+        ),
+        "redis": setting("--redis", metavar="URL", help="Redis, as redis://HOST:PORT/0. Goes with --kafka."),
+        "redis_password": setting("--redis-password", help="Password for Redis."),
+    }
+    | _from_fields(KafkaSettings, servers="--kafka"),
+)
+reading = _bundle("reading", ReadOptions, _from_fields(ReadOptions))
+text_settings = _bundle(
+    "text_settings",
+    TextSettings,
+    {
+        name: setting(
+            "--" + name.replace("_", "-"),
+            type=click.Choice(choices),
+            help=f"{purpose} [for a new site: {getattr(DEFAULT_TEXT_SETTINGS, name)}]",
+        )
+        for name, (purpose, choices) in CHOICES.items()
+    },
+)

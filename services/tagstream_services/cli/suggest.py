@@ -1,0 +1,84 @@
+"""`tagstream suggest`: suggestions for one text, or for each post of a file."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import islice
+
+import click
+import orjson
+
+from tagstream.errors import InvalidInput
+from tagstream.messages_pb2 import Event
+from tagstream.readers import BadRow, PostFile, ReadOptions
+from tagstream.suggestions import EXPLANATIONS, Suggestions
+from tagstream_services.cli import options
+from tagstream_services.cli.terminal import printable
+from tagstream_services.deployment import Deployment
+
+_AT_ONCE = 1024
+
+
+@click.command()
+@click.argument("text", required=False)
+@click.option(
+    "--input", "file", metavar="FILE", help="Write a JSON line for each post of this file; - is standard input."
+)
+@options.setting("--limit", type=int, default=5, show_default=True, help="The most suggestions for a post.")
+@click.option("--tag", "tags", multiple=True, help="A tag that is already chosen. May be repeated.")
+@click.option("--explain", is_flag=True, help="In JSON too, name the words that led to each suggestion.")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON for TEXT.")
+@options.site
+@options.reading
+@options.deployment
+def suggest(
+    text: str | None,
+    file: str | None,
+    limit: int,
+    tags: tuple[str, ...],
+    explain: bool,
+    as_json: bool,
+    site: str,
+    reading: ReadOptions,
+    deployment: Deployment,
+) -> None:
+    """Suggest tags for TEXT, or for the posts of a file. Learns nothing, and ignores the tags that a file holds."""
+    if (text is None) == (file is None):
+        raise click.UsageError("give either TEXT or --input FILE")
+    with deployment.open(create=False) as runtime:
+        if site not in (sites := runtime.store.sites()):
+            raise InvalidInput(f"there is no site {site} yet" + (f", only {', '.join(sites[:10])}" if sites else ""))
+        runtime.suggester.refresh(site)
+        ask = partial(runtime.suggester.suggest, site, limit=limit)
+        if file is not None:
+            with PostFile(file, site, reading, learning=False) as rows:
+                _write_lines(rows, lambda texts: ask(texts, [tags] * len(texts), explain=explain))
+        elif as_json:
+            click.echo(orjson.dumps(ask([text or ""], [tags], explain=explain)[0].to_json()))
+        else:
+            click.echo("\n".join(_table(ask([text or ""], [tags], explain=True)[0])))
+
+
+def _write_lines(rows: Iterable[Event | BadRow], ask: Callable[[list[str]], list[Suggestions]]) -> None:
+    """A bad row gets a line too, so that the lines stay in step with the rows."""
+    remaining, bad_rows, out = iter(rows), 0, click.get_binary_stream("stdout")
+    while batch := list(islice(remaining, _AT_ONCE)):
+        answers = iter(ask([row.text for row in batch if isinstance(row, Event)]))
+        for row in batch:
+            if isinstance(row, Event):
+                line = {"id": row.id} | next(answers).to_json()
+            else:
+                line = {"id": None, "suggestions": [], "error": f"line {row.line}: {row.reason}"}
+                bad_rows += 1
+            out.write(orjson.dumps(line, option=orjson.OPT_APPEND_NEWLINE))
+        out.flush()
+    if bad_rows:
+        raise InvalidInput(f"{bad_rows:,} of the rows could not be read: their lines say why, under 'error'")
+
+
+def _table(suggestions: Suggestions) -> Iterator[str]:
+    if not suggestions:
+        yield f"No suggestions: {EXPLANATIONS.get(suggestions.abstention, 'every candidate is chosen or blocked')}."
+    width = max(map(len, suggestions.tags), default=0)
+    for tag, confidence, selected, reasons in suggestions:
+        because = f"because of {', '.join(reasons)}" if reasons else ""
+        yield printable(f"{'*' if selected else ' '} {tag:{width}}  {confidence:4.0%}  {because}").rstrip()

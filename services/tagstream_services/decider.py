@@ -1,0 +1,94 @@
+"""The decider's step: candidates in, results out. Every held-out post that has tags also trains it."""
+
+import time
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import chain
+
+import numpy as np
+
+from tagstream.decision.classifier import Cases, Lesson
+from tagstream.decision.policy import Policy
+from tagstream.decision.ranking import DEFAULT_LIMIT, rank
+from tagstream.errors import InvalidInput
+from tagstream.events import check_site
+from tagstream.messages_pb2 import Candidates, Result
+from tagstream.model.features import FEATURES
+from tagstream.model.shortlist import WIDTH
+from tagstream.stores.base import Store
+from tagstream.tags import tag_hash
+from tagstream_services.batches import site_by_site
+from tagstream_services.documents import POLICY
+from tagstream_services.shared_weights import SharedWeights
+
+_SHARING_SECONDS = 1.0
+_parse_policy = lru_cache(256)(Policy.from_bytes)
+
+
+class Decider:
+    """Shares its weights about once a second while it is busy. Call `share` when it is idle, and at the end."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._weights: dict[str, SharedWeights] = {}
+        self._shared_at = time.monotonic()
+
+    def __call__(self, candidates: Sequence[Candidates]) -> list[Result]:
+        if time.monotonic() > self._shared_at + _SHARING_SECONDS:
+            self.share()
+        return site_by_site(candidates, (message.tokens.event.site for message in candidates), self._decide)
+
+    def share(self) -> None:
+        for weights in self._weights.values():
+            weights.share()
+        self._shared_at = time.monotonic()
+
+    def _decide(self, site: str, candidates: list[Candidates]) -> list[Result]:
+        if site not in self._weights:
+            self._weights[site] = SharedWeights(self._store, check_site(site))
+        classifier, policy = self._weights[site].classifier, _parse_policy(self._store.read(site, POLICY))
+        names, places, cases = _unpack(candidates)
+        ranked = rank(names, places, classifier.confidences(cases), DEFAULT_LIMIT, policy)
+        threshold = classifier.threshold(policy.miss_cost)
+        results = []
+        for message, tags, confidences in zip(candidates, *ranked, strict=True):
+            result = Result(event=message.tokens.event, held_out=message.held_out, abstention=message.abstention)
+            add = result.suggestions.add
+            for tag, confidence in zip(tags, confidences, strict=True):
+                add(tag=tag, confidence=confidence, selected=confidence >= threshold)
+            results.append(result)
+        if lesson := _lesson(candidates, cases):
+            classifier.learn(lesson)
+        return results
+
+
+def _unpack(candidates: list[Candidates]) -> tuple[np.ndarray, np.ndarray, Cases]:
+    """All the candidates' names after an empty one, where each post's stand among them, and their cases."""
+    tags, features = [message.tags[:] for message in candidates], [message.features for message in candidates]
+    sizes = np.array(list(map(len, tags)))
+    if sizes.max() > WIDTH or (sizes * len(FEATURES)).tolist() != list(map(len, features)):
+        raise InvalidInput(f"a post must have at most {WIDTH} candidates, with {len(FEATURES)} features each")
+    present = np.arange(WIDTH) < sizes[:, None]
+    names = ["", *chain.from_iterable(tags)]
+    places = np.cumsum(present).reshape(present.shape) * present
+    padded = b"".join([block.ljust(WIDTH * len(FEATURES), b"\0") for block in features])
+    hashes = np.fromiter(map(tag_hash, names), np.uint32, len(names))[places]
+    cases = Cases(np.frombuffer(padded, np.uint8).reshape(*present.shape, -1), hashes, present)
+    return np.array(names, object), places, cases
+
+
+def _lesson(candidates: list[Candidates], cases: Cases) -> Lesson | None:
+    truths = {
+        post: set(map(tag_hash, message.tokens.event.tags.names))
+        for post, message in enumerate(candidates)
+        if message.held_out and message.tags and message.tokens.event.HasField("tags")
+    }
+    if not truths:
+        return None
+    features, hashes, present = (column[list(truths)] for column in cases)
+    sizes = np.array(list(map(len, truths.values())), np.int32)
+    owners, true = np.repeat(np.arange(len(sizes)), sizes), np.fromiter(chain(*truths.values()), np.uint32)
+    found, places = np.nonzero(hashes[owners] == true[:, None])
+    right = np.zeros_like(present)
+    right[owners[found], places] = True
+    return Lesson(features, hashes, present, right & present, sizes)

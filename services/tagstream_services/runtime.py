@@ -1,0 +1,49 @@
+"""What both runtimes offer to the command line, the gateway and the Python API."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Self
+
+from tagstream.messages_pb2 import Event, Result
+from tagstream.stores.base import Store
+from tagstream_services.replica import Replicas
+from tagstream_services.suggester import Suggester
+
+LARGEST_BATCH = 500
+
+
+class Runtime(ABC):
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self.replicas = Replicas(store)
+        self.suggester = Suggester(store, self.replicas)
+
+    def replay(self, site: str, events: Iterable[Event]) -> Iterator[list[Result]]:
+        """Score and then learn a site's events, and yield the results of each batch, in order, once it is learned.
+
+        A post cannot profit from others of its own batch, so batches stay at about 2% of what has been learned.
+        """
+        learned = self.store.size(site).posts
+        for results in self._replay(events, lambda: max(1, min(learned // 50, LARGEST_BATCH))):
+            learned += len(results)
+            yield results
+
+    @abstractmethod
+    def _replay(self, events: Iterable[Event], batch_size: Callable[[], int]) -> Iterator[list[Result]]: ...
+
+    @abstractmethod
+    def send(self, events: Sequence[Event]) -> None:
+        """Return once the events are durable. After `Unavailable`, send them again. Safe across threads."""
+
+    def lags(self) -> dict[str, int]:
+        """The messages that wait for each service."""
+        return {}
+
+    def close(self) -> None:
+        self.store.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

@@ -1,0 +1,67 @@
+"""The scorer's step: tokens in, candidates with their features out."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from tagstream.events import check_site
+from tagstream.messages_pb2 import Candidates, Tokens
+from tagstream.model.scoring import AT_ONCE, Scoring
+from tagstream.model.warm_up import compile_kernels
+from tagstream.stores.base import Store
+from tagstream.text.settings import check_text_settings
+from tagstream_services.batches import site_by_site
+from tagstream_services.documents import text_settings
+from tagstream_services.replica import Replicas
+
+
+class Scorer:
+    """Catches up with the store before each batch, so it lacks only what the learner has yet to write."""
+
+    def __init__(self, store: Store, replicas: Replicas | None = None) -> None:
+        self._store = store
+        self._replicas = Replicas(store) if replicas is None else replicas
+
+    def __call__(self, tokens: Sequence[Tokens]) -> list[Candidates]:
+        return site_by_site(tokens, (message.event.site for message in tokens), self._score)
+
+    def warm_up(self) -> None:
+        """Do now what would otherwise hold up the first batch."""
+        compile_kernels()
+        for site in self._store.sites():
+            if settings := text_settings(self._store, site):
+                self._replicas[site].catch_up(settings.language)
+
+    def refresh(self) -> int:
+        """Catch up while no batch comes. Returns how many writes were lacking."""
+        return sum(replica.catch_up() for replica in list(self._replicas.values()))
+
+    def _score(self, site: str, tokens: list[Tokens]) -> list[Candidates]:
+        replica = self._replicas[check_site(site)]
+        replica.catch_up(check_text_settings(tokens[-1].settings).language)
+        candidates: list[Candidates] = []
+        tagged: set[str] = set()
+        for start in range(0, len(tokens), AT_ONCE):
+            with replica.lock:
+                candidates += _candidates(replica.scoring, tokens[start : start + AT_ONCE], tagged)
+        return candidates
+
+
+def _candidates(scoring: Scoring, tokens: list[Tokens], tagged: set[str]) -> Iterator[Candidates]:
+    """`tagged` gathers the posts whose tags have come by in this batch: no post is a test case twice."""
+    tags, features, abstentions = scoring([message.words for message in tokens], [message.terms for message in tokens])
+    names, sizes = scoring.model.tags.names[tags].tolist(), np.count_nonzero(tags, axis=1).tolist()
+    for post, (message, size) in enumerate(zip(tokens, sizes, strict=True)):
+        event = message.event
+        if event.deleted:
+            yield Candidates(tokens=message)
+            continue
+        yield Candidates(
+            tokens=message,
+            tags=names[post][:size],
+            features=features[post, :size].tobytes(),
+            held_out=event.id not in scoring.model and event.id not in tagged,
+            abstention=abstentions[post],
+        )
+        if event.HasField("tags"):
+            tagged.add(event.id)

@@ -1,0 +1,112 @@
+"""Suggestions on request, from this process's memory. The scorer's and decider's work, with nothing learned."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from tagstream.decision.chosen import reconsider
+from tagstream.decision.classifier import Cases, MetaClassifier
+from tagstream.decision.policy import Policy
+from tagstream.decision.ranking import DEFAULT_LIMIT, rank
+from tagstream.errors import InvalidInput
+from tagstream.events import MAX_TAGS, MAX_TEXT_LENGTH, check_site
+from tagstream.messages_pb2 import TextSettings
+from tagstream.model.arrays import NONE
+from tagstream.model.model import Model
+from tagstream.model.reasons import reasons
+from tagstream.model.scoring import AT_ONCE
+from tagstream.stores.base import Store
+from tagstream.suggestions import ABSTENTIONS, Suggestions
+from tagstream.tags import tag_key
+from tagstream.text.analyzer import Analyzer
+from tagstream.text.settings import DEFAULT_TEXT_SETTINGS
+from tagstream.text.words import typed_words
+from tagstream_services.documents import POLICY, TEXT, WEIGHTS
+from tagstream_services.replica import Replica, Replicas
+
+MAX_LIMIT = 100
+
+
+@dataclass(frozen=True)
+class _View:
+    """All that is needed to answer for a site."""
+
+    replica: Replica
+    documents: tuple[bytes | None, ...]
+    analyzer: Analyzer
+    classifier: MetaClassifier
+    policy: Policy
+    threshold: float
+
+
+class Suggester:
+    """Safe across threads. Only `refresh` reads the store, so `suggest` goes on while that is away."""
+
+    def __init__(self, store: Store, replicas: Replicas | None = None) -> None:
+        self._store = store
+        self._replicas = Replicas(store) if replicas is None else replicas
+        self._views: dict[str, _View] = {}
+
+    @property
+    def sites(self) -> list[str]:
+        """Those that have been refreshed."""
+        return list(self._views)
+
+    def refresh(self, site: str) -> int:
+        """Load the site, or catch up with it. Returns how many writes to its ledger were lacking."""
+        text, policy, weights = documents = tuple(
+            self._store.read(check_site(site), d) for d in (TEXT, POLICY, WEIGHTS)
+        )
+        settings = TextSettings.FromString(text) if text else DEFAULT_TEXT_SETTINGS
+        replica, old = self._replicas[site], self._views.get(site)
+        behind = replica.catch_up(settings.language)
+        if old is None or old.documents != documents:
+            analyzer = old.analyzer if old and old.documents[0] == text else Analyzer(settings)
+            classifier, rules = MetaClassifier.from_bytes(weights), Policy.from_bytes(policy)
+            threshold = classifier.threshold(rules.miss_cost)
+            self._views[site] = _View(replica, documents, analyzer, classifier, rules, threshold)
+        return behind
+
+    def suggest(
+        self,
+        site: str,
+        texts: Sequence[str],
+        chosen: Sequence[Sequence[str]] | None = None,
+        *,
+        limit: int = DEFAULT_LIMIT,
+        explain: bool = False,
+    ) -> list[Suggestions]:
+        """`chosen` holds, for each text, the tags that it already has. The site must have been refreshed."""
+        if not 1 <= limit <= MAX_LIMIT:
+            raise InvalidInput(f"the limit must be from 1 to {MAX_LIMIT}")
+        if (length := max(map(len, texts), default=0)) > MAX_TEXT_LENGTH:
+            raise InvalidInput(f"text has {length} characters; the limit is {MAX_TEXT_LENGTH}")
+        if chosen and (most := max(map(len, chosen))) > MAX_TAGS:
+            raise InvalidInput(f"tags has {most} items; the limit is {MAX_TAGS}")
+        view, answers = self._views[site], list[Suggestions]()
+        for start in range(0, len(texts), AT_ONCE):
+            part = slice(start, start + AT_ONCE)
+            with view.replica.lock:
+                answers += _suggest(view, texts[part], chosen[part] if chosen else [], limit, explain)
+        return answers
+
+
+def _suggest(
+    view: _View, texts: Sequence[str], chosen: Sequence[Sequence[str]], limit: int, explain: bool
+) -> Iterator[Suggestions]:
+    scoring, model = view.replica.scoring, view.replica.scoring.model
+    tags, features, abstentions = scoring(*zip(*view.analyzer(texts), strict=True))
+    confidences = view.classifier.confidences(Cases(features, model.tags.hashes[tags], tags != NONE))
+    if any(chosen):
+        tags, confidences = reconsider(model, tags, confidences, chosen)
+    ranked = rank(model.tags.names, tags, confidences, limit, view.policy, chosen if any(chosen) else None)
+    for text, names, chances, abstention in zip(texts, *ranked, abstentions, strict=True):
+        why = _reasons(view, model, text, names) if explain and names else None
+        yield Suggestions(names, chances, view.threshold, why, ABSTENTIONS[abstention])
+
+
+def _reasons(view: _View, model: Model, text: str, names: list[str]) -> list[list[str]]:
+    """A tag that stands in for its aliases has their reasons too."""
+    aliases = view.policy.aliases.items()
+    groups = [[name, *(alias for alias, shown in aliases if tag_key(shown) == tag_key(name))] for name in names]
+    typed = typed_words(text)
+    return reasons(model, typed, view.analyzer(typed), [list(map(model.tags.find, group)) for group in groups])

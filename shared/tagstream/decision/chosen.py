@@ -1,0 +1,80 @@
+"""A second look at a post's candidates, in the light of the tags that its author has already chosen."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tagstream.decision.classifier import shipped
+from tagstream.decision.network import Network, forward, sigmoid
+from tagstream.model.arrays import NONE, Bytes, Floats, Ints
+from tagstream.model.counts import TAG, counts_of, leading
+from tagstream.model.model import Model
+from tagstream.model.rows import TOTAL
+from tagstream.model.shortlist import WIDTH
+
+COMPANIONS = 8  # tags that join the shortlist because they often come with the chosen ones
+
+# Each feature with the smallest value that matters.
+FEATURES = {
+    "odds": 1e-3,  # from the text alone
+    "chosen": 1.0,  # how many tags are
+    "foreseen": 1e-2,  # the sum of their confidences from the text alone
+    "uses": 1.0,
+    "share": 1e-4,
+    "together": 1.0,  # the most posts that the tag shares with a chosen one
+    "most": 1e-3,  # the highest P(tag | chosen tag)
+    "least": 1e-3,
+    "reverse": 1e-3,  # the highest P(chosen tag | tag)
+    "rarest": 1.0,  # the uses of the rarest chosen tag
+    "site_tags": 0.5,  # how many tags the site's posts have
+}
+NETWORK = Network(len(FEATURES), 32, 16)
+_SCALES = 1 / np.array(list(FEATURES.values()))
+
+
+def describe(model: Model, tags: Ints, confidences: Floats, chosen: Sequence[int]) -> tuple[Ints, Bytes]:
+    """One post's candidates without the chosen tags and with their companions, filled up with NONE, and features."""
+    table, given = model.companions, np.array(chosen, np.int32)
+    uses = table.rows.heads[:, TOTAL]
+    before = dict(zip(tags.tolist(), confidences.tolist(), strict=True))
+    spans = (leading(table.rows.heads, table.rows.cells, tag, 2 * COMPANIONS) for tag in chosen)
+    others = {tag for start, end, _ in spans for tag in table.rows.cells[start:end, TAG].tolist()}
+    pool = np.array(sorted(others - {*before, *chosen}, key=model.tags.keys.__getitem__), np.int32)
+    pull = (counts_of(table.rows, table.places.slots, given, pool) / uses[given, None]).sum(axis=0)
+    kept = [tag for tag in before if tag != NONE and tag not in chosen]
+    kept += pool[np.argsort(-pull, kind="stable")[:COMPANIONS]].tolist()
+
+    candidates, features = np.zeros(WIDTH + COMPANIONS, np.int32), np.zeros((WIDTH + COMPANIONS, len(FEATURES)))
+    candidates[: len(kept)] = kept
+    alone = np.array([before.get(tag, 0.0) for tag in candidates.tolist()])
+    together = counts_of(table.rows, table.places.slots, given, candidates)
+    chances = together / (uses[given, None] + 2)
+    columns = (
+        alone / (1.02 - alone),
+        len(chosen),
+        sum(before.get(tag, 0.0) for tag in chosen),
+        uses[candidates],
+        uses[candidates] / len(model),
+        together.max(axis=0),
+        chances.max(axis=0),
+        chances.min(axis=0),
+        together.max(axis=0) / (uses[candidates] + 2),
+        uses[given].min(),
+        uses.sum() / len(model),
+    )
+    for feature, column in enumerate(columns):
+        features[:, feature] = column
+    features[len(kept) :] = 0
+    return candidates, np.minimum(16 * np.log2(1 + features * _SCALES), 255).astype(np.uint8)
+
+
+def reconsider(model: Model, tags: Ints, confidences: Floats, chosen: Sequence[Sequence[str]]) -> tuple[Ints, Floats]:
+    """New candidates and confidences for those posts that have both candidates and chosen tags that are in use."""
+    tags, confidences = (np.pad(array, ((0, 0), (0, COMPANIONS))) for array in (tags, confidences))
+    uses, layers = model.companions.rows.heads[:, TOTAL], NETWORK.layers(shipped("chosen"))
+    for post, names in enumerate(chosen):
+        known = [tag for tag in dict.fromkeys(map(model.tags.find, names)) if uses[tag]]
+        if known and tags[post, 0] != NONE:
+            tags[post], features = describe(model, tags[post], confidences[post], known)
+            confidences[post] = sigmoid(forward(layers, features[None]).logits[0]) * (tags[post] != NONE)
+    return tags, confidences

@@ -1,0 +1,83 @@
+"""What a site has decided about its suggestions. None of it touches what is learned, so all of it can be undone."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, replace
+from typing import Self
+
+import orjson
+
+from tagstream.errors import InvalidInput
+from tagstream.events import MAX_TAG_LENGTH
+from tagstream.tags import distinct_tags, tag_key
+
+MAX_RULES = 20_000
+
+
+def parse_miss_cost(given: str | float) -> str | float:
+    """What a missed tag costs against a wrong one: a ratio, "counts" for the ratio of the classes, or "f1".
+
+    >>> parse_miss_cost("2.5"), parse_miss_cost("F1")
+    (2.5, 'f1')
+    """
+    if (rule := str(given).lower()) in ("f1", "counts"):
+        return rule
+    try:
+        if 0 < (ratio := float(given)) < math.inf:
+            return ratio
+    except ValueError:
+        pass
+    raise InvalidInput(f"the miss cost must be a number above 0, 'f1' or 'counts', not {str(given)[:40]!r}")
+
+
+@dataclass(frozen=True)
+class Policy:
+    miss_cost: str | float = "f1"
+    blocked: Mapping[str, str] = field(default_factory=dict)  # from a tag's key to its spelling
+    aliases: Mapping[str, str] = field(default_factory=dict)  # from a tag's key to the tag to show, which is no alias
+
+    def __post_init__(self) -> None:
+        if len(self.blocked) + len(self.aliases) > MAX_RULES:
+            raise InvalidInput(f"a site can have at most {MAX_RULES} blocked tags and aliases")
+
+    @classmethod
+    def from_bytes(cls, stored: bytes | None) -> Self:
+        return cls(**orjson.loads(stored or b"{}"))
+
+    def to_bytes(self) -> bytes:
+        return orjson.dumps(asdict(self))
+
+    def shown(self, tag: str) -> str | None:
+        """The tag to suggest in this one's place, if any."""
+        target = self.aliases.get(tag_key(tag), tag)
+        return None if tag_key(tag) in self.blocked or tag_key(target) in self.blocked else target
+
+    def block(self, tag: str) -> Self:
+        return replace(self, blocked={**self.blocked, tag_key(tag): _tidy(tag)})
+
+    def unblock(self, tag: str) -> Self:
+        return replace(self, blocked=_without(self.blocked, tag))
+
+    def alias(self, tag: str, target: str) -> Self:
+        """Chains are refused, so that removing one alias never changes what another means."""
+        key, target = tag_key(_tidy(tag)), _tidy(target)
+        if key == tag_key(target):
+            raise InvalidInput(f"{tag!r} cannot be an alias of itself")
+        if further := self.aliases.get(tag_key(target)):
+            raise InvalidInput(f"{target!r} is itself an alias of {further!r}")
+        if sources := [source for source, shown in self.aliases.items() if tag_key(shown) == key]:
+            raise InvalidInput(f"{tag!r} cannot be an alias while {sources[0]!r} is an alias of it")
+        return replace(self, aliases={**self.aliases, key: target})
+
+    def unalias(self, tag: str) -> Self:
+        return replace(self, aliases=_without(self.aliases, tag))
+
+
+def _tidy(tag: str) -> str:
+    if len(tag) > MAX_TAG_LENGTH or not tag_key(tag):
+        raise InvalidInput(f"a tag must have 1 to {MAX_TAG_LENGTH} characters")
+    return distinct_tags([tag])[tag_key(tag)]
+
+
+def _without(rules: Mapping[str, str], tag: str) -> dict[str, str]:
+    return {key: value for key, value in rules.items() if key != tag_key(tag)}

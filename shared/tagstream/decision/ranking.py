@@ -1,0 +1,50 @@
+"""From confidences to the ranked tags that a site is shown."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tagstream.decision.policy import Policy
+from tagstream.model.arrays import Floats
+from tagstream.tags import tag_key
+
+DEFAULT_LIMIT = 5
+
+
+class Ranked(NamedTuple):
+    """For each post, its best tags and their confidences."""
+
+    tags: list[list[str]]
+    confidences: list[list[float]]
+
+
+def rank(
+    names: NDArray[Any], tags: NDArray[Any], confidences: Floats, limit: int, policy: Policy,
+    chosen: Sequence[Iterable[str]] | None = None,
+) -> Ranked:  # fmt: skip
+    """`tags[post, candidate]` points into `names`. A confidence of zero marks a place without a candidate."""
+    is_plain = not (policy.blocked or policy.aliases or chosen)
+    order = np.argsort(-confidences, axis=1, kind="stable")[:, : limit if is_plain else None]
+    posts = np.arange(len(order))[:, None]
+    best = confidences[posts, order]
+    ranked = Ranked(names[tags[posts, order]].tolist(), best.tolist())
+    for post in np.flatnonzero(best[:, -1] == 0):
+        size = np.count_nonzero(best[post])
+        del ranked.tags[post][size:], ranked.confidences[post][size:]
+    if not is_plain:
+        for post, offered in enumerate(zip(*ranked, strict=True)):
+            kept = _moderated(zip(*offered, strict=True), policy, chosen[post] if chosen else ())[:limit]
+            ranked.tags[post], ranked.confidences[post] = [tag for tag, _ in kept], [chance for _, chance in kept]
+    return ranked
+
+
+def _moderated(offered: Iterable[tuple[str, float]], policy: Policy, chosen: Iterable[str]) -> list[tuple[str, float]]:
+    taken = {tag_key(policy.aliases.get(tag_key(tag), tag)) for tag in chosen}
+    merged: dict[str, tuple[str, float]] = {}
+    for tag, confidence in offered:
+        if (shown := policy.shown(tag)) is not None and (key := tag_key(shown)) not in taken:
+            spelling, other = merged.get(key, (shown, 0.0))
+            merged[key] = spelling, other + confidence - other * confidence  # that either of them is right
+    return sorted(merged.values(), key=lambda suggestion: -suggestion[1])

@@ -1,0 +1,117 @@
+"""The array types that the kernels share."""
+
+from collections.abc import Callable, Iterable, Sequence, Sized
+from itertools import accumulate, chain
+from typing import Any, NamedTuple, TypeVar, cast
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+Ints = NDArray[np.int32]
+Longs = NDArray[np.int64]
+Bytes = NDArray[np.uint8]
+Floats = NDArray[np.float32]
+Array = TypeVar("Array", bound=NDArray[Any])
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+NONE = 0  # the number of no term and of no tag; its counts are always zero
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function on first use, and keep the machine code on disk."""
+    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+
+
+def inlined(function: Function) -> Function:
+    """A small part of a kernel, compiled into its callers so that a call costs nothing."""
+    return cast(Function, numba.njit(cache=True, error_model="numpy", forceinline=True)(function))
+
+
+class Lists(NamedTuple):
+    """Many lists of numbers in one array: list `i` is `values[starts[i] : starts[i + 1]]`."""
+
+    starts: Longs
+    values: Ints
+
+    @classmethod
+    def of(cls, lists: Sequence[Any], number: Callable[[Iterable[Any]], Iterable[int]] = iter) -> "Lists":
+        """Flatten `lists`, whose items `number` turns into numbers."""
+        starts = _starts(lists)
+        return cls(starts, np.fromiter(number(chain.from_iterable(lists)), np.int32, starts[-1]))
+
+
+class Texts(NamedTuple):
+    """Many strings in one array of UTF-8 bytes."""
+
+    starts: Longs
+    values: Bytes
+
+    @classmethod
+    def of(cls, texts: Iterable[str]) -> "Texts":
+        encoded = list(map(str.encode, texts))
+        return cls(_starts(encoded), np.frombuffer(b"".join(encoded), np.uint8))
+
+
+class Votes(NamedTuple):
+    """For each post, tags that a source speaks for, and how strongly. A tag may come up many times."""
+
+    starts: Longs
+    tags: Ints
+    weights: Floats
+
+
+def _starts(lists: Sequence[Sized]) -> Longs:
+    return np.fromiter(accumulate(map(len, lists), initial=0), np.int64, len(lists) + 1)
+
+
+class GrowingLists:
+    """`Lists` that can be added to. Its arrays run on past the last list."""
+
+    def __init__(self, size: int = 0) -> None:
+        self.lists = Lists(np.zeros(size + 1, np.int64), np.zeros(0, np.int32))
+        self.size = size
+
+    def extend(self, more: Lists) -> None:
+        used, size = self.lists.starts[self.size], self.size + len(more.starts) - 1
+        starts, values = grown(self.lists.starts, size + 1), grown(self.lists.values, used + len(more.values))
+        starts[self.size : size + 1] = more.starts + used
+        values[used : starts[size]] = more.values
+        self.lists, self.size = Lists(starts, values), size
+
+
+def grown(array: Array, size: int) -> Array:
+    """The array itself if it has `size` rows, or else a copy with at least that many, the new ones zero."""
+    if len(array) >= size:
+        return array
+    larger = np.zeros((max(size, len(array) * 3 // 2), *array.shape[1:]), array.dtype)
+    larger[: len(array)] = array
+    return cast(Array, larger)
+
+
+@kernel
+def pick(lists: Lists, which: Longs) -> Lists:
+    """The lists with these numbers."""
+    starts = np.zeros(len(which) + 1, np.int64)
+    for i, chosen in enumerate(which):
+        starts[i + 1] = starts[i] + lists.starts[chosen + 1] - lists.starts[chosen]
+    values = np.empty(starts[-1], np.int32)
+    for i, chosen in enumerate(which):
+        for offset in range(starts[i + 1] - starts[i]):
+            values[starts[i] + offset] = lists.values[lists.starts[chosen] + offset]
+    return Lists(starts, values)
+
+
+@inlined
+def offer(items: Ints, scores: NDArray[np.float64], size: int, item: int, score: float) -> int:
+    """Put an item on a leader board that holds `size` items, best first, and return its new size."""
+    if size == len(items):
+        if score <= scores[size - 1]:
+            return size
+        size -= 1
+    place = size
+    while place > 0 and scores[place - 1] < score:
+        items[place], scores[place] = items[place - 1], scores[place - 1]
+        place -= 1
+    items[place], scores[place] = item, score
+    return size + 1

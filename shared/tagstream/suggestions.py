@@ -1,0 +1,66 @@
+"""Suggestions as callers see them, and their JSON form."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from tagstream import messages_pb2 as messages
+
+ABSTENTIONS = {
+    messages.ABSTENTION_NONE: None,
+    messages.ABSTENTION_NO_WORDS: "no_words",
+    messages.ABSTENTION_UNKNOWN_WORDS: "unknown_words",
+    messages.ABSTENTION_NOTHING_LEARNED: "nothing_learned",
+}
+EXPLANATIONS: dict[str | None, str] = {
+    "no_words": "the text has no words",
+    "unknown_words": "no tagged post has had any of the text's content words",
+    "nothing_learned": "the site has no tagged posts yet",
+}
+
+
+class Suggestion(NamedTuple):
+    tag: str
+    confidence: float  # the chance that a person would choose the tag
+    selected: bool  # the decider's yes or no
+    reasons: Sequence[str] = ()  # words of the text, as typed
+
+
+@dataclass(slots=True)
+class Suggestions:
+    """The suggestions for one text, best first. Iterate over it for `Suggestion`s."""
+
+    tags: list[str]
+    confidences: list[float]
+    _threshold: float
+    _reasons: list[list[str]] | None
+    abstention: str | None  # why there are none: a key of EXPLANATIONS
+
+    def __len__(self) -> int:
+        return len(self.tags)
+
+    def __getitem__(self, place: int) -> Suggestion:
+        confidence, reasons = self.confidences[place], self._reasons[place] if self._reasons else ()
+        return Suggestion(self.tags[place], confidence, confidence >= self._threshold, reasons)
+
+    def __iter__(self) -> Iterator[Suggestion]:
+        return map(self.__getitem__, range(len(self)))
+
+    def to_json(self) -> dict[str, Any]:
+        rows = [_row(tag, p, p >= self._threshold) for tag, p in zip(self.tags, self.confidences, strict=True)]
+        for row, reasons in zip(rows, self._reasons or (), strict=False):
+            row["reasons"] = reasons
+        return _answer(rows, self.abstention)
+
+
+def result_to_json(result: messages.Result) -> dict[str, Any]:
+    rows = [_row(suggestion.tag, suggestion.confidence, suggestion.selected) for suggestion in result.suggestions]
+    return {"id": result.event.id} | _answer(rows, ABSTENTIONS.get(result.abstention))
+
+
+def _row(tag: str, confidence: float, selected: bool) -> dict[str, Any]:
+    return {"tag": tag, "confidence": round(confidence, 4), "selected": selected}
+
+
+def _answer(rows: list[dict[str, Any]], abstention: str | None) -> dict[str, Any]:
+    return {"suggestions": rows, "abstention": abstention} if abstention else {"suggestions": rows}
