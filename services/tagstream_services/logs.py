@@ -1,6 +1,7 @@
 """Logs as one JSON object a line, on standard error. They name posts by site and id, and never quote them."""
 
 import logging
+import threading
 import traceback
 from datetime import UTC, datetime
 
@@ -53,4 +54,5 @@ def configure(service: str) -> None:
     handler.addFilter(_Sparing())
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logging.captureWarnings(True)
+    threading.excepthook = lambda failed: logging.getLogger(__name__).error("a thread died", exc_info=failed.exc_value)
     logging.getLogger("tagstream_services").setLevel(logging.INFO)

@@ -12,11 +12,13 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
+from kafka.admin import ScramMechanism, UserScramCredentialUpsertion
 
 from deploy.local import KafkaServer, free_port
 from deploy.local.process import HOST
 from tagstream.errors import InvalidInput, TagstreamError, Unavailable
 from tagstream.messages_pb2 import Tokens
+from tagstream_services.kafka import clients
 from tagstream_services.kafka.sender import Sender
 from tests.kafka.pipeline import TOY, Pipeline, eventually, fresh_settings, post
 
@@ -41,7 +43,8 @@ def broker(tmp_path_factory):
     folder = tmp_path_factory.mktemp("broker")
     write_certificate(folder)
     ports = {"SASL_SSL": free_port(), "SSL": free_port()}
-    login = f'org.apache.kafka.common.security.plain.PlainLoginModule required user_site="{PASSWORD}";'
+    security = "org.apache.kafka.common.security"
+    login = f'{security}.plain.PlainLoginModule required user_site="{PASSWORD}";'
     config = {
         "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SSL:SSL,SASL_SSL:SASL_SSL",
         "ssl.keystore.type": "PEM",
@@ -49,8 +52,9 @@ def broker(tmp_path_factory):
         "ssl.truststore.type": "PEM",
         "ssl.truststore.location": folder / "cert.pem",
         "listener.name.ssl.ssl.client.auth": "required",
-        "sasl.enabled.mechanisms": "PLAIN",
+        "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-512",
         "listener.name.sasl_ssl.plain.sasl.jaas.config": login,
+        "listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config": f"{security}.scram.ScramLoginModule required;",
     }
 
     def settings(protocol, **changes):
@@ -60,6 +64,9 @@ def broker(tmp_path_factory):
         return fresh_settings(f"{HOST}:{ports[protocol]}", **own | changes)
 
     with KafkaServer(folder, listeners=ports, config=config) as server:
+        with clients.admin(fresh_settings(server.address), timeout=30) as admin:
+            user = UserScramCredentialUpsertion("site", ScramMechanism.SCRAM_SHA_512, PASSWORD)
+            admin.alter_user_scram_credentials([user])
         yield SimpleNamespace(server=server, settings=settings)
 
 
@@ -67,8 +74,9 @@ def tokenized(pipeline):
     return {Tokens.FromString(record.value).event.id for record in pipeline.records("tokens")}
 
 
-def test_a_service_signs_in_with_a_certificate(broker, tmp_path):
-    with Pipeline(tmp_path, broker.settings("SSL"), TOY) as pipeline:
+@pytest.mark.parametrize("protocol", ["SSL", "SASL_SSL"])
+def test_a_service_signs_in_with_a_certificate_or_scram(broker, tmp_path, protocol):
+    with Pipeline(tmp_path, broker.settings(protocol, sasl_mechanism="SCRAM-SHA-512"), TOY) as pipeline:
         pipeline.start("tokenizer")
         pipeline.send([post(1)])
         eventually(lambda: tokenized(pipeline) == {"1"})

@@ -4,13 +4,14 @@ import logging
 import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 from kafka import TopicPartition
 
-from tagstream.messages_pb2 import Candidates, Entry, Event, Tokens
+from tagstream.messages_pb2 import Candidates, Entry, Event, TextSettings, Tokens
 from tagstream.stores.redis import Advance, PositionMoved, RedisStore
+from tagstream_services.documents import settle_text_settings
 from tagstream_services.kafka import clients, topics
 from tagstream_services.kafka.records import M, Record, decoder, intake
 from tagstream_services.kafka.settings import KafkaSettings
@@ -35,6 +36,7 @@ class Learning(Stage):
     store: RedisStore
     entries_by_site: Callable[[list[Candidates]], Entries]
     tokenize: Callable[[list[Event]], Sequence[Tokens]]
+    _text_settings: dict[str, TextSettings] = field(default_factory=dict, init=False)  # outlives a wiped Redis
 
     def handle(self, records: Sequence[Record], outcome: Outcome) -> None:
         stored = self.store.positions()
@@ -43,7 +45,7 @@ class Learning(Stage):
             if record.partition not in reached and record.offset != stored.get(record.partition, 0):
                 raise OutOfStep
             reached[record.partition] = record.offset + 1
-        entries = _entries(outcome, decoder(Candidates), self.entries_by_site, records)
+        entries = _entries(outcome, decoder(Candidates), self._entries_of_candidates, records)
         # Not before the dead letters are safe: once the position has moved, these records are not read again.
         outcome.finish = partial(self._learn, entries, {p: (stored.get(p), end) for p, end in reached.items()})
 
@@ -91,7 +93,16 @@ class Learning(Stage):
                     return
         self._learn({}, {partition: (stored.get(partition), first_candidate), ~partition: (done, span.stop)})
 
+    def _entries_of_candidates(self, candidates: list[Candidates]) -> Entries:
+        """Terms mean nothing without their site's text settings, so a Redis that lost those gets them back."""
+        for site, tokens in {one.tokens.event.site: one.tokens for one in candidates}.items():
+            if tokens.HasField("settings"):
+                self._text_settings[site] = settle_text_settings(self.store, site, tokens.settings)
+        return self.entries_by_site(candidates)
+
     def _entries_of_events(self, events: list[Event]) -> Entries:
+        for site in {event.site for event in events} & self._text_settings.keys():
+            settle_text_settings(self.store, site, self._text_settings[site])
         return self.entries_by_site([Candidates(tokens=tokens) for tokens in self.tokenize(events)])
 
     def _learn(self, entries: Entries, advance: Advance) -> None:

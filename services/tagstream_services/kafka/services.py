@@ -46,7 +46,8 @@ def _scorer(settings: KafkaSettings, store: RedisStore, text_defaults: TextSetti
 def _decider(settings: KafkaSettings, store: RedisStore, text_defaults: TextSettings) -> Stage:
     from tagstream_services.decider import Decider
 
-    return Transform(decoder(Candidates), Decider(store), settings.topic("suggestions"))
+    decider = Decider(store)
+    return Transform(decoder(Candidates), decider, settings.topic("suggestions"), decider.share)
 
 
 def _learner(settings: KafkaSettings, store: RedisStore, text_defaults: TextSettings) -> Stage:
@@ -100,7 +101,6 @@ def run_service(
     if name not in SERVICES:
         raise InvalidInput(f"the service must be one of {', '.join(SERVICES)}")
     service, health = SERVICES[name], Health()
-    logs.configure(name)
     _on_stop_signal(_leave)
 
     async def work(stage: Stage) -> None:
@@ -108,6 +108,7 @@ def run_service(
 
     with serving(health, metrics_host, metrics_port):
         topics.create_topics(settings)
+        logs.configure(name)  # only now, so that a wrong address or password gets one plain line
         if service.reads == "posts":
             topics.warn_of_unsafe_posts(settings)
         stage = service.build(settings, cast(RedisStore, _BlamelessStore(store)), text_defaults)
