@@ -34,6 +34,8 @@ class TagCells:
     def split(self, cell: str) -> list[str]:
         if len(cell := cell.strip()) > _MAX_CELL_LENGTH:
             raise InvalidInput(f"tags has {len(cell)} characters; the limit is {_MAX_CELL_LENGTH}")
+        if not cell:
+            return []
         if not self._named and _is_list(cell):
             tags = _list_items(cell)
         else:
@@ -46,7 +48,7 @@ def _separator_of(cells: list[str]) -> str | None:
     used = [separator for separator in _SEPARATORS if any(separator in cell for cell in cells)]
     if not used:
         # Names such as "street food" have about as many words as there are names; lists recombine a few words.
-        if len(set(cells)) > len({word for cell in cells for word in cell.split()}):
+        if len(set(cells)) > 1.5 * len({word for cell in cells for word in cell.split()}):
             raise Ambiguous("spaces seem to separate its tags: pass --tag-separator ' ', or '|' to keep cells whole")
         return None
     others = [cell for cell in cells if used[0] not in cell]
