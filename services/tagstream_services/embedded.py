@@ -1,38 +1,48 @@
 """The embedded runtime: one process calls the steps in turn."""
 
 import threading
+import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 
 from tagstream.errors import Unavailable
-from tagstream.messages_pb2 import Event, Result
+from tagstream.messages_pb2 import Answer, Event, Result
 from tagstream.stores.base import Store
 from tagstream_services.decider import Decider
 from tagstream_services.learner import entries_by_site
-from tagstream_services.runtime import Runtime
+from tagstream_services.publisher.results import publish
+from tagstream_services.runtime import Runtime, as_replayed
 from tagstream_services.scorer import Scorer
 from tagstream_services.tokenizer import Tokenizer
 
 
 class EmbeddedRuntime(Runtime):
-    """Several processes may share one store: each follows what the others learn."""
+    """Several processes may share one store: each follows what the others learn.
 
-    def __init__(self, store: Store) -> None:
+    With `only`, events go to that model of their site, whether or not it serves.
+    """
+
+    def __init__(self, store: Store, only: str | None = None) -> None:
         super().__init__(store)
-        self._tokenizer, self._scorer, self._decider = Tokenizer(store), Scorer(store, self.replicas), Decider(store)
+        self._only, self._tokenizer = only, Tokenizer(store, only=only)
+        self._scorer, self._decider = Scorer(store, self.replicas), Decider(store)
         self._turn = threading.Lock()
 
     def process(self, events: Sequence[Event]) -> list[Result]:
-        """Score the events, then learn them durably."""
+        """Score the events, then learn them and queue their results, both durably."""
         with self._turn:
             candidates = self._scorer(self._tokenizer(events))
             results = self._decider(candidates)
             self.store.learn(entries_by_site(candidates))
+            publish(self.store, results)
         return results
 
     def send(self, events: Sequence[Event]) -> None:
         self.process(events)
+
+    def publish_answers(self, answers: Sequence[Answer]) -> None:
+        publish(self.store, answers=answers)
 
     def share_weights(self) -> None:
         """Store what the decider has learned in its last second of work."""
@@ -44,8 +54,11 @@ class EmbeddedRuntime(Runtime):
             self.share_weights()
         super().close()
 
+    def _learned(self, site: str) -> int:
+        return self.store.size(self._only).posts if self._only else super()._learned(site)
+
     def _replay(self, events: Iterable[Event], batch_size: Callable[[], int]) -> Iterator[list[Result]]:
-        remaining = iter(events)
+        remaining, name = iter(events), uuid.uuid4().hex
         while batch := list(islice(remaining, batch_size())):
-            yield self.process(batch)
+            yield self.process([as_replayed(event, name) for event in batch])
         self.share_weights()

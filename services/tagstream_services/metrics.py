@@ -20,3 +20,10 @@ CONSUMER_LAG = Gauge("tagstream_consumer_lag_messages", "Messages waiting in thi
 SCORER_BEHIND = Gauge(
     "tagstream_scorer_behind_writes", "Ledger writes that the scorer lacked when it last checked.", ["service"]
 )
+HTTP_REQUESTS = Counter("tagstream_http_requests_total", "Requests that the gateway answered.", ["route", "status"])
+HTTP_SECONDS = Histogram("tagstream_http_request_seconds", "Time to answer a request.", ["route"], buckets=_SECONDS)
+DELIVERIES = Counter(
+    "tagstream_deliveries_total", "Requests to webhooks: delivered, to be retried, or finally failed.", ["outcome"]
+)
+OUTBOX = Gauge("tagstream_outbox_deliveries", "Deliveries that wait, for all sites. Every publisher reports the same.")
+FAILED_DELIVERIES = Gauge("tagstream_failed_deliveries", "Deliveries that have finally failed and can be sent again.")

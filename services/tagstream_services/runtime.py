@@ -4,12 +4,20 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Self
 
-from tagstream.messages_pb2 import Event, Result
+from tagstream.messages_pb2 import Answer, Event, Result
 from tagstream.stores.base import Store
+from tagstream_services.models import serving
 from tagstream_services.replica import Replicas
 from tagstream_services.suggester import Suggester
 
 LARGEST_BATCH = 500
+
+
+def as_replayed(event: Event, replay: str) -> Event:
+    marked = Event()
+    marked.CopyFrom(event)
+    marked.replay = replay
+    return marked
 
 
 class Runtime(ABC):
@@ -18,15 +26,21 @@ class Runtime(ABC):
         self.replicas = Replicas(store)
         self.suggester = Suggester(store, self.replicas)
 
-    def replay(self, site: str, events: Iterable[Event]) -> Iterator[list[Result]]:
+    def replay(
+        self, site: str, events: Iterable[Event], at_hand: Callable[[], int] = lambda: LARGEST_BATCH
+    ) -> Iterator[list[Result]]:
         """Score and then learn a site's events, and yield the results of each batch, in order, once it is learned.
 
         A post cannot profit from others of its own batch, so batches stay at about 2% of what has been learned.
+        `at_hand` says how many events can be had without waiting, and a batch waits for no more than its first.
         """
-        learned = self.store.size(site).posts
-        for results in self._replay(events, lambda: max(1, min(learned // 50, LARGEST_BATCH))):
+        learned = self._learned(site)
+        for results in self._replay(events, lambda: max(1, min(learned // 50, LARGEST_BATCH, at_hand()))):
             learned += len(results)
             yield results
+
+    def _learned(self, site: str) -> int:
+        return self.store.size(serving(self.store, site)).posts
 
     @abstractmethod
     def _replay(self, events: Iterable[Event], batch_size: Callable[[], int]) -> Iterator[list[Result]]: ...
@@ -34,6 +48,10 @@ class Runtime(ABC):
     @abstractmethod
     def send(self, events: Sequence[Event]) -> None:
         """Return once the events are durable. After `Unavailable`, send them again. Safe across threads."""
+
+    @abstractmethod
+    def publish_answers(self, answers: Sequence[Answer]) -> None:
+        """Return once the answers, each with its site, are durably on their way to the webhook. As safe as `send`."""
 
     def lags(self) -> dict[str, int]:
         """The messages that wait for each service."""

@@ -65,16 +65,22 @@ class TextSettings(_message.Message):
     def __init__(self, language: _Optional[str] = ..., tagger: _Optional[str] = ..., word_classes: _Optional[str] = ...) -> None: ...
 
 class Tokens(_message.Message):
-    __slots__ = ("event", "settings", "words", "terms")
+    __slots__ = ("event", "settings", "words", "terms", "model", "standby", "standby_terms")
     EVENT_FIELD_NUMBER: _ClassVar[int]
     SETTINGS_FIELD_NUMBER: _ClassVar[int]
     WORDS_FIELD_NUMBER: _ClassVar[int]
     TERMS_FIELD_NUMBER: _ClassVar[int]
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    STANDBY_FIELD_NUMBER: _ClassVar[int]
+    STANDBY_TERMS_FIELD_NUMBER: _ClassVar[int]
     event: Event
     settings: TextSettings
     words: str
     terms: str
-    def __init__(self, event: _Optional[_Union[Event, _Mapping]] = ..., settings: _Optional[_Union[TextSettings, _Mapping]] = ..., words: _Optional[str] = ..., terms: _Optional[str] = ...) -> None: ...
+    model: str
+    standby: str
+    standby_terms: str
+    def __init__(self, event: _Optional[_Union[Event, _Mapping]] = ..., settings: _Optional[_Union[TextSettings, _Mapping]] = ..., words: _Optional[str] = ..., terms: _Optional[str] = ..., model: _Optional[str] = ..., standby: _Optional[str] = ..., standby_terms: _Optional[str] = ...) -> None: ...
 
 class Candidates(_message.Message):
     __slots__ = ("tokens", "tags", "features", "held_out", "abstention")
@@ -169,16 +175,18 @@ class Passage(_message.Message):
     def __init__(self, text: _Optional[str] = ..., answers: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Answer(_message.Message):
-    __slots__ = ("site", "id", "snippet", "confidence")
+    __slots__ = ("site", "id", "snippet", "confidence", "arrival")
     SITE_FIELD_NUMBER: _ClassVar[int]
     ID_FIELD_NUMBER: _ClassVar[int]
     SNIPPET_FIELD_NUMBER: _ClassVar[int]
     CONFIDENCE_FIELD_NUMBER: _ClassVar[int]
+    ARRIVAL_FIELD_NUMBER: _ClassVar[int]
     site: str
     id: str
     snippet: Snippet
     confidence: float
-    def __init__(self, site: _Optional[str] = ..., id: _Optional[str] = ..., snippet: _Optional[_Union[Snippet, _Mapping]] = ..., confidence: _Optional[float] = ...) -> None: ...
+    arrival: Arrival
+    def __init__(self, site: _Optional[str] = ..., id: _Optional[str] = ..., snippet: _Optional[_Union[Snippet, _Mapping]] = ..., confidence: _Optional[float] = ..., arrival: _Optional[_Union[Arrival, _Mapping]] = ...) -> None: ...
 
 class Snippet(_message.Message):
     __slots__ = ("text", "passage", "start", "end")
@@ -191,3 +199,27 @@ class Snippet(_message.Message):
     start: int
     end: int
     def __init__(self, text: _Optional[str] = ..., passage: _Optional[int] = ..., start: _Optional[int] = ..., end: _Optional[int] = ...) -> None: ...
+
+class Webhook(_message.Message):
+    __slots__ = ("url", "secret", "replays")
+    URL_FIELD_NUMBER: _ClassVar[int]
+    SECRET_FIELD_NUMBER: _ClassVar[int]
+    REPLAYS_FIELD_NUMBER: _ClassVar[int]
+    url: str
+    secret: str
+    replays: bool
+    def __init__(self, url: _Optional[str] = ..., secret: _Optional[str] = ..., replays: _Optional[bool] = ...) -> None: ...
+
+class Delivery(_message.Message):
+    __slots__ = ("id", "body", "due_ms", "attempts", "error")
+    ID_FIELD_NUMBER: _ClassVar[int]
+    BODY_FIELD_NUMBER: _ClassVar[int]
+    DUE_MS_FIELD_NUMBER: _ClassVar[int]
+    ATTEMPTS_FIELD_NUMBER: _ClassVar[int]
+    ERROR_FIELD_NUMBER: _ClassVar[int]
+    id: str
+    body: bytes
+    due_ms: int
+    attempts: int
+    error: str
+    def __init__(self, id: _Optional[str] = ..., body: _Optional[bytes] = ..., due_ms: _Optional[int] = ..., attempts: _Optional[int] = ..., error: _Optional[str] = ...) -> None: ...

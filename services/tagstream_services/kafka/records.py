@@ -7,7 +7,7 @@ from google.protobuf.message import DecodeError
 
 from tagstream.errors import InvalidInput
 from tagstream.events import DEFAULT_SITE, MAX_EVENT_BYTES, check_event
-from tagstream.messages_pb2 import Candidates, Event, Result, Tokens
+from tagstream.messages_pb2 import Answer, Candidates, Event, Question, Result, Tokens
 
 Message = Event | Tokens | Candidates | Result
 M = TypeVar("M", bound=Message)
@@ -40,7 +40,7 @@ def event_of(message: Message) -> Event:
     return message if isinstance(message, Event) else message.event
 
 
-def key_of(event: Event) -> bytes:
+def key_of(event: Event | Question | Answer) -> bytes:
     return f"{event.site}/{event.id}".encode()
 
 

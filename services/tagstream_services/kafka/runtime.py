@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from tagstream.messages_pb2 import Event, Result
+from tagstream.messages_pb2 import Answer, Event, Result
 from tagstream.stores.redis import RedisStore
 from tagstream_services.kafka.lag import lags
+from tagstream_services.kafka.records import key_of
 from tagstream_services.kafka.replay import replay
 from tagstream_services.kafka.sender import Sender
 from tagstream_services.kafka.settings import KafkaSettings
@@ -21,6 +22,10 @@ class KafkaRuntime(Runtime):
 
     def send(self, events: Sequence[Event]) -> None:
         self._sender.send(events)
+
+    def publish_answers(self, answers: Sequence[Answer]) -> None:
+        records = [(key_of(answer), answer.SerializeToString(), None) for answer in answers]
+        self._sender.send_records(self.settings.topic("answers"), records)
 
     def lags(self) -> dict[str, int]:
         return lags(self.settings)

@@ -33,6 +33,8 @@ TOPICS = {
     "tokens": _PASSING,
     "candidates": _PASSING,
     "suggestions": _PASSING,
+    "questions": _PASSING,
+    "answers": _PASSING,
     "dead-letters": {"retention.ms": str(30 * _DAY_MS), "max.message.bytes": str(4 * MAX_RECORD_BYTES)},
 }
 

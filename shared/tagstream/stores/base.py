@@ -10,6 +10,7 @@ from tagstream.messages_pb2 import Entry
 FORMAT_VERSION = 1
 
 Swap = tuple[bytes | None, bytes | None]  # what is expected, and what replaces it; `None` is nothing
+Tables = Mapping[tuple[str, str], Mapping[str, bytes | None]]  # records by site and table, then by key
 
 
 def check_format(version: int, place: str) -> None:
@@ -95,6 +96,10 @@ class Store(ABC):
 
         Returns the keys of the others, which stay as they were: `get` those again, decide again and repeat.
         """
+
+    @abstractmethod
+    def put_if(self, expected: Tables, records: Tables) -> bool:
+        """Write records of any sites and tables in one atomic write, if all of `expected` stands. Says if it did."""
 
     @abstractmethod
     def get(self, site: str, table: str, keys: Sequence[str]) -> list[bytes | None]:

@@ -13,7 +13,7 @@ from tagstream.errors import InvalidInput, TagstreamError, Unavailable
 from tagstream.fingerprint import change_in_sums
 from tagstream.ledger import settle
 from tagstream.messages_pb2 import Entry
-from tagstream.stores.base import Changes, Cursor, Size, Store, Swap, check_keys
+from tagstream.stores.base import Changes, Cursor, Size, Store, Swap, Tables, check_keys
 from tagstream.stores.redis_fingerprint import Centroid, fingerprint_while_written
 from tagstream.stores.redis_keys import POSITIONS, SITES, SiteKeys
 from tagstream.stores.redis_link import RedisLink
@@ -41,9 +41,14 @@ class RedisStore(Store):
     def sites(self) -> list[str]:
         return sorted(site.decode() for site in self._link.call("SMEMBERS", SITES))
 
-    def positions(self) -> dict[int, int]:
-        """The next offset to learn, by partition."""
-        return {int(partition): int(offset) for partition, offset in self._link.call("HGETALL", POSITIONS).items()}
+    def positions(self, reader: str = "") -> dict[int, int]:
+        """The next offset by partition: the learner's, or that of a reader named in `put_if`."""
+        stored = self._link.call("HGETALL", f"{POSITIONS}:{reader}" if reader else POSITIONS)
+        return {int(partition): int(offset) for partition, offset in stored.items()}
+
+    def run_id(self) -> str:
+        """Differs after a restart or a failover, either of which may have lost the last writes."""
+        return str(self._link.call("INFO", "server")["run_id"])
 
     def learn(self, entries: Mapping[str, Sequence[Entry]], advance: Advance | None = None) -> None:
         """In the same write, move each partition in `advance` from its expected position (`None`: none) to a new one.
@@ -83,6 +88,21 @@ class RedisStore(Store):
     def swap_records(self, site: str, table: str, swaps: Mapping[str, Swap]) -> set[str]:
         return self._put(site, table, {key: (_marked(old), _marked(new)) for key, (old, new) in swaps.items()})
 
+    def put_if(self, expected: Tables, records: Tables, reader: str = "", advance: Advance | None = None) -> bool:
+        """In the same write, move a reader's positions, as `learn` moves the learner's."""
+        tables, contents = [], []
+        for site, table in {*expected, *records}:
+            read, written = expected.get((site, table), {}), records.get((site, table), {})
+            check_keys(written)
+            tables.append({"site": site, "name": table, "read": list(read), "written": list(written)})
+            contents += [*map(_marked, read.values()), *map(_marked, written.values())]
+        plan = orjson.dumps({"tables": tables, "reader": reader, "advance": _moves(advance or {})})
+        only_removes = not advance and all(new is None for written in records.values() for new in written.values())
+        sites = [str(table["site"]) for table in tables]
+        answer = self._link.run("put_if", sites, plan, *contents, only_removes=only_removes)
+        _check_moved(answer, advance or {})
+        return bool(answer == [b"written"])
+
     def get(self, site: str, table: str, keys: Sequence[str]) -> list[bytes | None]:
         return self._link.call("HMGET", SiteKeys.of(site).records + table, *keys) if keys else []
 
@@ -114,18 +134,13 @@ class RedisStore(Store):
         plan = {
             "lineage": secrets.token_hex(8),
             "sites": [plan for plan, _ in sites],
-            # As text, since Lua's numbers cannot hold every offset.
-            "advance": [
-                {"partition": str(partition), "expected": str(expected), "new": str(new)}
-                for partition, (expected, new) in advance.items()
-            ],
+            "advance": _moves(advance),
         }
         match self._link.run("learn", entries, orjson.dumps(plan), *(blob for _, blobs in sites for blob in blobs)):
             case [b"raced"]:
                 raise _Raced(f"cannot use {self._link.place} just now: other writers keep changing the same posts")
-            case [b"moved", partition, stored]:
-                expected, _ = advance[int(partition)]
-                raise PositionMoved(f"the position in partition {int(partition)} is {stored.decode()}, not {expected}")
+            case answer:
+                _check_moved(answer, advance)
 
     def _plan(self, site: str, offered: Sequence[Entry]) -> tuple[dict[str, Any], list[bytes]]:
         """A site's part of the plan that `lua/learn.lua` takes, and the entries that go with it."""
@@ -156,6 +171,20 @@ class RedisStore(Store):
             for tag, row in zip(tags, rows, strict=False)
         ]
         return Changes(entries, Cursor(lineage.decode(), reached), bool(from_scratch), remaining), centroids
+
+
+def _moves(advance: Advance) -> list[dict[str, str]]:
+    """As text, since Lua's numbers cannot hold every offset."""
+    return [
+        {"partition": str(partition), "expected": str(expected), "new": str(new)}
+        for partition, (expected, new) in advance.items()
+    ]
+
+
+def _check_moved(answer: list[bytes], advance: Advance) -> None:
+    if answer[0] == b"moved":
+        partition, stored = int(answer[1]), answer[2].decode()
+        raise PositionMoved(f"the position in partition {partition} is {stored}, not {advance[partition][0]}")
 
 
 def _marked(content: bytes | None) -> bytes:

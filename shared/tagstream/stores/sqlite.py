@@ -10,7 +10,7 @@ from sqlite3 import Connection
 from tagstream.fingerprint import ALL, fingerprint_of_ledger, rows_of
 from tagstream.ledger import is_learned, settle
 from tagstream.messages_pb2 import Entry
-from tagstream.stores.base import Changes, Cursor, Size, Store, Swap, check_keys
+from tagstream.stores.base import Changes, Cursor, Size, Store, Swap, Tables, check_keys
 from tagstream.stores.sqlite_file import SqliteFile
 
 _SCHEMA = (
@@ -108,6 +108,17 @@ class SqliteStore(Store):
             standing = {key: new for key, (old, new) in swaps.items() if stored.get(key) == old}
             _put(db, site, table, standing)
         return swaps.keys() - standing
+
+    def put_if(self, expected: Tables, records: Tables) -> bool:
+        check_keys(chain.from_iterable(records.values()))
+        with self._file.writing() as db:
+            for (site, table), wanted in expected.items():
+                stored = _records(db, site, table, list(wanted))
+                if any(stored.get(key) != content for key, content in wanted.items()):
+                    return False
+            for (site, table), written in records.items():
+                _put(db, site, table, written)
+            return True
 
     def get(self, site: str, table: str, keys: Sequence[str]) -> list[bytes | None]:
         with self._file.reading() as db:
