@@ -9,6 +9,7 @@ import orjson
 from tqdm import tqdm
 
 from tagstream.errors import InvalidInput
+from tagstream.evaluation.full_scorecard import FullScorecard
 from tagstream.evaluation.scorecard import Scorecard
 from tagstream.messages_pb2 import Event, TextSettings
 from tagstream.readers import BadRow, PostFile, ReadOptions, Rejects
@@ -26,6 +27,7 @@ _BAD_ROWS_SHOWN = 10
 @options.setting("--strict", is_flag=True, help="Stop at the first bad row.")
 @options.setting("--rejects", type=Path, default="rejects.jsonl", show_default=True, help="Where bad rows are kept.")
 @click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
+@options.setting("--report", type=Path, metavar="FILE", help="Write the figures as a web page.")
 @options.reading
 @options.deployment
 def replay(
@@ -35,11 +37,16 @@ def replay(
     strict: bool,
     rejects: Path,
     as_json: bool,
+    report: Path | None,
     reading: ReadOptions,
     deployment: Deployment,
 ) -> None:
     """Stream FILE (- for standard input): each post is scored, then learned. Prints how good the suggestions were."""
-    scorecard, started = Scorecard(), time.monotonic()
+    if report:
+        from tagstream.evaluation.report import check_writable, write_report
+
+        check_writable(report, replayed=Path(file))
+    scorecard, started = FullScorecard() if as_json or report else Scorecard(), time.monotonic()
     with PostFile(file, site, reading) as posts, Rejects(rejects) as rejected, deployment.open() as runtime:
 
         def events() -> Iterator[Event]:
@@ -61,6 +68,9 @@ def replay(
         size = runtime.store.size(site)
 
     figures = scorecard.figures() | {"rejected": rejected.count, "posts": size.posts, "tags": size.tags}
+    if report:
+        write_report(report, figures, site, "standard input" if file == "-" else click.format_filename(file, True))
+        click.echo(f"The report is in {click.format_filename(report)}.", err=True)
     if as_json:
         click.echo(orjson.dumps(figures))
         return

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from tagstream.evaluation.trial import PLACES, share, true_keys
 from tagstream.messages_pb2 import Result
 from tagstream.tags import tag_key
 
@@ -21,8 +22,8 @@ class Scorecard:
     def add(self, results: Iterable[Result]) -> None:
         for result in results:
             self.events += 1
-            if result.held_out and (true := set(map(tag_key, result.event.tags.names)) - {""}):
-                right = [tag_key(suggestion.tag) in true for suggestion in result.suggestions[:5]]
+            if true := true_keys(result):
+                right = [tag_key(suggestion.tag) in true for suggestion in result.suggestions[:PLACES]]
                 self.tested += 1
                 self.abstained += not right
                 self.first_right += right[:1] == [True]
@@ -31,5 +32,5 @@ class Scorecard:
     def figures(self) -> dict[str, Any]:
         """The shares are None while nothing has been tested."""
         sums = {"precision_at_1": self.first_right, "recall_at_5": self.recall_sum, "abstained": self.abstained}
-        shares = {name: total / self.tested if self.tested else None for name, total in sums.items()}
+        shares = {name: share(total, self.tested) for name, total in sums.items()}
         return {"events": self.events, "tested": self.tested} | shares

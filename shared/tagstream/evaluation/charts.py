@@ -1,0 +1,74 @@
+"""The report's charts, as SVG. They hold no user's text, and the page's style sheet colours them."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import pygal
+from markupsafe import Markup
+from pygal.style import Style
+
+Row = dict[str, Any]
+Line = Sequence[tuple[float, float]]
+
+_PERCENTAGES = {step / 4: f"{step / 4:.0%}" for step in range(5)}
+_LONGEST_LINEAR_AXIS = 2000
+
+
+def learning_curve(curve: Sequence[Row], measure: str) -> Markup:
+    """Each point stands at the middle of its stretch of posts."""
+    posts = curve[-1]["last"]
+    scale: Callable[[float], float]
+    if posts > _LONGEST_LINEAR_AXIS:
+        scale, ticks = math.log10, [10**power for power in range(1, len(str(posts)))]
+    else:
+        step = next(step for step in (25, 50, 100, 200, 500) if posts <= 5 * step)
+        scale, ticks = float, list(range(0, posts + 1, step))
+    places = [scale((point["first"] + point["last"]) / 2) for point in curve]
+    return _chart(
+        [(x, point[measure]) for x, point in zip(places, curve, strict=True)],
+        [(x, point["baseline"][measure]) for x, point in zip(places, curve, strict=True)],
+        "Posts so far",
+        {scale(tick): f"{tick:,}" for tick in ticks},
+        scale(posts),
+    )
+
+
+def calibration(bands: Sequence[Row]) -> Markup:
+    return _chart([(band["confidence"], band["precision"]) for band in bands], [(0, 0), (1, 1)], "Stated confidence")
+
+
+def trade_off(thresholds: Sequence[Row]) -> Markup:
+    return _chart(
+        [(row["confidence"], row["precision"]) for row in thresholds],
+        [(row["confidence"], row["coverage"]) for row in thresholds],
+        "Lowest confidence applied",
+    )
+
+
+def _chart(main: Line, beside: Line, x_title: str, ticks: dict[float, str] = _PERCENTAGES, end: float = 1) -> Markup:
+    chart = pygal.XY(
+        width=420,
+        height=290,
+        margin=6,
+        margin_right=26,
+        range=(0, 1),
+        xrange=(min(ticks), end),
+        x_title=x_title,
+        x_labels=[{"value": value, "label": label} for value, label in ticks.items()],
+        y_labels=[{"value": value, "label": label} for value, label in _PERCENTAGES.items()],
+        truncate_label=-1,
+        show_legend=False,
+        dots_size=2.5,
+        style=Style(label_font_size=13, major_label_font_size=13, title_font_size=13),
+        css=[],
+        js=[],
+        disable_xml_declaration=True,
+    )
+    chart.add("", list(main))
+    chart.add("", list(beside), show_dots=False)
+    svg = chart.render_tree()
+    for unused in [*svg.findall("defs"), *svg.findall("title")]:  # settings for a script that the page does without
+        svg.remove(unused)
+    del svg.attrib["id"]  # random, and equal figures should give an equal page
+    return Markup(pygal.etree.etree.tostring(svg, encoding="unicode"))

@@ -1,0 +1,72 @@
+from html.parser import HTMLParser
+
+import pytest
+
+from tagstream.errors import InvalidInput
+from tagstream.evaluation.report import check_writable, render
+from tests.evaluation.results import figures_of, random_results, result
+
+
+class Page(HTMLParser):
+    def __init__(self, results, source="posts.csv"):
+        super().__init__()
+        self.elements, self.attributes, self.text = [], [], ""
+        self.feed(render(figures_of(results), "default", source))
+        self.text = " ".join(self.text.split())
+
+    def handle_starttag(self, tag, attrs):
+        self.elements.append(tag)
+        self.attributes += [name for name, _ in attrs]
+
+    def handle_data(self, data):
+        if self.lasttag != "style":
+            self.text += data
+
+
+@pytest.mark.parametrize(
+    ("results", "says", "charts"),
+    [
+        ([], "The replay had no posts", 0),
+        ([result(["a"], held_out=False)], "had 1 event, but no post that both had tags and was new", 0),
+        ([result(["a"])], "for 1 post, each time before it saw the tags that people chose. That is too few", 0),
+        ([result(["a"])] * 40, "shows no confidence from which nine tags in ten are right", 0),
+        ([result(["a"], {"a": 1})] * 40, "right for 100% of them", 2),
+        (list(random_results(663)), "On the latest 176 posts", 4),
+        (list(random_results(2500)), "for 2,500 posts", 4),
+    ],
+    ids=["empty", "nothing new", "one post", "no suggestions", "faultless", "small site", "logarithmic"],
+)
+def test_a_replay_of_any_size_makes_a_self_contained_page(results, says, charts):
+    page = Page(results)
+    assert says in page.text
+    assert page.elements.count("svg") == charts
+    assert not {"script", "link", "img"} & set(page.elements)
+    assert not {"src", "href", "xlink:href"} & set(page.attributes)
+
+
+def test_the_advice_is_the_lowest_confidence_that_was_right_nine_times_in_ten():
+    sure = [result(["a"], {"a": 0.82})] * 38 + [result(["b"], {"a": 0.82})] * 2
+    page = Page(sure + [result(["b"], {"a": 0.62})] * 60)
+    assert "at least 65% sure of, it would have tagged 40% of the posts by itself, and 95% of those" in page.text
+
+
+def test_users_text_stays_text():
+    title, chosen, suggested, post, source = texts = [f'<q lang="{n}">&amp; {{{{ 1 }}}}</q>' for n in range(5)]
+    page = Page([result([chosen], {suggested: 0.9}, id=post, text=title), *random_results(5)] * 40, source)
+    assert "q" not in page.elements
+    assert [text for text in texts if text not in page.text] == []
+
+
+def test_a_long_tail_of_tags_is_cut():
+    page = Page([result([f"tag{number}"]) for number in range(1500)])
+    assert "The 1,000 most used of 1,500 tags" in page.text
+    assert page.elements.count("tr") < 1100
+
+
+def test_checking_a_path_leaves_it_as_it_was(tmp_path):
+    (old := tmp_path / "old.html").write_text("last week's")
+    check_writable(old)
+    check_writable(tmp_path / "new.html")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["last week's"]
+    with pytest.raises(InvalidInput, match="Is a directory"):
+        check_writable(tmp_path)
