@@ -28,11 +28,15 @@ class Page(HTMLParser):
     [
         ([], "The replay had no posts", 0),
         ([result(["a"], held_out=False)], "had 1 event, but no post that both had tags and was new", 0),
-        ([result(["a"])], "for 1 post, each time before it saw the tags that people chose. That is too few", 0),
-        ([result(["a"])] * 40, "shows no confidence from which nine tags in ten are right", 0),
+        (
+            [result(["a"])],
+            "on 1 post, and had to suggest tags before it saw those that people chose. That is too few",
+            0,
+        ),
+        ([result(["a"])] * 40, "not yet reliable enough to tag by itself", 0),
         ([result(["a"], {"a": 1})] * 40, "right for 100% of them", 2),
         (list(random_results(663)), "On the latest 176 posts", 4),
-        (list(random_results(2500)), "for 2,500 posts", 4),
+        (list(random_results(2500)), "on 2,500 posts", 4),
     ],
     ids=["empty", "nothing new", "one post", "no suggestions", "faultless", "small site", "logarithmic"],
 )

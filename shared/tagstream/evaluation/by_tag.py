@@ -69,7 +69,7 @@ class TagCounts:
         ends = [start - 1 for start in _EARLIER_USES[1:]]
         return {
             **{f"micro_{name}": pooled[name] for name in ("precision", "recall", "f1")},
-            "macro_f1": share(sum(tag["f1"] for tag in tags), len(tags)),
+            "macro_f1": share(sum(counts.figures()["f1"] for counts in self._tags.values()), len(tags)),
             "by_frequency": [
                 {"from": start, "to": end} | band.figures()
                 for start, end, band in zip(_EARLIER_USES, [*ends, None], self._bands, strict=True)
