@@ -35,7 +35,8 @@ class EmbeddedRuntime(Runtime):
             candidates = self._scorer(self._tokenizer(events))
             results = self._decider(candidates)
             self.store.learn(entries_by_site(candidates))
-            publish(self.store, results)
+            if not self._only:  # those are one model's results, and not the site's
+                publish(self.store, results)
         return results
 
     def send(self, events: Sequence[Event]) -> None:

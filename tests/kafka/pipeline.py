@@ -103,9 +103,9 @@ class Pipeline:
         return next(instance for instance in self.instances if instance.name == name)
 
     def start(self, *names):
-        """Add an instance of each service named, or of all four, and wait until they are healthy."""
+        """Add an instance of each service named, or of the four that tag, and wait until they are healthy."""
         added = []
-        for name in names or SERVICES:
+        for name in names or SERVICES[:4]:
             folder = self.folder / f"{name}-{len(self.instances)}"
             added.append(Instance(name, folder, self.settings, self.redis.url, self.program))
             self.instances.append(added[-1])

@@ -25,8 +25,6 @@ _faust_log = logging.getLogger("faust")  # or a subclass would report its every 
 
 T = TypeVar("T")
 
-MAX_BATCH = 500
-
 
 class BatchProducer(driver.Producer):
     logger = _faust_log
@@ -85,18 +83,18 @@ class BatchConsumer(driver.Consumer):
         self._client._fetcher._fetch_max_wait_ms = 100
         await self.subscribe([topic])
 
-    async def fetch(self, timeout: float) -> list[Record]:
+    async def fetch(self, timeout: float, most: int) -> list[Record]:
         """Returns as soon as there is a record. Unlike faust's own fetch, it raises the group's errors."""
         if not self.joined:
             self._client._coordinator.check_errors()
-        fetched = await self._on_thread(self._fetch(timeout))
+        fetched = await self._on_thread(self._fetch(timeout, most))
         return [record for records in fetched.values() for record in records]
 
-    async def _fetch(self, timeout: float) -> Any:
+    async def _fetch(self, timeout: float, most: int) -> Any:
         # During a rebalance aiokafka ignores its timeout. It takes records without yielding, so none are lost here.
         with suppress(TimeoutError):
             async with asyncio.timeout(2 * timeout):
-                return await self._client.getmany(timeout_ms=timeout * 1000, max_records=MAX_BATCH)
+                return await self._client.getmany(timeout_ms=timeout * 1000, max_records=most)
         return {}
 
     async def positions(self) -> dict[int, int]:

@@ -5,12 +5,14 @@ from typing import NamedTuple, Protocol, TypeVar, cast
 
 from google.protobuf.message import DecodeError
 
+from tagstream.answers.questions import check_question
 from tagstream.errors import InvalidInput
 from tagstream.events import DEFAULT_SITE, MAX_EVENT_BYTES, check_event
 from tagstream.messages_pb2 import Answer, Candidates, Event, Question, Result, Tokens
 
 Message = Event | Tokens | Candidates | Result
 M = TypeVar("M", bound=Message)
+_Parsed = TypeVar("_Parsed", bound=Message | Question | Answer)
 
 # What a broker takes by default, less room for the key and the batch's header.
 MAX_MESSAGE_BYTES = 1_000_000
@@ -64,12 +66,26 @@ def decoder(kind: type[M]) -> Callable[[Record], M]:
     return decode
 
 
-def _parse(kind: type[M], record: Record, limit: int) -> M:
+def question_in(record: Record) -> Question:
+    question = _parse(Question, record, MAX_MESSAGE_BYTES)
+    question.site = question.site or DEFAULT_SITE
+    return check_question(question)
+
+
+def answer_in(record: Record) -> Answer:
+    """A record of `answers`, as an answer that knows its arrival."""
+    answer = _parse(Answer, record, MAX_MESSAGE_BYTES)
+    check_event(Event(site=answer.site, id=answer.id))
+    answer.arrival.time_ms, answer.arrival.offset = record.timestamp, record.offset
+    return answer
+
+
+def _parse(kind: type[_Parsed], record: Record, limit: int) -> _Parsed:
     if record.value is None:
         raise InvalidInput("the record has no value; a deletion is an Event with `deleted` set")
     if len(record.value) > limit:
         raise InvalidInput(f"the record has {len(record.value)} bytes; the limit is {limit}")
     try:
-        return cast(M, kind.FromString(record.value))
+        return cast(_Parsed, kind.FromString(record.value))
     except DecodeError:
         raise InvalidInput(f"the record is not a protobuf {kind.DESCRIPTOR.full_name}") from None

@@ -3,9 +3,11 @@
 import asyncio
 import logging
 import signal
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, ExitStack, nullcontext
+from dataclasses import dataclass, field
 from functools import cache
+from pathlib import Path
 from typing import Any, cast
 
 from tagstream.errors import InvalidInput, TagstreamError, Unavailable
@@ -13,11 +15,14 @@ from tagstream.messages_pb2 import Candidates, TextSettings, Tokens
 from tagstream.stores.redis import RedisStore
 from tagstream_services import logs, metrics
 from tagstream_services.kafka import topics
+from tagstream_services.kafka.answering import Answering
 from tagstream_services.kafka.health import Health, serving
 from tagstream_services.kafka.learning import Learning
+from tagstream_services.kafka.publishing import CaughtUp, PublishingAnswers, PublishingResults
 from tagstream_services.kafka.records import decoder, intake
 from tagstream_services.kafka.settings import KafkaSettings
 from tagstream_services.kafka.stage import Stage, Transform
+from tagstream_services.publisher import Courier
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +30,10 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Service:
     reads: str  # one of `topics.TOPICS`
-    build: Callable[[KafkaSettings, RedisStore, TextSettings], Stage]  # called before the group is joined
+    build: Callable[..., Stage]  # from the settings, store and text defaults, before the group is joined
+    optional: bool = False  # a deployment may do without it
+    also: Mapping[str, "Service"] = field(default_factory=dict)  # further groups that the same process joins
+    beside: Callable[[KafkaSettings, RedisStore], AbstractContextManager[object]] = lambda *_: nullcontext()
 
 
 def _tokenizer(settings: KafkaSettings, store: RedisStore, text_defaults: TextSettings) -> Stage:
@@ -58,11 +66,28 @@ def _learner(settings: KafkaSettings, store: RedisStore, text_defaults: TextSett
     return Learning(settings, store, entries_by_site, lambda events: tokenizer()(events))
 
 
+def _answerer(
+    settings: KafkaSettings, store: RedisStore, text_defaults: TextSettings, answer_model: Path | None = None
+) -> Stage:
+    from tagstream.answers.ranker_file import load_ranker
+    from tagstream_services.answerer import Answerer
+
+    return Answering(Answerer(load_ranker(answer_model) if answer_model else None), settings.topic("answers"))
+
+
 SERVICES = {
     "tokenizer": Service("posts", _tokenizer),
     "scorer": Service("tokens", _scorer),
     "decider": Service("candidates", _decider),
     "learner": Service("candidates", _learner),
+    "publisher": Service(
+        "suggestions",
+        lambda settings, store, _: PublishingResults(settings, store),
+        optional=True,
+        also={"publisher-answers": Service("answers", lambda settings, store, _: PublishingAnswers(settings, store))},
+        beside=lambda settings, store: Courier(store, CaughtUp(settings, store)),
+    ),
+    "answerer": Service("questions", _answerer, optional=True),
 }
 
 
@@ -91,6 +116,7 @@ def run_service(
     text_defaults: TextSettings,
     metrics_host: str,
     metrics_port: int | None,
+    **step_options: Any,
 ) -> None:
     """Run until SIGTERM or SIGINT. This takes over the process: its main thread, its signals and its logging.
 
@@ -103,20 +129,38 @@ def run_service(
     service, health = SERVICES[name], Health()
     _on_stop_signal(_leave)
 
-    async def work(stage: Stage) -> None:
-        await Worker(name, settings.topic(service.reads), stage, settings, health).run()
+    parts = {name: service, **service.also}
+    healths = {part: Health() for part in service.also} | {name: health}  # or an idle part would hide a stuck one
+
+    def stop() -> None:
+        for one in healths.values():
+            one.stop()
+
+    async def work(stages: Mapping[str, Stage]) -> None:
+        workers = [
+            asyncio.create_task(Worker(part, settings.topic(parts[part].reads), stage, settings, healths[part]).run())
+            for part, stage in stages.items()
+        ]
+        await asyncio.wait(workers, return_when=asyncio.FIRST_COMPLETED)
+        stop()
+        await asyncio.wait(workers)
+        await asyncio.gather(*workers)
 
     with serving(health, metrics_host, metrics_port):
         topics.create_topics(settings)
         logs.configure(name)  # only now, so that a wrong address or password gets one plain line
         if service.reads == "posts":
             topics.warn_of_unsafe_posts(settings)
-        stage = service.build(settings, cast(RedisStore, _BlamelessStore(store)), text_defaults)
-        _on_stop_signal(health.stop)
-        health.beat()
+        store = cast(RedisStore, _BlamelessStore(store))
+        stages = {part: parts[part].build(settings, store, text_defaults, **step_options) for part in parts}
+        _on_stop_signal(stop)
         try:
-            with health.watched():
-                asyncio.run(work(stage))
+            with ExitStack() as stack:
+                for one in healths.values():
+                    one.beat()
+                    stack.enter_context(one.watched())
+                stack.enter_context(service.beside(settings, store))
+                asyncio.run(work(stages))
         except TagstreamError:
             raise
         except Exception as error:

@@ -81,6 +81,8 @@ class Outcome:
 class Stage(ABC):
     """Both methods block. After `Unavailable` or `OutOfStep`, the same records are offered again."""
 
+    largest_batch = 500
+
     @abstractmethod
     def handle(self, records: Sequence[Record], outcome: Outcome) -> None:
         """Fill in the outcome. Each partition's records come in order."""

@@ -44,6 +44,12 @@ def waiting(store: Store, site: str, subjects: Sequence[str]) -> dict[str, Deliv
     return {subject: Delivery.FromString(stored) for subject, stored in found if stored is not None}
 
 
+def recent_error(store: Store, site: str) -> str | None:
+    """Why one of the next deliveries in line last failed, if any has."""
+    subjects = [slot.split("/", 1)[1] for slot, _ in store.scan(site, _SCHEDULE)]
+    return next((delivery.error for delivery in waiting(store, site, subjects).values() if delivery.error), None)
+
+
 def settle(store: Store, site: str, attempts: Collection[Attempt]) -> None:
     """Record how attempts ended. A delivery that has been replaced meanwhile is left to its successor."""
 

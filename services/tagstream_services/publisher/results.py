@@ -23,22 +23,23 @@ def latest_result(store: Store, site: str, post_id: str) -> Result | None:
 
 
 def publish(store: Store, results: Sequence[Result] = (), answers: Sequence[Answer] = ()) -> None:
-    """Keep and queue them in one durable write."""
+    """Keep and queue them in one durable write, as arriving now and in this order."""
 
     def change(draft: Draft) -> None:
-        draft_results(draft, results)
+        draft_results(draft, results, from_topic=False)
         draft_answers(draft, answers)
 
     transact(store, change)
 
 
-def draft_results(draft: Draft, results: Iterable[Result]) -> None:
+def draft_results(draft: Draft, results: Iterable[Result], *, from_topic: bool = True) -> None:
+    """Only on a topic does an arrival name one event, and so tell a redelivery from an edit."""
     by_site = defaultdict(list)
     for result in results:
         event = result.event
         by_site[event.site].append((event, result))
     for site, of_site in by_site.items():
-        _draft_site(draft, site, of_site)
+        _draft_site(draft, site, of_site, from_topic)
 
 
 def draft_answers(draft: Draft, answers: Iterable[Answer]) -> None:
@@ -78,7 +79,7 @@ def resend_all(store: Store, site: str) -> int:
     )
 
 
-def _draft_site(draft: Draft, site: str, results: list[tuple[Event, Result]]) -> None:
+def _draft_site(draft: Draft, site: str, results: list[tuple[Event, Result]], from_topic: bool) -> None:
     webhook = drafted_webhook(draft, site)
     if not (webhook and webhook.replays):
         results = _without_history(draft, site, results)
@@ -86,7 +87,7 @@ def _draft_site(draft: Draft, site: str, results: list[tuple[Event, Result]]) ->
     subjects = [payloads.result_subject(event.id) for event, _ in results if webhook or event.deleted]
     draft.load(site, outbox.OUTBOX, subjects + [payloads.answer_subject(e.id) for e, _ in results if e.deleted])
     for event, result in results:
-        if (kept := _to_keep(result, draft.get(site, RESULTS, event.id))) is None:
+        if (kept := _to_keep(result, draft.get(site, RESULTS, event.id), from_topic)) is None:
             continue
         draft.put(site, RESULTS, event.id, kept.SerializeToString())
         if event.deleted:
@@ -106,20 +107,22 @@ def _without_history(draft: Draft, site: str, results: list[tuple[Event, Result]
     return [pair for pair in results if pair[0].id in wanted] if wanted else []
 
 
-def _to_keep(result: Result, stored: bytes | None) -> Result | None:
+def _to_keep(result: Result, stored: bytes | None, from_topic: bool) -> Result | None:
     """The result without the post's words, unless it is stale or a repeat. Versions follow the ledger's rules."""
     event, old = result.event, Result.FromString(stored or b"").event
-    if stored and (not supersedes(event, old) or (event.HasField("arrival") and event.arrival == old.arrival)):
+    versions = (one.version for one in (event, old) if one.HasField("version"))
+    bare = Event(site=event.site, id=event.id, version=next(versions, None), deleted=event.deleted)
+    if from_topic:
+        bare.arrival.CopyFrom(event.arrival)
+    if stored and (not supersedes(bare, old) or (from_topic and bare.arrival == old.arrival)):
         return None
-    kept = Result()
+    if not from_topic:
+        bare.arrival.CopyFrom(_now())
+    kept = Result(event=bare)
     if not event.deleted:
-        kept.CopyFrom(result)
-        for suggestion in kept.suggestions:
-            suggestion.ClearField("reasons")
-    versions = [one.version for one in (event, old) if one.HasField("version")]
-    arrival = event.arrival if event.HasField("arrival") else _now()
-    version = versions[0] if versions else None
-    kept.event.CopyFrom(Event(site=event.site, id=event.id, version=version, deleted=event.deleted, arrival=arrival))
+        kept.held_out, kept.abstention = result.held_out, result.abstention
+        for suggestion in result.suggestions:
+            kept.suggestions.add(tag=suggestion.tag, confidence=suggestion.confidence, selected=suggestion.selected)
     return kept
 
 
