@@ -10,7 +10,7 @@ MODELS := .venv/.models
 # Recipes read these from the environment, so that quotes and spaces in them stay text.
 export FILE TITLE DATA PROTO_OUT
 
-.PHONY: help install models demo up down test lint proto lock lexicons answer-model papers
+.PHONY: help install models demo up down test lint proto lock lexicons reader-memory answer-model papers
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -61,6 +61,9 @@ answer-model: install ## Rebuild the shipped answer ranker from the questions in
 papers: install ## Recompute the papers' tables from the data in DATA=...
 	$(if $(DATA),,$(error Name the folder that holds the data: make papers DATA=...))
 	OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks.papers.answers "$$DATA"
+
+reader-memory: install ## Compare the memory that reading 100 MB and 1 GB of posts takes
+	$(BIN)/python benchmarks/reader_memory.py
 
 $(BIN)/uv:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Tagstream needs Python 3.11 or newer: set PYTHON=...")'
