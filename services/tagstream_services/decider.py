@@ -11,7 +11,6 @@ from tagstream.decision.classifier import Cases, Lesson
 from tagstream.decision.policy import Policy
 from tagstream.decision.ranking import DEFAULT_LIMIT, rank
 from tagstream.errors import InvalidInput
-from tagstream.events import check_site
 from tagstream.messages_pb2 import Candidates, Result
 from tagstream.model.features import FEATURES
 from tagstream.model.shortlist import WIDTH
@@ -19,6 +18,7 @@ from tagstream.stores.base import Store
 from tagstream.tags import tag_hash
 from tagstream_services.batches import site_by_site
 from tagstream_services.documents import POLICY
+from tagstream_services.models import site_of
 from tagstream_services.shared_weights import SharedWeights
 
 _SHARING_SECONDS = 1.0
@@ -36,17 +36,19 @@ class Decider:
     def __call__(self, candidates: Sequence[Candidates]) -> list[Result]:
         if time.monotonic() > self._shared_at + _SHARING_SECONDS:
             self.share()
-        return site_by_site(candidates, (message.tokens.event.site for message in candidates), self._decide)
+        models = ((tokens := message.tokens).model or tokens.event.site for message in candidates)
+        return site_by_site(candidates, models, self._decide)
 
     def share(self) -> None:
         for weights in self._weights.values():
             weights.share()
         self._shared_at = time.monotonic()
 
-    def _decide(self, site: str, candidates: list[Candidates]) -> list[Result]:
-        if site not in self._weights:
-            self._weights[site] = SharedWeights(self._store, check_site(site))
-        classifier, policy = self._weights[site].classifier, _parse_policy(self._store.read(site, POLICY))
+    def _decide(self, model: str, candidates: list[Candidates]) -> list[Result]:
+        site = site_of(model)
+        if model not in self._weights:
+            self._weights[model] = SharedWeights(self._store, model)
+        classifier, policy = self._weights[model].classifier, _parse_policy(self._store.read(site, POLICY))
         names, places, cases = _unpack(candidates)
         ranked = rank(names, places, classifier.confidences(cases), DEFAULT_LIMIT, policy)
         threshold = classifier.threshold(policy.miss_cost)

@@ -3,14 +3,21 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from tagstream.events import check_site
-from tagstream.ledger import entry_for
+from tagstream.ledger import entry_for, is_learned
 from tagstream.messages_pb2 import Candidates, Entry
+from tagstream_services.models import site_of
 
 
 def entries_by_site(candidates: Iterable[Candidates]) -> dict[str, list[Entry]]:
+    """By the name of the model, which for a site's first is the site's own."""
     entries: defaultdict[str, list[Entry]] = defaultdict(list)
     for message in candidates:
         tokens = message.tokens
-        entries[tokens.event.site].append(entry_for(tokens))
-    return {check_site(site): of_site for site, of_site in entries.items()}
+        entries[tokens.model or tokens.event.site].append(entry_for(tokens))
+        if tokens.standby:
+            entries[tokens.standby].append(entry := entry_for(tokens))
+            if is_learned(entry):
+                entry.terms = tokens.standby_terms
+    for model in entries:
+        site_of(model)  # refuses a name that no model can have
+    return dict(entries)

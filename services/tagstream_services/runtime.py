@@ -35,7 +35,11 @@ class Runtime(ABC):
         `at_hand` says how many events can be had without waiting, and a batch waits for no more than its first.
         """
         learned = self._learned(site)
-        for results in self._replay(events, lambda: max(1, min(learned // 50, LARGEST_BATCH, at_hand()))):
+
+        def batch_size() -> int:
+            return max(1, min(learned // 50, LARGEST_BATCH, at_hand()))
+
+        for results in self._replay(events, batch_size):
             learned += len(results)
             yield results
 

@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from tagstream.events import check_site
 from tagstream.messages_pb2 import Candidates, Tokens
 from tagstream.model.scoring import AT_ONCE, Scoring
 from tagstream.model.warm_up import compile_kernels
 from tagstream.stores.base import Store
 from tagstream.text.settings import check_text_settings
 from tagstream_services.batches import site_by_site
-from tagstream_services.documents import text_settings
+from tagstream_services.documents import model_settings
+from tagstream_services.models import serving, site_names, site_of
 from tagstream_services.replica import Replicas
 
 
@@ -23,21 +23,22 @@ class Scorer:
         self._replicas = Replicas(store) if replicas is None else replicas
 
     def __call__(self, tokens: Sequence[Tokens]) -> list[Candidates]:
-        return site_by_site(tokens, (message.event.site for message in tokens), self._score)
+        return site_by_site(tokens, (message.model or message.event.site for message in tokens), self._score)
 
     def warm_up(self) -> None:
         """Do now what would otherwise hold up the first batch."""
         compile_kernels()
-        for site in self._store.sites():
-            if settings := text_settings(self._store, site):
-                self._replicas[site].catch_up(settings.language)
+        for site in site_names(self._store):
+            if settings := model_settings(self._store, model := serving(self._store, site)):
+                self._replicas[model].catch_up(settings.language)
 
     def refresh(self) -> int:
         """Catch up while no batch comes. Returns how many writes were lacking."""
         return sum(replica.catch_up() for replica in list(self._replicas.values()))
 
-    def _score(self, site: str, tokens: list[Tokens]) -> list[Candidates]:
-        replica = self._replicas[check_site(site)]
+    def _score(self, model: str, tokens: list[Tokens]) -> list[Candidates]:
+        site_of(model)  # refuses a name that no model can have
+        replica = self._replicas[model]
         replica.catch_up(check_text_settings(tokens[-1].settings).language)
         candidates: list[Candidates] = []
         tagged: set[str] = set()

@@ -21,6 +21,7 @@ from tagstream.text.analyzer import Analyzer
 from tagstream.text.settings import DEFAULT_TEXT_SETTINGS
 from tagstream.text.words import typed_words
 from tagstream_services.documents import POLICY, TEXT, WEIGHTS
+from tagstream_services.models import serving
 from tagstream_services.replica import Replica, Replicas
 
 MAX_LIMIT = 100
@@ -30,6 +31,7 @@ MAX_LIMIT = 100
 class _View:
     """All that is needed to answer for a site."""
 
+    model: str
     replica: Replica
     documents: tuple[bytes | None, ...]
     analyzer: Analyzer
@@ -51,19 +53,23 @@ class Suggester:
         """Those that have been refreshed."""
         return list(self._views)
 
-    def refresh(self, site: str) -> int:
-        """Load the site, or catch up with it. Returns how many writes to its ledger were lacking."""
-        text, policy, weights = documents = tuple(
-            self._store.read(check_site(site), d) for d in (TEXT, POLICY, WEIGHTS)
-        )
+    def refresh(self, site: str, model: str | None = None) -> int:
+        """Load the site, or catch up with it. Returns how many writes to its ledger were lacking.
+
+        After a switch of models, the old one answers until the new one is loaded. `model` overrides the site's choice.
+        """
+        model, read = model or serving(self._store, check_site(site)), self._store.read
+        text, policy, weights = documents = read(model, TEXT), read(site, POLICY), read(model, WEIGHTS)
         settings = TextSettings.FromString(text) if text else DEFAULT_TEXT_SETTINGS
-        replica, old = self._replicas[site], self._views.get(site)
+        replica, old = self._replicas[model], self._views.get(site)
         behind = replica.catch_up(settings.language)
-        if old is None or old.documents != documents:
+        if old is None or old.replica is not replica or old.documents != documents:
             analyzer = old.analyzer if old and old.documents[0] == text else Analyzer(settings)
             classifier, rules = MetaClassifier.from_bytes(weights), Policy.from_bytes(policy)
             threshold = classifier.threshold(rules.miss_cost)
-            self._views[site] = _View(replica, documents, analyzer, classifier, rules, threshold)
+            self._views[site] = _View(model, replica, documents, analyzer, classifier, rules, threshold)
+        if old and old.model != model:
+            self._replicas.pop(old.model, None)
         return behind
 
     def suggest(

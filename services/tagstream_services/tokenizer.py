@@ -1,21 +1,27 @@
 """The tokenizer's step: events in, tokens out."""
 
+import logging
+import time
 from collections.abc import Sequence
 from functools import cache
 
+from tagstream.errors import InvalidInput
 from tagstream.messages_pb2 import Event, TextSettings, Tokens
 from tagstream.stores.base import Store
 from tagstream.text.analyzer import Analyzer
 from tagstream.text.settings import DEFAULT_TEXT_SETTINGS
 from tagstream_services.batches import site_by_site
-from tagstream_services.documents import settle_text_settings
+from tagstream_services.documents import model_settings, settle_text_settings
+from tagstream_services.models import Models, models
+
+log = logging.getLogger(__name__)
 
 
 class Tokenizer:
-    """A site that has no text settings yet gets `defaults`."""
+    """A site that has no text settings yet gets `defaults`. With `only`, events go to that model and to no other."""
 
-    def __init__(self, store: Store, defaults: TextSettings = DEFAULT_TEXT_SETTINGS) -> None:
-        self._store, self._defaults = store, defaults
+    def __init__(self, store: Store, defaults: TextSettings = DEFAULT_TEXT_SETTINGS, only: str | None = None) -> None:
+        self._store, self._defaults, self._only = store, defaults, only
         self._last_seen: dict[str, TextSettings] = {}  # outlives a wiped store
         self._analyzer = cache(lambda settings: Analyzer(TextSettings.FromString(settings)))
         self._analyzer(defaults.SerializeToString())  # a missing spaCy model is the operator's fault, and no post's
@@ -24,10 +30,32 @@ class Tokenizer:
         return site_by_site(events, (event.site for event in events), self._tokenize)
 
     def _tokenize(self, site: str, events: list[Event]) -> list[Tokens]:
-        settings = settle_text_settings(self._store, site, self._last_seen.get(site, self._defaults))
+        # Read anew for each batch: a rebuild counts on every event that comes after its start going to both models.
+        model, standby = Models(self._only) if self._only else models(self._store, site)
+        settings = model_settings(self._store, model) or settle_text_settings(
+            self._store, site, self._last_seen.get(site, self._defaults)
+        )
         self._last_seen[site] = settings
-        analyses = self._analyzer(settings.SerializeToString())(["" if e.deleted else e.text for e in events])
-        return [
+        texts = ["" if event.deleted else event.text for event in events]
+        analyses = self._analyzer(settings.SerializeToString())(texts)
+        tokens = [
             Tokens(event=event, settings=settings, words=words, terms=terms)
             for event, (words, terms) in zip(events, analyses, strict=True)
         ]
+        if model != site:
+            for message in tokens:
+                message.model = model
+        if standby and (its_settings := model_settings(self._store, standby)):
+            self._add_standby(tokens, texts, standby, its_settings)
+        return tokens
+
+    def _add_standby(self, tokens: list[Tokens], texts: list[str], standby: str, settings: TextSettings) -> None:
+        try:
+            analyses = self._analyzer(settings.SerializeToString())(texts)
+        except InvalidInput as error:  # the site must not suffer for it, and a switch will find the posts missing
+            log.error("the standby model is not learning", extra={"model": standby, "reason": str(error)})
+            return
+        for message, analysis in zip(tokens, analyses, strict=True):
+            message.standby, message.standby_terms = standby, analysis.terms
+            if not message.event.HasField("arrival"):  # embedded: the ledger needs it to tell live events from history
+                message.event.arrival.time_ms = time.time_ns() // 1_000_000

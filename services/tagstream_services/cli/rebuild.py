@@ -1,0 +1,155 @@
+"""`tagstream rebuild`: a second model beside the one that serves."""
+
+import time
+from contextlib import closing
+from pathlib import Path
+
+import click
+import orjson
+
+from tagstream.errors import InvalidInput
+from tagstream.messages_pb2 import TextSettings
+from tagstream.readers import ReadOptions
+from tagstream_services.cli import options, sources
+from tagstream_services.cli.sources import FileSource, Source, TopicSource, say
+from tagstream_services.deployment import Deployment
+from tagstream_services.models import check_exists, serving
+from tagstream_services.status import describe_model
+
+
+@click.group()
+def rebuild() -> None:
+    """Build a second model while the first serves: start, compare, switch, and in the end drop."""
+
+
+@rebuild.command()
+@click.argument("file", required=False)
+@options.site
+@options.text_settings
+@sources.strict
+@sources.rejects
+@options.reading
+@options.deployment
+def start(
+    file: str | None,
+    site: str,
+    text_settings: TextSettings,
+    strict: bool,
+    rejects: Path,
+    reading: ReadOptions,
+    deployment: Deployment,
+) -> None:
+    """Make a standby model, which learns live events from now on, and the past from FILE or else from Kafka.
+
+    It keeps the text settings that are not given. Run this again to add another file, or after an interruption.
+    """
+    from tagstream_services.control import rebuild as steps
+
+    with closing(deployment.open_store(create=False)) as store:
+        check_exists(store, site)
+        source: Source
+        if file is not None:
+            source = FileSource(file, site, reading, rejects, strict)
+            standby = steps.start(store, site, text_settings)
+        elif deployment.kafka:
+            from tagstream_services.kafka.history import History
+
+            standby = steps.start(store, site, text_settings)
+            # Only now: an event that was tokenized for one model alone was on the topic before the start.
+            source = TopicSource(History(deployment.kafka, site), site)
+        else:
+            raise InvalidInput("a state folder keeps no text to rebuild from: name the FILE that holds the posts")
+        with source:
+            for _ in steps.learn_history(store, standby, source):
+                source.show_progress()
+            source.finish()
+        if deployment.kafka:
+            from tagstream_services.kafka.history import await_services
+
+            await_services(deployment.kafka)  # until then the standby may be ahead
+        click.echo(f"The standby model has {describe_model(store, standby)}.")
+        if posts := steps.differences(store, site):
+            click.echo(f"It differs from the serving model in {len(posts):,} posts, such as {min(posts)!r}.")
+        else:
+            click.echo("It holds the same posts as the serving model. Next: `tagstream rebuild compare` or `switch`.")
+
+
+@rebuild.command()
+@click.argument("file", required=False)
+@options.site
+@options.setting(
+    "--seconds", type=click.IntRange(1, 86400), default=60, show_default=True, help="How long to gather live posts."
+)
+@click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
+@sources.strict
+@sources.rejects
+@options.reading
+@options.deployment
+def compare(
+    file: str | None,
+    site: str,
+    seconds: int,
+    as_json: bool,
+    strict: bool,
+    rejects: Path,
+    reading: ReadOptions,
+    deployment: Deployment,
+) -> None:
+    """Test both models on tagged posts that neither has learned: those of FILE, or else the next ones on Kafka."""
+    from tagstream_services.control.comparison import Comparison
+
+    with closing(deployment.open_store(create=False)) as store:
+        comparison = Comparison(store, site)
+    source: Source
+    if file is not None:
+        source = FileSource(file, site, reading, rejects, strict)
+    elif deployment.kafka:
+        from tagstream_services.kafka.history import History
+
+        past = History(deployment.kafka, site)
+        say(f"Gathering live posts for {seconds} s.")
+        time.sleep(seconds)
+        source = TopicSource(past.sequel(), site)
+    else:
+        raise InvalidInput("name a FILE of tagged posts that the site has not learned")
+    with source:
+        comparison.add(source)
+        source.finish()
+    figures = comparison.figures()
+    if not figures["tested"]:
+        raise InvalidInput(
+            f"there was no new tagged post to compare on ({figures['already_learned']:,} are learned already)"
+        )
+    if as_json:
+        click.echo(orjson.dumps(figures))
+        return
+    click.echo(f"On {figures['tested']:,} posts that neither model had learned:")
+    for role in ("serving", "standby"):
+        side = figures[role]
+        click.echo(f"  {role}  precision at 1 {side['precision_at_1']:.3f}, recall at 5 {side['recall_at_5']:.3f}")
+
+
+@rebuild.command()
+@options.site
+@click.option("--force", is_flag=True, help="Even if the two models do not hold the same posts.")
+@options.deployment
+def switch(site: str, force: bool, deployment: Deployment) -> None:
+    """Let the standby model serve. Both go on learning, and the same command switches back."""
+    from tagstream_services.control import rebuild as steps
+
+    with closing(deployment.open_store(create=False)) as store:
+        steps.switch(store, site, force=force)
+        click.echo(f"Site {site} is now served by the model with {describe_model(store, serving(store, site))}.")
+
+
+@rebuild.command()
+@options.site
+@options.deployment
+def drop(site: str, deployment: Deployment) -> None:
+    """Erase the model that does not serve."""
+    from tagstream_services.control.rebuild import drop_standby
+
+    with closing(deployment.open_store(create=False)) as store:
+        check_exists(store, site)
+        dropped = drop_standby(store, site, deployment.kafka)
+    click.echo(f"The standby model of site {site} is erased." if dropped else f"Site {site} has no standby model.")
