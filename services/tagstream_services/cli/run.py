@@ -2,7 +2,6 @@
 
 import logging
 from contextlib import closing
-from pathlib import Path
 
 import click
 
@@ -10,7 +9,6 @@ from tagstream.errors import InvalidInput
 from tagstream.messages_pb2 import TextSettings
 from tagstream.text.settings import with_defaults
 from tagstream_services.cli import options
-from tagstream_services.cli.answer import answer_model
 from tagstream_services.deployment import Deployment
 from tagstream_services.gateway.settings import GatewaySettings
 
@@ -19,7 +17,6 @@ from tagstream_services.gateway.settings import GatewaySettings
 @click.argument("service")
 @options.setting("--metrics-host", default="127.0.0.1", show_default=True, help="Where /metrics and /healthz listen.")
 @options.setting("--metrics-port", type=click.IntRange(1, 65535), help="Their port. Without one they are not served.")
-@answer_model
 @options.gateway
 @options.text_settings
 @options.deployment
@@ -27,7 +24,6 @@ def run(
     service: str,
     metrics_host: str,
     metrics_port: int | None,
-    answer_model: Path | None,
     gateway: GatewaySettings,
     text_settings: TextSettings,
     deployment: Deployment,
@@ -46,6 +42,6 @@ def run(
                 deployment, gateway, health, lambda url: logging.getLogger(__name__).info("listening at %s", url)
             )
         return
-    own = {"answer_model": answer_model} if service == "answerer" else {}
+    own = {"answer_model": gateway.answer_model} if service == "answerer" else {}
     with closing(deployment.open_redis()) as store:
         run_service(service, deployment.kafka, store, with_defaults(text_settings), metrics_host, metrics_port, **own)
