@@ -1,0 +1,111 @@
+"""What is kept and queued, in both stores."""
+
+import orjson
+import pytest
+
+from tagstream.messages_pb2 import Answer, Arrival, Result, Snippet, Suggestion
+from tagstream_services.publisher import outbox
+from tagstream_services.publisher.draft import transact
+from tagstream_services.publisher.results import ANSWERS, RESULTS, draft_results, latest_result, publish, resend_all
+from tagstream_services.publisher.webhooks import set_webhook
+from tests.kafka.pipeline import post
+
+
+def result(post_id, tag="bread", **fields):
+    event = post(post_id, "private words", ["private tag"], **fields)
+    return Result(event=event, suggestions=[Suggestion(tag=tag, confidence=0.5, reasons=["private"])])
+
+
+def kept(store, post_id):
+    found = latest_result(store, "default", post_id)
+    return found and found.suggestions[0].tag
+
+
+def queued(store):
+    deliveries = outbox.waiting(store, "default", outbox.due(store, "default", 10**14, 100))
+    assert len(deliveries) == store.count("default", outbox.OUTBOX) == store.count("default", "schedule")
+    return deliveries
+
+
+def bodies(store):
+    return [orjson.loads(delivery.body) for delivery in queued(store).values()]
+
+
+@pytest.fixture
+def hooked(store, new_receiver):
+    set_webhook(store, "default", new_receiver().url)
+    return store
+
+
+def test_a_write_across_tables_is_all_or_nothing(store):
+    store.put("a", "t", {"k": b""})
+    records = {("a", "t"): {"k": None}, ("b", "u"): {"x": b"\0new"}}
+    assert not store.put_if({("a", "t"): {"k": None}}, records)
+    assert (store.scan("a", "t"), store.sites()) == ([("k", b"")], ["a"])
+    assert store.put_if({("a", "t"): {"k": b"", "other": None}}, records)
+    assert (store.scan("b", "u"), store.sites()) == ([("x", b"\0new")], ["b"])
+
+
+def test_a_draft_starts_over_when_another_writer_comes_between(hooked):
+    rivals = [result(1, "newer", version=2)]
+
+    def change(draft):
+        draft_results(draft, [result(1, "older", version=1)])
+        if rivals:
+            publish(hooked, [rivals.pop()])
+
+    transact(hooked, change)
+    assert kept(hooked, "1") == "newer"
+    assert [body["data"]["version"] for body in bodies(hooked)] == [2]
+
+
+def test_no_words_of_the_post_are_stored(hooked):
+    publish(hooked, [result(1)])
+    records = [content for table in (RESULTS, outbox.OUTBOX) for _, content in hooked.scan("default", table)]
+    assert [(b"bread" in record, b"private" in record) for record in records] == [(True, False)] * 2
+
+
+def test_an_older_result_never_replaces_a_newer_one(hooked):
+    publish(hooked, [result(1, "five", version=5), result(1, "four", version=4)])
+    assert kept(hooked, "1") == "five"
+    publish(hooked, [result(1, "unversioned")])
+    publish(hooked, [result(1, "four", version=4)])
+    assert kept(hooked, "1") == "unversioned"
+    assert [body["data"]["suggestions"][0]["tag"] for body in bodies(hooked)] == ["unversioned"]
+
+
+def test_on_a_topic_a_redelivery_changes_nothing(hooked):
+    first, second = (result(1, f"at {n}", arrival=Arrival(time_ms=9, offset=n)) for n in (1, 2))
+    transact(hooked, lambda draft: draft_results(draft, [first, second]))
+    outbox.settle(hooked, "default", [outbox.Attempt(*one) for one in queued(hooked).items()])
+    transact(hooked, lambda draft: draft_results(draft, [second, first]))
+    assert (kept(hooked, "1"), queued(hooked)) == ("at 2", {})
+
+
+def test_embedded_edits_of_one_millisecond_both_count(store):
+    publish(store, [result(1, tag, arrival=Arrival(time_ms=9)) for tag in ("first", "second")])
+    assert kept(store, "1") == "second"
+
+
+def test_a_deletion_removes_result_and_answer_for_good(hooked):
+    answer = Answer(site="default", id="1", snippet=Snippet(text="1756"))
+    publish(hooked, [result(1, version=1)], [answer])
+    assert sorted(body["type"] for body in bodies(hooked)) == ["answer.ready", "suggestions.ready"]
+    publish(hooked, [result(1, version=2, deleted=True), result(1, version=1)], [answer])
+    assert (kept(hooked, "1"), hooked.count("default", ANSWERS)) == (None, 0)
+    assert [(body["type"], body["data"]["suggestions"]) for body in bodies(hooked)] == [("suggestions.deleted", [])]
+
+
+def test_history_is_not_pushed_but_outdates_what_is_kept(hooked):
+    publish(hooked, [result(1, "live"), result(2, "live")])
+    publish(hooked, [result(1, "replayed", replay="r"), result(2, deleted=True, replay="r"), result(3, replay="r")])
+    assert [kept(hooked, post_id) for post_id in "123"] == ["replayed", None, None]
+    assert [body["data"]["suggestions"][0]["tag"] for body in bodies(hooked)] == ["live"]
+
+
+def test_all_that_is_kept_can_be_sent_to_a_later_webhook(store, new_receiver):
+    publish(store, [result("a/b")], [Answer(site="default", id="2")])
+    assert queued(store) == {}
+    set_webhook(store, "default", new_receiver().url)
+    assert resend_all(store, "default") == 2
+    assert sorted(body["data"]["id"] for body in bodies(store)) == ["2", "a/b"]
