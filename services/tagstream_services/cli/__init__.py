@@ -6,7 +6,7 @@ import sys
 import click
 
 from tagstream.errors import TagstreamError
-from tagstream_services.cli import answer, configure, replay, run, status, suggest
+from tagstream_services.cli import answer, backup, configure, keys, rebuild, replay, run, serve, status, suggest, tags, webhook
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -22,6 +22,13 @@ tagstream.add_command(replay.replay)
 tagstream.add_command(suggest.suggest)
 tagstream.add_command(status.status)
 tagstream.add_command(configure.configure)
+tagstream.add_command(serve.serve)
+tagstream.add_command(keys.keys)
+tagstream.add_command(tags.tags)
+tagstream.add_command(rebuild.rebuild)
+tagstream.add_command(backup.export)
+tagstream.add_command(backup.import_)
+tagstream.add_command(webhook.webhook)
 tagstream.add_command(run.run)
 tagstream.add_command(answer.answer)
 tagstream.add_command(answer.train_answers)

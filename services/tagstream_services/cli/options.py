@@ -13,6 +13,7 @@ from tagstream.messages_pb2 import TextSettings
 from tagstream.readers.options import ReadOptions
 from tagstream.text.settings import CHOICES, DEFAULT_TEXT_SETTINGS
 from tagstream_services.deployment import DEFAULT_STATE, Deployment
+from tagstream_services.gateway.settings import GatewaySettings
 from tagstream_services.kafka.settings import KafkaSettings
 
 Command = Callable[..., Any]
@@ -52,6 +53,7 @@ def _from_fields(settings: type, **flags: str) -> dict[str, Decorator]:
             if (choices := field.metadata.get("choices"))
             else (*get_args(field.type), field.type)[0],
             default=None if field.default is MISSING else field.default,
+            is_flag=field.type is bool or None,
             show_default=True,
             help=field.metadata["help"],
         )
@@ -87,6 +89,7 @@ deployment = _bundle(
     }
     | _from_fields(KafkaSettings, servers="--kafka"),
 )
+gateway = _bundle("gateway", GatewaySettings, _from_fields(GatewaySettings))
 reading = _bundle("reading", ReadOptions, _from_fields(ReadOptions))
 text_settings = _bundle(
     "text_settings",

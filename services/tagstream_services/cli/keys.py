@@ -1,0 +1,50 @@
+"""`tagstream keys`: who may call the HTTP API."""
+
+from contextlib import closing
+
+import click
+
+from tagstream_services.cli import options
+from tagstream_services.deployment import Deployment
+from tagstream_services.keys import create_key, read_keys, revoke_key
+
+
+@click.group()
+def keys() -> None:
+    """Make, list and revoke a site's keys. From the first key on, every site needs one."""
+
+
+@keys.command()
+@click.option("--publishable", is_flag=True, help="A key for web pages, which can only call suggest.")
+@click.option("--origin", "origins", multiple=True, help="Where those pages are, as https://HOST. May be repeated.")
+@options.site
+@options.deployment
+def create(publishable: bool, origins: tuple[str, ...], site: str, deployment: Deployment) -> None:
+    """Print a new key: a secret one, for the site's own server, unless --publishable is given."""
+    with closing(deployment.open_store()) as store:
+        click.echo(create_key(store, site, "publishable" if publishable else "secret", origins))
+    click.echo(f"This key for site {site} is shown only once.", err=True)
+
+
+@keys.command("list")
+@options.site
+@options.deployment
+def list_keys(site: str, deployment: Deployment) -> None:
+    """Show each key's id, kind, date and origins."""
+    with closing(deployment.open_store(create=False)) as store:
+        found = read_keys(store, site) or {}
+    for key in found.values():
+        click.echo(f"{key.id}  {key.kind:11}  {key.created_at}  {' '.join(key.origins)}".rstrip())
+    if not found:
+        click.echo(f"Site {site} has no keys.", err=True)
+
+
+@keys.command()
+@click.argument("key")
+@options.site
+@options.deployment
+def revoke(key: str, site: str, deployment: Deployment) -> None:
+    """Revoke KEY, given whole or by its id. Running gateways refuse it within a second."""
+    with closing(deployment.open_store(create=False)) as store:
+        revoke_key(store, site, key)
+    click.echo("The key is revoked.", err=True)

@@ -1,0 +1,90 @@
+"""`tagstream tags`: blocking tags and making aliases."""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+
+import click
+import orjson
+
+from tagstream.decision.policy import Policy
+from tagstream.errors import InvalidInput
+from tagstream.stores.base import Store
+from tagstream_services import documents
+from tagstream_services.cli import options
+from tagstream_services.cli.terminal import printable
+from tagstream_services.deployment import Deployment
+from tagstream_services.moderation import moderation_to_json
+
+
+@click.group()
+def tags() -> None:
+    """Block tags and make aliases. Each change acts at once, and can be undone."""
+
+
+@tags.command()
+@click.argument("tag")
+@options.site
+@options.deployment
+def block(tag: str, site: str, deployment: Deployment) -> None:
+    """Never suggest TAG."""
+    _change(deployment, site, lambda policy: policy.block(tag), f"{tag!r} is blocked")
+
+
+@tags.command()
+@click.argument("tag")
+@options.site
+@options.deployment
+def unblock(tag: str, site: str, deployment: Deployment) -> None:
+    """Suggest TAG again."""
+    _change(deployment, site, lambda policy: policy.unblock(tag), f"{tag!r} is not blocked")
+
+
+@tags.command()
+@click.argument("tag")
+@click.argument("target")
+@options.site
+@options.deployment
+def alias(tag: str, target: str, site: str, deployment: Deployment) -> None:
+    """Suggest TARGET wherever TAG would be suggested."""
+    _change(deployment, site, lambda policy: policy.alias(tag, target), f"{tag!r} is an alias of {target!r}")
+
+
+@tags.command()
+@click.argument("tag")
+@options.site
+@options.deployment
+def unalias(tag: str, site: str, deployment: Deployment) -> None:
+    """Let TAG stand for itself again."""
+    _change(deployment, site, lambda policy: policy.unalias(tag), f"{tag!r} is not an alias")
+
+
+@tags.command()
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@options.site
+@options.deployment
+def rules(as_json: bool, site: str, deployment: Deployment) -> None:
+    """Show the blocked tags and the aliases."""
+    with _store_of(deployment, site) as store:
+        moderation = moderation_to_json(documents.policy(store, site))
+    if as_json:
+        click.echo(orjson.dumps(moderation))
+        return
+    for tag in moderation["blocked"]:
+        click.echo(printable(f"blocked  {tag}"))
+    for tag, target in moderation["aliases"].items():
+        click.echo(printable(f"alias    {tag} -> {target}"))
+
+
+@contextmanager
+def _store_of(deployment: Deployment, site: str) -> Iterator[Store]:
+    with closing(deployment.open_store(create=False)) as store:
+        if site not in store.sites():
+            raise InvalidInput(f"there is no site {site} yet")
+        yield store
+
+
+def _change(deployment: Deployment, site: str, change: Callable[[Policy], Policy], outcome: str) -> None:
+    with _store_of(deployment, site) as store:
+        before = documents.policy(store, site)
+        changed = documents.change_policy(store, site, change) != before
+    click.echo(f"Now {outcome}." if changed else f"Nothing changed: {outcome}.", err=True)

@@ -1,0 +1,1 @@
+"""The HTTP API and its pages. `app` lists the routers; `access` says who may call them."""

@@ -1,0 +1,49 @@
+"""The ASGI application. To add routes, add a router to `ROUTERS`: see `access.OwnSite` and `state.gateway_of`."""
+
+from importlib.metadata import version
+
+from fastapi import FastAPI
+from fastapi.staticfiles import StaticFiles
+
+from tagstream_services.gateway import (
+    answer_routes,
+    health_routes,
+    moderation_routes,
+    pages,
+    post_routes,
+    schemas,
+    suggest_routes,
+)
+from tagstream_services.gateway.front import Front
+from tagstream_services.gateway.problems import answer_with_problems
+from tagstream_services.gateway.state import Gateway
+
+ROUTERS = (
+    suggest_routes.router,
+    health_routes.router,
+    post_routes.router,
+    moderation_routes.router,
+    answer_routes.router,
+    pages.router,
+)
+
+
+def create_app(gateway: Gateway) -> FastAPI:
+    app = FastAPI(
+        title="Tagstream",
+        summary="Live tag suggestions for very short texts",
+        version=version("tagstream"),
+        docs_url=None,  # both of these pages load their scripts from the internet
+        redoc_url=None,
+        redirect_slashes=False,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.state.gateway = gateway
+    for router in ROUTERS:
+        app.include_router(router)
+    app.mount("/static", StaticFiles(directory=pages.STATIC), "static")
+    app.add_middleware(Front, gateway.follower)
+    answer_with_problems(app)
+    document = schemas.describe(app)
+    app.openapi = lambda: document  # type: ignore[method-assign]
+    return app

@@ -1,0 +1,61 @@
+"""Every refusal as a problem document (RFC 9457)."""
+
+import logging
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from http import HTTPStatus
+from typing import Any
+
+import orjson
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+
+from tagstream.errors import InvalidInput, TagstreamError
+
+MEDIA_TYPE = "application/problem+json"
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503: {"Retry-After": "2"}}
+
+
+class Problem(Exception):
+    def __init__(self, status: int, detail: str, field: str | None = None) -> None:
+        super().__init__(detail)
+        self.status, self.detail, self.field = status, detail, field
+
+    def response(self, headers: Mapping[str, str] | None = None) -> Response:
+        body = {"title": HTTPStatus(self.status).phrase, "status": self.status, "detail": self.detail}
+        content = orjson.dumps(body | ({"field": self.field} if self.field else {}))
+        return Response(content, self.status, {**_HEADERS.get(self.status, {}), **(headers or {})}, MEDIA_TYPE)
+
+
+@contextmanager
+def blaming(field: str) -> Iterator[None]:
+    """Within this, `InvalidInput` is the caller's fault. Elsewhere it is the store's, such as a changed password."""
+    try:
+        yield
+    except InvalidInput as error:
+        raise Problem(422, str(error), field) from None
+
+
+def invalid(field: object, error: Mapping[str, Any]) -> Problem:
+    """From one of pydantic's errors."""
+    return Problem(422, f"{field}: {error['msg'][0].lower()}{error['msg'][1:]}", str(field))
+
+
+def answer_with_problems(app: FastAPI) -> None:
+    for kind in (Problem, TagstreamError, RequestValidationError, HTTPException):
+        app.add_exception_handler(kind, _answer)
+
+
+async def _answer(request: Request, error: Exception) -> Response:
+    match error:
+        case Problem():
+            return error.response()
+        case RequestValidationError():
+            first = error.errors()[0]
+            return invalid(first["loc"][-1], first).response()
+        case HTTPException():
+            detail = {404: "there is no such route", 405: "this route takes other methods"}.get(error.status_code)
+            return Problem(error.status_code, detail or error.detail).response(error.headers)
+    logging.getLogger(__name__).warning("refused a request: %s", error)  # the cause names hosts and paths
+    return Problem(503, "the store or the broker cannot be used just now: send the request again").response()

@@ -1,0 +1,127 @@
+"""The shapes of requests and answers, and the OpenAPI document that is made of them."""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from fastapi import FastAPI
+from fastapi.openapi.utils import get_openapi
+from pydantic import BaseModel, Field
+
+from tagstream.decision.ranking import DEFAULT_LIMIT
+from tagstream.events import MAX_TAG_LENGTH, MAX_TAGS, MAX_TEXT_LENGTH, MAX_VERSION
+from tagstream.suggestions import EXPLANATIONS
+from tagstream_services.gateway.problems import MEDIA_TYPE
+from tagstream_services.suggester import MAX_LIMIT
+
+Text = Annotated[str, Field(max_length=MAX_TEXT_LENGTH, examples=["Why is my sourdough bread so dense?"])]
+Tag = Annotated[str, Field(max_length=MAX_TAG_LENGTH)]
+Tags = Annotated[list[Tag], Field(max_length=MAX_TAGS, fail_fast=True)]
+
+
+class Question(BaseModel):
+    text: Text
+    limit: int = Field(DEFAULT_LIMIT, ge=1, le=MAX_LIMIT)
+    tags: Tags | None = Field(None, description="Those already chosen.")
+    explain: bool = Field(False, description="Name the words that led to each suggestion.")
+
+
+class Post(BaseModel):
+    text: Text
+    tags: Tags | None = Field(None, description="Absent: not tagged yet. Empty: a person chose none.")
+    version: int | None = Field(None, ge=0, lt=MAX_VERSION + 1, description="A lower one than is stored is ignored.")
+    created_at: datetime | None = None
+
+
+class Alias(BaseModel):
+    target: Tag = Field(min_length=1, description="The tag to suggest instead.")
+
+
+class Suggestion(BaseModel):
+    tag: str
+    confidence: float = Field(ge=0, le=1, description="The chance that a person would choose the tag.")
+    selected: bool = Field(description="The yes or no, for sites that tag automatically.")
+    reasons: list[str] = Field([], description="Words of the text, as typed.")
+
+
+class Answer(BaseModel):
+    suggestions: list[Suggestion] = Field(description="Best first.")
+    abstention: str = Field("", description="Why there are none.", examples=list(EXPLANATIONS))
+
+
+class Result(Answer):
+    id: str
+
+
+class RefusedLine(BaseModel):
+    line: int = Field(description="Counted from 1.")
+    field: str
+    detail: str
+
+
+class Receipt(BaseModel):
+    accepted: int
+    refused: list[RefusedLine]
+
+
+class Moderation(BaseModel):
+    blocked: list[str]
+    aliases: dict[str, str] = Field(description="From each alias to its target.")
+
+
+class SiteSize(BaseModel):
+    site: str
+    posts: int
+    tags: int
+
+
+class Health(BaseModel):
+    status: Literal["ok", "degraded"]
+
+
+class ProblemDocument(BaseModel):
+    title: str
+    status: int
+    detail: str
+    field: str = Field("", description="The field, parameter or header at fault.")
+
+
+_REFUSALS = {
+    401: "The key is missing, revoked or another site's.",
+    403: "The key, Host or Origin is not allowed here.",
+    404: "There is no such route, site or result.",
+    408: "The body arrived too slowly.",
+    409: "The rule conflicts with the site's other rules.",
+    413: "The body is too large.",
+    415: "The body is compressed.",
+    422: "A field is wrong, or above its limit.",
+    429: "Too many requests. See Retry-After.",
+    503: "The store or the broker is away. See Retry-After.",
+}
+
+
+def refusals(*statuses: int) -> dict[int | str, dict[str, Any]]:
+    """For the `responses` of a route or a router."""
+    content = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/ProblemDocument"}}}
+    return {status: {"description": _REFUSALS[status], "content": content} for status in statuses}
+
+
+SITE_REFUSALS = refusals(401, 403, 404, 422, 429, 503)
+BODY_REFUSALS = refusals(408, 413, 415)
+
+
+def takes(model: type[BaseModel]) -> dict[str, Any]:
+    """For the `openapi_extra` of a route that reads its own body."""
+    return {"requestBody": {"required": True, "content": {"application/json": {"schema": model.model_json_schema()}}}}
+
+
+def describe(app: FastAPI) -> dict[str, Any]:
+    document = get_openapi(title=app.title, version=app.version, summary=app.summary, routes=app.routes)
+    document["components"]["schemas"]["ProblemDocument"] = ProblemDocument.model_json_schema()
+    document["components"]["securitySchemes"] = {
+        "key": {"type": "http", "scheme": "bearer", "description": "Needed once any site has had a key."}
+    }
+    for path, operations in document["paths"].items():
+        for operation in operations.values():
+            if path.startswith("/v1/"):
+                operation["security"] = [{"key": []}]
+    return document

@@ -1,0 +1,76 @@
+"""The gateway as a process."""
+
+import gc
+import ipaddress
+import signal
+import socket
+import sys
+from collections.abc import Callable
+from contextlib import nullcontext
+
+import uvicorn
+
+from tagstream.errors import InvalidInput
+from tagstream.model.warm_up import compile_kernels
+from tagstream_services import logs
+from tagstream_services.deployment import Deployment
+from tagstream_services.gateway.app import create_app
+from tagstream_services.gateway.settings import GatewaySettings
+from tagstream_services.gateway.state import Gateway
+from tagstream_services.kafka.health import Health
+from tagstream_services.publisher import Courier
+
+_STOP_SECONDS = 15
+_KEEP_ALIVE_SECONDS = 75  # longer than proxies keep an idle connection, so that they close it first
+
+
+def run_gateway(deployment: Deployment, settings: GatewaySettings, health: Health, announce: Callable[[str], None]) -> None:
+    """Run until SIGTERM or SIGINT. This takes over the process's signals and logging. `announce` gets the URL."""
+    for number in (signal.SIGTERM, signal.SIGINT):  # uvicorn raises the signal again, once it has answered everyone
+        signal.signal(number, lambda *_: sys.exit(0))
+    with _bind(settings.host, settings.port) as listener, deployment.open() as runtime:
+        address, port = listener.getsockname()[:2]
+        gateway = Gateway(runtime, settings)
+        if not gateway.follower.keys_required and not ipaddress.ip_address(address).is_loopback:
+            raise InvalidInput(
+                f"without keys the server listens only on loopback, not on {settings.host}:"
+                " run `tagstream keys create` first, or give --require-keys"
+            )
+        logs.configure("gateway")
+        compile_kernels()
+
+        async def beat() -> None:
+            health.beat()
+
+        config = uvicorn.Config(
+            create_app(gateway),
+            loop="uvloop",
+            http="httptools",
+            ws="none",
+            lifespan="off",
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            callback_notify=beat,
+            timeout_notify=1,
+            timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+            timeout_graceful_shutdown=_STOP_SECONDS,
+        )
+        with gateway.running(), nullcontext() if deployment.kafka else Courier(runtime.store):
+            gc.freeze()  # or each full collection would walk all that was imported and loaded, while requests wait
+            listener.listen(config.backlog)
+            health.trouble = None
+            announce(f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}")
+            uvicorn.Server(config).run([listener])
+
+
+def _bind(host: str, port: int) -> socket.socket:
+    """Bound at once, so that a taken port is reported before the slow start, and listening only after it."""
+    listener = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET)
+    listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    try:
+        listener.bind((host, port))
+    except OSError as error:
+        listener.close()
+        raise InvalidInput(f"cannot listen on {host}:{port}: {error.strerror}; give another --host or --port") from None
+    return listener

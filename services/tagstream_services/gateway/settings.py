@@ -1,0 +1,26 @@
+"""The gateway's settings. Each field is also an option and a variable."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tagstream.errors import InvalidInput
+
+
+@dataclass(frozen=True)
+class GatewaySettings:
+    host: str = field(default="127.0.0.1", metadata={"help": "Where the gateway listens. Only loopback without keys."})
+    port: int = field(default=8000, metadata={"help": "Its port; 0 takes a free one."})
+    require_keys: bool = field(default=False, metadata={"help": "Ask for keys even before the first is made."})
+    key_rate: int = field(default=20_000, metadata={"help": "Requests a second with one secret key, or with none."})
+    visitor_rate: int = field(
+        default=50, metadata={"help": "Requests a second from one address with a publishable key."}
+    )
+    answer_model: Path | None = field(
+        default=None, metadata={"help": "A model from train-answers, in place of the shipped one."}
+    )
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.port <= 65535:
+            raise InvalidInput("--port must be from 0 to 65535")
+        if min(self.key_rate, self.visitor_rate) < 1:
+            raise InvalidInput("--key-rate and --visitor-rate must be at least 1")
