@@ -82,6 +82,12 @@ def test_on_a_topic_a_redelivery_changes_nothing(hooked):
     assert (kept(hooked, "1"), queued(hooked)) == ("at 2", {})
 
 
+@pytest.mark.parametrize("time_ms", [-(2**63), 2**63 - 1])
+def test_no_time_on_a_record_stops_the_publisher(hooked, time_ms):
+    transact(hooked, lambda draft: draft_results(draft, [result(1, arrival=Arrival(time_ms=time_ms))]))
+    assert len(queued(hooked)) == 1
+
+
 def test_embedded_edits_of_one_millisecond_both_count(store):
     publish(store, [result(1, tag, arrival=Arrival(time_ms=9)) for tag in ("first", "second")])
     assert kept(store, "1") == "second"

@@ -11,8 +11,6 @@ from tagstream.messages_pb2 import Webhook
 from tagstream.stores.base import Store
 from tagstream_services.cli import options
 from tagstream_services.deployment import Deployment
-from tagstream_services.publisher import outbox, payloads, results
-from tagstream_services.publisher.webhooks import remove_webhook, set_webhook, webhook_of
 
 _REDIS_SYNC_SECONDS = 2  # the most that Redis lets its log lag, with `appendfsync everysec`
 
@@ -34,8 +32,10 @@ def webhook() -> None:
 @options.deployment
 def set_(url: str, secret: str | None, replays: bool, site: str, deployment: Deployment) -> None:
     """Deliver the site's results to URL from now on, and print the secret that signs them."""
+    from tagstream_services.publisher import webhooks
+
     with closing(deployment.open_store()) as store:
-        setting = set_webhook(store, site, url, secret, replays=replays)
+        setting = webhooks.set_webhook(store, site, url, secret, replays=replays)
         _confirm(deployment, store, site, setting)
     click.echo(f"Results of site {site} go to {url}, signed with this secret:", err=True)
     click.echo(setting.secret)
@@ -47,8 +47,10 @@ def set_(url: str, secret: str | None, replays: bool, site: str, deployment: Dep
 @options.deployment
 def show(as_json: bool, site: str, deployment: Deployment) -> None:
     """Show the address, how many deliveries wait or have failed, and why the next in line last failed."""
+    from tagstream_services.publisher import outbox, webhooks
+
     with closing(deployment.open_store(create=False)) as store:
-        setting = webhook_of(store, site)
+        setting = webhooks.webhook_of(store, site)
         figures = {
             "url": setting.url if setting else None,
             "replays": bool(setting and setting.replays),
@@ -68,9 +70,11 @@ def show(as_json: bool, site: str, deployment: Deployment) -> None:
 @options.deployment
 def remove(site: str, deployment: Deployment) -> None:
     """Stop pushing, and forget the secret. What already waits is kept for the next webhook."""
+    from tagstream_services.publisher import webhooks
+
     with closing(deployment.open_store(create=False)) as store:
         _require_webhook(store, site)
-        remove_webhook(store, site)
+        webhooks.remove_webhook(store, site)
         _confirm(deployment, store, site, None)
     click.echo(f"Site {site} has no webhook now.", err=True)
 
@@ -80,6 +84,8 @@ def remove(site: str, deployment: Deployment) -> None:
 @options.deployment
 def failed(site: str, deployment: Deployment) -> None:
     """Print a JSON line for each delivery that was given up."""
+    from tagstream_services.publisher import outbox
+
     with closing(deployment.open_store(create=False)) as store:
         for delivery in outbox.failed(store, site):
             line = {"id": delivery.id, "attempts": delivery.attempts, "error": delivery.error}
@@ -92,6 +98,8 @@ def failed(site: str, deployment: Deployment) -> None:
 @options.deployment
 def resend(everything: bool, site: str, deployment: Deployment) -> None:
     """Queue the failed deliveries again. The running server or publisher sends them."""
+    from tagstream_services.publisher import outbox, payloads, results
+
     with closing(deployment.open_store(create=False)) as store:
         setting = _require_webhook(store, site)
         count = results.resend_all(store, site) if everything else outbox.resend_failed(store, site, payloads.now_ms())
@@ -99,14 +107,18 @@ def resend(everything: bool, site: str, deployment: Deployment) -> None:
 
 
 def _require_webhook(store: Store, site: str) -> Webhook:
-    if (setting := webhook_of(store, site)) is None:
+    from tagstream_services.publisher import webhooks
+
+    if (setting := webhooks.webhook_of(store, site)) is None:
         raise InvalidInput(f"site {site} has no webhook: give it one with `tagstream webhook set URL`")
     return setting
 
 
 def _confirm(deployment: Deployment, store: Store, site: str, setting: Webhook | None) -> None:
     """Kafka has no copy of a setting, so success is reported only once a crash of Redis can no longer undo it."""
+    from tagstream_services.publisher import webhooks
+
     if deployment.redis:
         time.sleep(_REDIS_SYNC_SECONDS)
-        if webhook_of(store, site) != setting:
+        if webhooks.webhook_of(store, site) != setting:
             raise Unavailable("Redis has lost the change, or someone has made another: run the command again")

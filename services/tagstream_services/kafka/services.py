@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from tagstream.errors import InvalidInput, TagstreamError, Unavailable
-from tagstream.messages_pb2 import Candidates, TextSettings, Tokens
+from tagstream.messages_pb2 import Candidates, Passage, Question, TextSettings, Tokens
 from tagstream.stores.redis import RedisStore
 from tagstream_services import logs, metrics
 from tagstream_services.kafka import topics
@@ -72,7 +72,10 @@ def _answerer(
     from tagstream.answers.ranker_file import load_ranker
     from tagstream_services.answerer import Answerer
 
-    return Answering(Answerer(load_ranker(answer_model) if answer_model else None), settings.topic("answers"))
+    answerer = Answerer(load_ranker(answer_model) if answer_model else None)
+    # The first question loads tables, for long enough to cost a place in the group.
+    answerer([Question(id="warm-up", question="Who wrote it?", passages=[Passage(text="A poet wrote it.")])])
+    return Answering(answerer, settings.topic("answers"))
 
 
 SERVICES = {
@@ -125,7 +128,7 @@ def run_service(
     from tagstream_services.kafka.worker import Worker  # faust takes a second to import
 
     if name not in SERVICES:
-        raise InvalidInput(f"the service must be one of {', '.join(SERVICES)}")
+        raise InvalidInput(f"the service must be one of gateway, {', '.join(SERVICES)}")
     service, health = SERVICES[name], Health()
     _on_stop_signal(_leave)
 

@@ -11,6 +11,7 @@ from tagstream.errors import TagstreamError
 from tagstream.stores.base import Store
 from tagstream_services import metrics
 from tagstream_services.publisher import outbox
+from tagstream_services.publisher.lease import Lease
 from tagstream_services.publisher.webhooks import webhook_of
 
 log = logging.getLogger(__name__)
@@ -81,7 +82,6 @@ class Courier:
         """Whatever goes wrong concerns this site alone, and the next survey starts it again."""
         try:
             from tagstream_services.publisher.endpoint import Endpoint  # only a webhook is worth importing aiohttp
-            from tagstream_services.publisher.lease import Lease
             from tagstream_services.publisher.route import Route
 
             async with Endpoint(site, self._pauses, self._timeout) as endpoint:

@@ -11,6 +11,8 @@ from tagstream.answers.questions import answer_to_json
 from tagstream.messages_pb2 import Answer, Delivery, Result
 from tagstream.suggestions import result_to_json
 
+_LAST_MS = 253_402_300_799_000  # the end of the year 9999: a producer may give its record any time
+
 
 def now_ms() -> int:
     return time.time_ns() // 1_000_000
@@ -38,6 +40,6 @@ def answer_delivery(site: str, answer: Answer) -> Delivery:
 def _delivery(site: str, kind: str, data: dict[str, Any], time_ms: int, offset: int) -> Delivery:
     """The id follows from the event, so it is the same when a store that lost the delivery queues it again."""
     name = hashlib.blake2b(orjson.dumps([site, kind, data["id"], time_ms, offset]), digest_size=16).hexdigest()
-    timestamp = datetime.fromtimestamp(time_ms / 1000, UTC).isoformat(timespec="milliseconds")
+    timestamp = datetime.fromtimestamp(min(max(time_ms, 0), _LAST_MS) / 1000, UTC).isoformat(timespec="milliseconds")
     body = orjson.dumps({"type": kind, "timestamp": timestamp, "data": {"site": site} | data})
     return Delivery(id=f"msg_{name}", body=body, due_ms=now_ms())
