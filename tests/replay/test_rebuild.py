@@ -1,0 +1,123 @@
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from tagstream.errors import InvalidInput
+from tagstream.messages_pb2 import TextSettings
+from tagstream.stores.sqlite import SqliteStore
+from tagstream_services.api import Site
+from tagstream_services.control import rebuild
+from tagstream_services.control.ledger_reader import LedgerReader
+from tagstream_services.documents import TEXT
+from tagstream_services.embedded import EmbeddedRuntime
+from tagstream_services.learner import entries_by_site
+from tagstream_services.models import Models, models, serving, site_names, swap_models
+from tagstream_services.scorer import Scorer
+from tagstream_services.tokenizer import Tokenizer
+from tests.kafka.pipeline import post
+from tests.replay.commands import clean_build, figures, posts, run, status, write
+
+pytestmark = pytest.mark.usefixtures("no_grace")
+
+NOUNS = "--word-classes", "nouns-verbs"
+HISTORY = posts(30)
+
+
+@pytest.fixture
+def store():
+    run("replay", write("history.jsonl", HISTORY), "--state", "s")
+    with closing(SqliteStore(Path("s"))) as opened:
+        yield opened
+
+
+def live(rows):
+    with Site(state="s") as site:
+        site.learn(rows)
+
+
+def test_history_undoes_no_edit_or_deletion(store):
+    before = [{"id": "1", "deleted": True}]
+    since = [{"id": "2", "deleted": True}, {"id": "3", "text": "the freezer", "tags": ["ice"]}, *posts(5, 30)]
+    live(before)
+    rebuild.start(store, "default", TextSettings(word_classes="nouns-verbs"))
+    live(since)
+    old = status()["fingerprint"]
+    assert "holds the same posts" in run("rebuild", "start", "history.jsonl", "--state", "s").stdout
+    assert status()["fingerprint"] == old
+    run("rebuild", "switch", "--state", "s")
+    assert old != status()["fingerprint"] == clean_build(HISTORY + before + since, *NOUNS)
+
+
+def test_both_models_learn_after_a_switch_so_that_it_can_be_undone(store):
+    run("rebuild", "start", "history.jsonl", "--state", "s", *NOUNS)
+    run("rebuild", "switch", "--state", "s")
+    live(later := [*posts(5, 30), {"id": "4", "deleted": True}])
+    assert status()["standby"] == "34 posts (language en, tagger lexicon, word classes all)"
+    run("rebuild", "switch", "--state", "s")
+    assert status()["fingerprint"] == clean_build(HISTORY + later)
+
+
+def test_a_running_process_follows_a_switch(store):
+    with Site(state="s") as site:
+        assert site.suggest("brewing").abstention
+        run("rebuild", "start", write("other.jsonl", [HISTORY[0] | {"text": "brewing"}]), "--state", "s")
+        run("rebuild", "switch", "--force", "--state", "s")
+        assert site.suggest("brewing").tags == ["baking"]
+
+
+def test_a_message_in_flight_at_the_switch_reaches_both_models(store):
+    run("rebuild", "start", "history.jsonl", "--state", "s", *NOUNS)
+    tokens = Tokenizer(store)([post("new", "the very dense loaf")])
+    rebuild.switch(store, "default")
+    store.learn(entries_by_site(Scorer(store)(tokens)))
+    assert not rebuild.differences(store, "default")
+    new = {"id": "new", "text": "the very dense loaf", "tags": ["bread"]}
+    assert status()["fingerprint"] == clean_build([*HISTORY, new], *NOUNS)
+
+
+def test_a_standby_that_lacks_posts_is_not_switched_to(store):
+    said = run("rebuild", "start", write("part.jsonl", HISTORY[2:]), "--state", "s", *NOUNS).stdout
+    assert "differs from the serving model in 2 posts" in said
+    with pytest.raises(InvalidInput, match="differ in 2 posts, such as '0'"):
+        run("rebuild", "switch", "--state", "s")
+    with pytest.raises(InvalidInput, match="has a standby model already"):
+        run("rebuild", "start", "history.jsonl", "--state", "s", "--language", "de")
+    run("rebuild", "start", write("rest.jsonl", HISTORY[:2]), "--state", "s")
+    run("rebuild", "switch", "--state", "s")
+    assert status()["word_classes"] == "nouns-verbs"
+
+
+def test_a_standby_that_cannot_be_tokenized_for_does_not_stop_the_site(store):
+    store.swap("default#later", TEXT, None, TextSettings(language="fr").SerializeToString())
+    swap_models(store, "default", Models("default"), Models("default", "default#later"))
+    assert EmbeddedRuntime(store).process([post("new", "dense sourdough")])[0].suggestions[0].tag == "baking"
+    assert "new" in rebuild.differences(store, "default")
+
+
+def test_a_comparison_leaves_out_what_either_model_has_learned(store):
+    swapped = [row | {"tags": ["wrong"]} for row in posts(30, 10)]
+    run("rebuild", "start", write("other.jsonl", swapped), "--state", "s")
+    before = status()
+    compared = figures("rebuild", "compare", write("test.jsonl", posts(46) + posts(6, 40)), "--state", "s")
+    assert (compared["tested"], compared["already_learned"]) == (6, 40)
+    assert (compared["serving"]["precision_at_1"], compared["standby"]["precision_at_1"]) == (1, 0)
+    assert status() == before
+    with pytest.raises(InvalidInput, match="no new tagged post"):
+        run("rebuild", "compare", "history.jsonl", "--state", "s")
+
+
+def test_dropping_erases_the_model_and_keeps_what_is_the_sites(store):
+    run("configure", "--miss-cost", "3", "--state", "s")
+    store.put("default", "webhook", {"url": b"kept"})
+    for _ in range(2):  # the first model goes, then a later one
+        run("rebuild", "start", "history.jsonl", "--state", "s", *NOUNS)
+        run("rebuild", "switch", "--state", "s")
+        old = models(store, "default").standby
+        assert "is erased" in run("rebuild", "drop", "--state", "s").stdout
+        assert not any(entry.terms for entries in LedgerReader(store, old) for entry in entries)
+        assert (store.sites(), site_names(store)) == (["default", serving(store, "default")], ["default"])
+    assert (status()["posts"], status()["miss_cost"], store.get("default", "webhook", ["url"])) == (30, 3, [b"kept"])
+    assert "no standby" in run("rebuild", "drop", "--state", "s").stdout
+    with pytest.raises(InvalidInput, match="word classes nouns-verbs, not all"):
+        run("configure", "--word-classes", "all", "--state", "s")
