@@ -10,7 +10,7 @@ MODELS := .venv/.models
 # Recipes read these from the environment, so that quotes and spaces in them stay text.
 export FILE TITLE DATA PROTO_OUT
 
-.PHONY: help install models demo up down test lint proto lock lexicons reader-memory answer-model papers
+.PHONY: bench-http help install models demo up down test lint proto lock lexicons reader-memory answer-model papers
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -19,16 +19,17 @@ install: $(INSTALLED) ## Create .venv from the pinned dependencies
 
 models: $(MODELS) ## Add spaCy's English and German models to .venv
 
-demo: install ## Replay the sample or FILE=..., then suggest tags for TITLE=...
+demo: install ## Replay the sample or FILE=..., suggest tags for TITLE=..., then serve the try-it page (PORT)
 	@rm -rf .local/demo
 	$(BIN)/tagstream replay "$$FILE" --state .local/demo
 	@printf '\nSuggestions for "%s":\n' "$$TITLE"
 	@$(BIN)/tagstream suggest --state .local/demo -- "$$TITLE"
-	@printf '\nTry your own: $(BIN)/tagstream suggest --state .local/demo "A title"\n'
+	@printf '\nTry your own: $(BIN)/tagstream suggest --state .local/demo "A title"\n\n'
+	@$(BIN)/tagstream serve --state .local/demo --port $(or $(PORT),$$($(BIN)/python -m deploy.local port))
 
-up: install ## Start Kafka, Redis and the services (KAFKA_PORT, REDIS_PORT, METRICS_PORT)
+up: install ## Start Kafka, Redis and the services (PORT, KAFKA_PORT, REDIS_PORT, METRICS_PORT)
 	@$(BIN)/python -m deploy.local up $(KAFKA_PORT:%=--kafka-port %) $(REDIS_PORT:%=--redis-port %) \
-		$(METRICS_PORT:%=--metrics-port %)
+		$(METRICS_PORT:%=--metrics-port %) $(PORT:%=--gateway-port %)
 
 down: install ## Stop them, and keep their data
 	@$(BIN)/python -m deploy.local down
@@ -64,6 +65,10 @@ papers: install ## Recompute the papers' tables from the data in DATA=...
 
 reader-memory: install ## Compare the memory that reading 100 MB and 1 GB of posts takes
 	$(BIN)/python benchmarks/reader_memory.py
+
+bench-http: install ## Measure suggest over HTTP, with the se-physics posts in DATA=...
+	$(if $(DATA),,$(error Name the folder that holds the posts: make bench-http DATA=...))
+	OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks.http_suggest "$$DATA/se-physics.jsonl.gz"
 
 $(BIN)/uv:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Tagstream needs Python 3.11 or newer: set PYTHON=...")'

@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from deploy.local import programs
-from deploy.local.process import HOST, LaunchError, PortTaken
+from deploy.local.process import HOST, LaunchError, PortTaken, require_free
 from deploy.local.services import TAGSTREAM
 from deploy.local.stack import Ports, Stack
 from tagstream.text.taggers import SPACY_MODELS
@@ -33,20 +33,23 @@ def commands() -> None:
 @click.option("--kafka-port", type=PORT, default=Ports.kafka, help="The controller takes the next one.")
 @click.option("--redis-port", type=PORT, default=Ports.redis)
 @click.option("--metrics-port", type=PORT, default=Ports.metrics, help="The first of one for each service.")
-def up(folder: Path, kafka_port: int, redis_port: int, metrics_port: int) -> None:
+@click.option("--gateway-port", type=PORT, default=Ports.gateway)
+def up(folder: Path, kafka_port: int, redis_port: int, metrics_port: int, gateway_port: int) -> None:
     """Start Kafka, Redis and the services, and wait until they are ready."""
-    stack = Stack(folder, Ports(kafka_port, redis_port, metrics_port))
+    stack = Stack(folder, Ports(kafka_port, redis_port, metrics_port, gateway_port))
     click.echo("Starting Kafka, Redis and the services...", err=True)
     try:
         stack.up()
     except PortTaken as error:
-        raise LaunchError(f"{error} Free it, or give `make up` a KAFKA_PORT, REDIS_PORT or METRICS_PORT.") from error
+        raise LaunchError(
+            f"{error} Free it, or give `make up` a PORT, KAFKA_PORT, REDIS_PORT or METRICS_PORT."
+        ) from error
     click.echo(f"\n  {'kafka':10} {stack.kafka.address}\n  {'redis':10} {stack.redis.url}")
     for service in stack.services:
         click.echo(f"  {service.name:10} http://{HOST}:{service.metrics_port}/metrics")
     tagstream = os.path.relpath(TAGSTREAM)
     click.echo(
-        f"\nTagstream is up. Try it:\n\n"
+        f"\nTagstream is up. Try it at {stack.gateway.url}, or here:\n\n"
         f"  export TAGSTREAM_KAFKA={stack.kafka.address} TAGSTREAM_REDIS={stack.redis.url}\n"
         f"  {tagstream} replay examples/sample.jsonl\n"
         f'  {tagstream} suggest "Why is my sourdough bread so dense?"\n\n'
@@ -68,6 +71,17 @@ def models(languages: tuple[str, ...]) -> None:
     """Install spaCy's models, or those for LANGUAGES, into this Python environment."""
     for model in (SPACY_MODELS[language] for language in languages or SPACY_MODELS):
         shutil.copytree(programs.spacy_model(model), sysconfig.get_path("purelib"), dirs_exist_ok=True)
+
+
+@commands.command()
+def port() -> None:
+    """Print the gateway's usual port or, if that is taken, 0 for any free one."""
+    try:
+        require_free(Ports.gateway, "the gateway")
+    except PortTaken:
+        click.echo(0)
+    else:
+        click.echo(Ports.gateway)
 
 
 if __name__ == "__main__":

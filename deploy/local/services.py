@@ -28,3 +28,12 @@ class Service(Server):
             return False
         finally:
             connection.close()
+
+
+class Gateway(Service):
+    """Its one port has the API, the pages and the metrics."""
+
+    def __init__(self, folder: Path, *, kafka: str, redis: str, port: int) -> None:
+        super().__init__("gateway", folder, kafka=kafka, redis=redis, metrics_port=port)
+        self.url = f"http://{HOST}:{port}"
+        self._options = ["--kafka", kafka, "--redis", redis, "--port", str(port)]

@@ -9,7 +9,7 @@ from pathlib import Path
 from deploy.local.kafka_server import KafkaServer
 from deploy.local.process import LaunchError, Server, require_free
 from deploy.local.redis_server import RedisServer
-from deploy.local.services import SERVICES, Service
+from deploy.local.services import SERVICES, Gateway, Service
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,7 @@ class Ports:
     kafka: int = 9092
     redis: int = 6379
     metrics: int = 9401
+    gateway: int = 8000
 
 
 class Stack:
@@ -29,6 +30,8 @@ class Stack:
             Service(name, folder / name, kafka=self.kafka.address, redis=self.redis.url, metrics_port=port)
             for port, name in enumerate(SERVICES, ports.metrics)
         ]
+        self.gateway = Gateway(folder / "gateway", kafka=self.kafka.address, redis=self.redis.url, port=ports.gateway)
+        self.services.append(self.gateway)
         self._stages: list[Sequence[Server]] = [[self.kafka, self.redis], self.services]
         self._ports = json.dumps(asdict(ports))
         self._ports_file = folder / "ports.json"

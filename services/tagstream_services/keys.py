@@ -35,7 +35,7 @@ Keys = dict[str, Key]  # by digest
 
 
 def digest(token: str) -> str:
-    return hashlib.sha256(token.encode()).hexdigest()
+    return hashlib.sha256(token.encode(errors="replace")).hexdigest()
 
 
 def parse_origin(given: str) -> str:
@@ -73,14 +73,14 @@ def create_key(store: Store, site: str, kind: Kind, origins: Sequence[str] = ())
     return token
 
 
-def revoke_key(store: Store, site: str, id_or_token: str) -> None:
-    def remove(keys: Keys) -> Keys:
-        kept = {stored: key for stored, key in keys.items() if key.id != id_or_token and stored != digest(id_or_token)}
-        if kept == keys:
-            raise InvalidInput(f"site {site} has no such key")
-        return kept
-
-    _change(store, site, remove)
+def revoke_key(store: Store, site: str, id_or_token: str) -> str:
+    """Returns the key's digest."""
+    keys = read_keys(store, site) or {}
+    revoked = next((hashed for hashed, key in keys.items() if key.id == id_or_token), digest(id_or_token))
+    if revoked not in keys:
+        raise InvalidInput(f"site {site} has no such key")
+    _change(store, site, lambda now: {hashed: key for hashed, key in now.items() if hashed != revoked})
+    return revoked
 
 
 def _parse(stored: bytes) -> Keys:

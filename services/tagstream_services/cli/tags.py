@@ -7,12 +7,12 @@ import click
 import orjson
 
 from tagstream.decision.policy import Policy
-from tagstream.errors import InvalidInput
 from tagstream.stores.base import Store
 from tagstream_services import documents
 from tagstream_services.cli import options
 from tagstream_services.cli.terminal import printable
 from tagstream_services.deployment import Deployment
+from tagstream_services.models import check_exists
 from tagstream_services.moderation import moderation_to_json
 
 
@@ -78,8 +78,7 @@ def rules(as_json: bool, site: str, deployment: Deployment) -> None:
 @contextmanager
 def _store_of(deployment: Deployment, site: str) -> Iterator[Store]:
     with closing(deployment.open_store(create=False)) as store:
-        if site not in store.sites():
-            raise InvalidInput(f"there is no site {site} yet")
+        check_exists(store, site)
         yield store
 
 

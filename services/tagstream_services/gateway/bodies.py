@@ -57,6 +57,9 @@ def parse_object(content: bytes, name: str) -> dict[str, Any]:
         raise Problem(422, f"the {name} is not JSON in UTF-8: {error.msg}", name) from None
     if not isinstance(parsed, dict):
         raise Problem(422, f"the {name} must be a JSON object", name)
+    for field, value in parsed.items():
+        if type(value) is float and value.is_integer() and abs(value) < 2**63:
+            parsed[field] = int(value)  # to JSON Schema, and to some encoders, 5.0 is 5
     return parsed
 
 

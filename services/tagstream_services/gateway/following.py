@@ -9,6 +9,7 @@ from contextlib import contextmanager
 
 from tagstream.errors import TagstreamError
 from tagstream_services.keys import Keys, read_keys
+from tagstream_services.models import site_names
 from tagstream_services.runtime import Runtime
 
 POLL_SECONDS = 0.2
@@ -31,7 +32,7 @@ class Follower:
 
     def read_keys(self) -> None:
         store = self._runtime.store
-        found = {site: read_keys(store, site) for site in store.sites()}
+        found = {site: read_keys(store, site) for site in site_names(store)}
         self.keys_required |= any(keys is not None for keys in found.values())
         self.keys = {site: keys or {} for site, keys in found.items()}
 

@@ -15,9 +15,13 @@ from tagstream_services.gateway.bodies import check_path, json_response, parse_o
 from tagstream_services.gateway.limits import MAX_BULK_BYTES, MAX_BULK_LINES
 from tagstream_services.gateway.problems import Problem
 from tagstream_services.gateway.state import gateway_of
+from tagstream_services.models import serving
 from tagstream_services.publisher.results import latest_result
 
-_JSON_LINES = {"requestBody": {"content": {"application/x-ndjson": {"schema": {"type": "string"}}}}}
+_LINES = {"type": "string", "examples": ['{"id": "7", "text": "Flat bread", "tags": ["bread"]}\n']}
+_JSON_LINES = {
+    "requestBody": {"content": {kind: {"schema": _LINES} for kind in ("application/x-ndjson", "text/plain")}}
+}
 
 router = APIRouter(prefix="/v1/sites/{site}", tags=["posts"], responses=schemas.SITE_REFUSALS)
 
@@ -82,7 +86,8 @@ def get_result(request: Request, site: OwnSite, post_id: PostId) -> Response:
 @router.get("", response_model=schemas.SiteSize)
 def get_site(request: Request, site: OwnSite) -> Response:
     """How many posts the site has learned, and how many tags they use."""
-    size = gateway_of(request).store.size(site)
+    store = gateway_of(request).store
+    size = store.size(serving(store, site))
     return json_response({"site": site, "posts": size.posts, "tags": size.tags})
 
 

@@ -54,8 +54,11 @@ async def _answer(request: Request, error: Exception) -> Response:
         case RequestValidationError():
             first = error.errors()[0]
             return invalid(first["loc"][-1], first).response()
+        case HTTPException(status_code=405):  # Starlette's own Allow has only the first route with this path
+            routes = [route for route in request.app.state.routes if route.path_regex.match(request.scope["path"])]
+            allowed = ", ".join(sorted({method for route in routes for method in route.methods})) or "GET"
+            return Problem(405, f"this route takes {allowed}").response({"Allow": allowed})
         case HTTPException():
-            detail = {404: "there is no such route", 405: "this route takes other methods"}.get(error.status_code)
-            return Problem(error.status_code, detail or error.detail).response(error.headers)
+            return Problem(error.status_code, error.detail.lower()).response(error.headers)
     logging.getLogger(__name__).warning("refused a request: %s", error)  # the cause names hosts and paths
     return Problem(503, "the store or the broker cannot be used just now: send the request again").response()

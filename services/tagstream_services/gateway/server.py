@@ -6,7 +6,7 @@ import signal
 import socket
 import sys
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import ExitStack, nullcontext
 
 import uvicorn
 
@@ -24,18 +24,22 @@ _STOP_SECONDS = 15
 _KEEP_ALIVE_SECONDS = 75  # longer than proxies keep an idle connection, so that they close it first
 
 
-def run_gateway(deployment: Deployment, settings: GatewaySettings, health: Health, announce: Callable[[str], None]) -> None:
+def run_gateway(
+    deployment: Deployment, settings: GatewaySettings, health: Health, announce: Callable[[str], None]
+) -> None:
     """Run until SIGTERM or SIGINT. This takes over the process's signals and logging. `announce` gets the URL."""
     for number in (signal.SIGTERM, signal.SIGINT):  # uvicorn raises the signal again, once it has answered everyone
         signal.signal(number, lambda *_: sys.exit(0))
-    with _bind(settings.host, settings.port) as listener, deployment.open() as runtime:
-        address, port = listener.getsockname()[:2]
+    with ExitStack() as stack:
+        runtime = stack.enter_context(deployment.open())
         gateway = Gateway(runtime, settings)
-        if not gateway.follower.keys_required and not ipaddress.ip_address(address).is_loopback:
+        if not gateway.follower.keys_required and not _is_loopback(settings.host):
             raise InvalidInput(
-                f"without keys the server listens only on loopback, not on {settings.host}:"
+                f"without keys the server listens only on loopback, not on {settings.host!r}:"
                 " run `tagstream keys create` first, or give --require-keys"
             )
+        listener = stack.enter_context(_bind(settings.host, settings.port))
+        address, port = listener.getsockname()[:2]
         logs.configure("gateway")
         compile_kernels()
 
@@ -62,6 +66,13 @@ def run_gateway(deployment: Deployment, settings: GatewaySettings, health: Healt
             health.trouble = None
             announce(f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}")
             uvicorn.Server(config).run([listener])
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
 
 
 def _bind(host: str, port: int) -> socket.socket:

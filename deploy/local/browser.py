@@ -1,0 +1,58 @@
+"""A Chromium for the browser tests, found or fetched without root."""
+
+import os
+import shutil
+import sys
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from deploy.local.process import LaunchError
+from deploy.local.programs import _cached, run
+
+_NAMES = ("chromium", "chromium-browser", "google-chrome", "chromium-headless-shell")
+_DEBIAN_PACKAGES = ("chromium-headless-shell", "fonts-dejavu-core")
+
+
+@dataclass(frozen=True)
+class Chromium:
+    program: Path | None  # `None` is Playwright's own build
+    variables: dict[str, str] = field(default_factory=dict)
+
+
+def chromium() -> Chromium:
+    """The one that CHROMIUM names or that is on the PATH, or else Debian's, or else Playwright's."""
+    if found := os.environ.get("CHROMIUM") or next(filter(None, map(shutil.which, _NAMES)), None):
+        return Chromium(Path(found))
+    if not _is_debian():
+        run("Fetching Chromium", [sys.executable, "-m", "playwright", "install", "--only-shell", "chromium"])
+        return Chromium(None)
+    folder = _cached("chromium", "\n".join(_DEBIAN_PACKAGES), _unpack_from_debian)
+    libraries = [path for pattern in ("usr/lib/*", "usr/lib/*/pulseaudio", "lib/*") for path in folder.glob(pattern)]
+    variables = {"LD_LIBRARY_PATH": ":".join(map(str, libraries)), "FONTCONFIG_FILE": str(folder / "fonts.conf")}
+    return Chromium(folder / "usr/lib/chromium/chromium-headless-shell", variables)
+
+
+def _is_debian() -> bool:
+    release = Path("/etc/os-release")
+    return release.exists() and "ID=debian" in release.read_text().splitlines()
+
+
+def _unpack_from_debian(folder: Path) -> None:
+    """apt downloads the packages and what the machine lacks for them. Nothing outside `folder` changes."""
+    apt = folder / "apt"
+    for part in ("lists/partial", "archives/partial"):
+        (apt / part).mkdir(parents=True)
+    options = (f"Dir::State::lists={apt / 'lists'}", f"Dir::Cache={apt}", "Debug::NoLocking=1")
+    apt_get = ["apt-get", "--yes", *(f"--option={option}" for option in options)]
+    run("Reading Debian's index", [*apt_get, "update"])
+    run("Fetching Chromium", [*apt_get, "install", "--download-only", "--no-install-recommends", *_DEBIAN_PACKAGES])
+    packages = list(apt.glob("archives/*.deb"))
+    if not packages:
+        raise LaunchError("apt fetched no Chromium: set CHROMIUM to the path of one.")
+    for package in packages:
+        run("Unpacking Chromium", ["dpkg-deb", "--extract", package, folder])
+    shutil.rmtree(apt)
+    (folder / "fonts.conf").write_text(
+        '<fontconfig><include ignore_missing="yes">/etc/fonts/fonts.conf</include>'
+        '<dir prefix="relative">usr/share/fonts</dir><cachedir prefix="xdg">fontconfig</cachedir></fontconfig>'
+    )

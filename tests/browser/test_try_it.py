@@ -1,0 +1,62 @@
+import re
+
+from playwright.sync_api import expect
+
+MARKUP = "<img src=x onerror=alert(1)>"
+
+
+def chips(page):
+    return page.get_by_role("group", name="Suggested tags").get_by_role("button")
+
+
+def add_tag(page, tag):
+    page.get_by_placeholder("Add a tag").fill(tag)
+    page.keyboard.press("Enter")
+
+
+def submit(page):
+    page.get_by_role("button", name="Submit post").click()
+    expect(page.get_by_label("Title")).to_be_empty()
+
+
+def test_a_visitor_teaches_a_tag_sees_it_suggested_and_takes_it_back(served, page):
+    page.goto(f"{served.url}/?site={served.site().teach().name}")
+    page.get_by_label("Title").press_sequentially("Kimchi in a sourdough loaf")
+    expect(chips(page).first).to_contain_text(re.compile("baking.*because of sourdough"))
+    chips(page).first.click()
+    add_tag(page, "fermentation")
+    submit(page)
+    expect(page.locator("#post-count")).to_have_text("4")
+    expect(page.locator(".change").last).to_have_text(re.compile(r"^0% → [1-9]"))
+
+    page.get_by_label("Title").fill("How long does kimchi keep?")
+    expect(chips(page).filter(has_text="fermentation")).to_be_visible()
+    page.get_by_role("button", name="Unlearn").click()
+    expect(chips(page).filter(has_text="fermentation")).to_have_count(0)
+    expect(page.locator("#post-count")).to_have_text("3")
+
+
+def test_markup_stays_text_and_a_phone_needs_no_sideways_scrolling(served, page):
+    page.set_viewport_size({"width": 320, "height": 640})
+    page.goto(f"{served.url}/?site={served.site().name}")
+    page.get_by_label("Title").fill(f"kimchi {MARKUP}")
+    add_tag(page, MARKUP)
+    add_tag(page, "w" * 200)
+    expect(page.get_by_role("button", name=f"Remove {MARKUP}")).to_have_text(MARKUP)
+    submit(page)
+    page.get_by_label("Title").fill("kimchi")
+    expect(chips(page).filter(has_text=MARKUP)).to_be_visible()
+    expect(page.locator("#lessons .tag").first).to_have_text(MARKUP)
+    expect(page.locator("main img")).to_have_count(0)
+    assert page.evaluate("() => document.documentElement.scrollWidth") == 320
+
+
+def test_the_page_asks_for_the_key_of_a_server_that_has_keys(locked, page):
+    locked.site("visited", key := locked.make_key("visited")).teach()
+    page.goto(f"{locked.url}/?site=visited")
+    expect(page.get_by_role("alert")).to_contain_text("needs its secret key")
+    page.get_by_label("Secret key").fill(key)
+    page.get_by_role("button", name="Connect").click()
+    expect(page.locator("#post-count")).to_have_text("3")
+    page.get_by_label("Title").fill("espresso")
+    expect(chips(page).first).to_contain_text("coffee")

@@ -1,0 +1,72 @@
+import pytest
+
+from tagstream_services.gateway.limits import MAX_BODY_BYTES, MAX_BULK_BYTES, MAX_BULK_LINES, MAX_NESTING
+from tests.gateway.served import refusal
+
+WRONG_FIELDS = [
+    ({"text": None}, "text"),
+    ({"text": 7}, "text"),
+    ({"text": "a" * 4001}, "text"),
+    ({"tags": "a,b"}, "tags"),
+    ({"tags": [1]}, "tags"),
+    ({"tags": ["a"] * 101}, "tags"),
+    ({"tags": ["a" * 257]}, "tags"),
+]
+WRONG_IN_A_POST = [
+    ({"version": -1}, "version"),
+    ({"version": 2**64}, "version"),
+    ({"created_at": "yesterday"}, "created_at"),
+    ({"deleted": "yes"}, "deleted"),
+    ({"id": 2}, "id"),
+]
+
+
+@pytest.mark.parametrize(("fields", "field"), WRONG_FIELDS + WRONG_IN_A_POST)
+def test_a_wrong_post_names_its_field(served, fields, field):
+    assert refusal(served.site()("PUT", "/posts/1", json={"text": "a"} | fields)) == (422, field)
+
+
+@pytest.mark.parametrize(("fields", "field"), [*WRONG_FIELDS, ({"limit": 0}, "limit"), ({"limit": "5"}, "limit")])
+def test_a_wrong_question_names_its_field(served, fields, field):
+    assert refusal(served.site()("POST", "/suggest", json={"text": "a"} | fields)) == (422, field)
+
+
+@pytest.mark.parametrize(
+    "body", [b"", b"[]", b"{", b'{"text": "\xff"}', b'{"text": "\\ud800"}', b"[" * 500_000], ids=len
+)
+@pytest.mark.parametrize("route", [("POST", "/suggest"), ("PUT", "/posts/1")])
+def test_a_body_that_is_no_json_object(served, route, body):
+    assert refusal(served.site()(*route, content=body)) == (422, "body")
+
+
+@pytest.mark.parametrize(("depth", "status"), [(MAX_NESTING, 200), (MAX_NESTING + 2, 422)])
+def test_nesting(served, depth, status):
+    body = '{"text": "a", "more": ' + "[" * (depth - 1) + "]" * (depth - 1) + "}"
+    assert served.site()("POST", "/suggest", content=body).status_code == status
+
+
+def test_the_largest_post_is_taken(served):
+    site, tags = served.site(), [chr(0x20000 + number) * 256 for number in range(100)]
+    site.put("é" * 256, "word " * 800, tags, version=2**63 - 1)
+    assert len(site.suggested("word " * 800, tags=tags[:50], limit=100, explain=True)) > 0
+
+
+def test_too_much_is_refused_whole(served):
+    site, line = served.site(), b'{"id": 1, "text": "a", "tags": ["a"]}\n'
+    assert refusal(site("POST", "/suggest", content=b" " * (MAX_BODY_BYTES + 1))) == (413, "body")
+    assert refusal(site("PUT", "/posts/1", content=iter([b" " * MAX_BODY_BYTES, b" "]))) == (413, "body")
+    assert refusal(site("POST", "/posts", content=line + b" " * MAX_BULK_BYTES)) == (413, "body")
+    assert refusal(site("POST", "/posts", content=line * (MAX_BULK_LINES + 1))) == (413, "body")
+    assert site("GET", "").json()["posts"] == 0
+
+
+def test_wrong_paths_and_headers(served):
+    site = served.site()
+    assert refusal(site("DELETE", "/posts/" + "a" * 257)) == (422, "id")
+    assert refusal(site("DELETE", "/posts/caf%E9")) == (422, "id")
+    assert refusal(site("DELETE", "/posts/1?version=new")) == (422, "version")
+    assert refusal(served.site("a%23b")("GET", "")) == (422, "site")
+    assert refusal(site("POST", "/posts", {"Content-Encoding": "gzip"})) == (415, "Content-Encoding")
+    assert refusal(site("GET", "/suggest")) == (405, None)
+    assert refusal(site("GET", "/nothing")) == (404, None)
+    assert refusal(served.http.get("/static/%00")) == (404, None)

@@ -1,0 +1,30 @@
+import subprocess
+import sys
+from pathlib import Path
+
+CONFIGURATION = """
+[parameters]
+"path.site" = "fuzzed"
+
+[checks.positive_data_acceptance]
+expected-statuses = ["2xx", "404", "409"]
+
+# To PUT and DELETE, this path is the post "{id}/suggestions".
+[[operations]]
+include-operation-id = "get_result"
+checks.unsupported_method.enabled = false
+checks.allow_header_conformance.enabled = false
+"""
+
+
+def test_schemathesis_finds_no_error_and_no_departure_from_the_document(locked, tmp_path):
+    key = locked.make_key("fuzzed")
+    locked.site("fuzzed", key).teach()
+    (tmp_path / "schemathesis.toml").write_text(CONFIGURATION)
+    command = [Path(sys.executable).with_name("schemathesis"), "run", f"{locked.url}/openapi.json"]
+    options = ["--checks=all", "--seed=1", "--max-examples=20", "--phases=examples,coverage,fuzzing", "--no-color"]
+    run = subprocess.run(
+        [*command, *options, f"--header=Authorization: Bearer {key}"], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert run.returncode == 0, run.stdout + run.stderr
+    assert "unexpected error" not in locked.log.read_text()
