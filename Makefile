@@ -61,6 +61,7 @@ answer-model: install ## Rebuild the shipped answer ranker from the questions in
 
 papers: install ## Recompute the papers' tables from the data in DATA=...
 	$(if $(DATA),,$(error Name the folder that holds the data: make papers DATA=...))
+	OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks.papers.mvs "$$DATA"
 	OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks.papers.answers "$$DATA"
 
 reader-memory: install ## Compare the memory that reading 100 MB and 1 GB of posts takes
