@@ -17,24 +17,29 @@ from tagstream.decision.classifier import Cases, MetaClassifier
 from tagstream.decision.network import Adam, Network, forward, gradient, sigmoid
 from tagstream.ledger import entry_for
 from tagstream.messages_pb2 import Event, TextSettings, Tokens
-from tagstream.model.arrays import NONE, Bytes, Floats, Ints
+from tagstream.model.arrays import NONE, Bytes, Flags, Floats, Ints
 from tagstream.model.model import Model
 from tagstream.model.scoring import Scoring
 from tagstream.readers import PostFile, ReadOptions
-from tagstream.text.analyzer import Analyzer
+from tagstream.text.analyzer import Analyses, Analyzer
 from tagstream.text.settings import with_defaults
 
-SITES = {"stackoverflow": "en", "se-physics": "en", "se-cooking": "en", "tibkat-de": "de"}
+SITES = (
+    ("stackoverflow", TextSettings(language="en")),
+    ("se-physics", TextSettings(language="en")),
+    ("se-cooking", TextSettings(language="en", word_classes="all")),  # so that function words are met too
+    ("tibkat-de", TextSettings(language="de")),
+)
 SHARE = 0.8
 FRESH_STARTS, FRESH_POSTS = 8, 1500
-LATE_POSTS = 40_000  # of a site's whole history, only the newest are scored
+LATE_POSTS = 60_000  # of a site's whole history, only the newest are scored
 WEIGHTS = Path(classifier.__file__).with_name("weights")
 
 
 class Examples(NamedTuple):
     features: Bytes
-    present: classifier.Flags
-    right: classifier.Flags
+    present: Flags
+    right: Flags
 
 
 class Scored(NamedTuple):
@@ -44,30 +49,33 @@ class Scored(NamedTuple):
     true: list[list[int]]
 
 
-def training_part(path: Path, language: str) -> list[Tokens]:
+def training_part(path: Path, settings: TextSettings) -> list[Tokens]:
     with PostFile(str(path), "site", ReadOptions()) as rows:
         events = [row for row in rows if isinstance(row, Event)]
     events = events[: int(len(events) * SHARE)]
-    analyses = Analyzer(with_defaults(TextSettings(language=language)))([event.text for event in events])
-    return [Tokens(event=e, words=words, terms=terms) for e, (words, terms) in zip(events, analyses, strict=True)]
+    analyses = Analyzer(with_defaults(settings))([event.text for event in events])
+    return [
+        Tokens(event=e, settings=settings, words=words, terms=terms)
+        for e, words, terms in zip(events, *analyses, strict=True)
+    ]
 
 
-def stream(posts: list[Tokens], language: str, scored: int) -> Iterator[Scored]:
+def stream(posts: list[Tokens], scored: int) -> Iterator[Scored]:
     """Score the last `scored` posts, each batch before it is learned."""
-    model, remaining = Model(language), iter(posts)
+    model, remaining = Model(posts[0].settings.language), iter(posts)
     scoring = Scoring(model)
     model.apply(map(entry_for, islice(remaining, max(len(posts) - scored, 1))))
     while batch := list(islice(remaining, min(len(model) // 50 + 1, 250))):
-        tags, features, _ = scoring([post.words for post in batch], [post.terms for post in batch])
+        tags, features, _ = scoring(Analyses([post.words for post in batch], [post.terms for post in batch]))
         yield Scored(model, tags, features, [list(map(model.tags.find, post.event.tags.names)) for post in batch])
         model.apply(map(entry_for, batch))
 
 
-def streams(sites: dict[str, list[Tokens]], late: int, starts: int) -> Iterator[Scored]:
-    for name, posts in sites.items():
-        yield from stream(posts, SITES[name], late)
+def streams(sites: list[list[Tokens]], late: int, starts: int) -> Iterator[Scored]:
+    for posts in sites:
+        yield from stream(posts, late)
         for start in np.linspace(0, len(posts) - FRESH_POSTS, starts, dtype=int):
-            yield from stream(posts[start : start + FRESH_POSTS], SITES[name], FRESH_POSTS)
+            yield from stream(posts[start : start + FRESH_POSTS], FRESH_POSTS)
 
 
 def examples(tags: Ints, features: Bytes, true: list[list[int]]) -> Examples:
@@ -102,9 +110,9 @@ def train(network: Network, parts: Iterator[Examples], epochs: int, random: np.r
 
 def main(data: Path) -> None:
     random = np.random.default_rng(0)
-    sites = {name: training_part(data / f"{name}.jsonl.gz", language) for name, language in SITES.items()}
+    sites = [training_part(data / f"{name}.jsonl.gz", settings) for name, settings in SITES]
     from_text = (examples(*batch[1:]) for batch in streams(sites, LATE_POSTS, FRESH_STARTS))
-    weights = train(classifier.NETWORK, from_text, 6, random)
+    weights = train(classifier.NETWORK, from_text, 8, random)
     np.save(WEIGHTS / "decider.npy", weights)
     from_tags = with_tags_chosen(streams(sites, LATE_POSTS // 4, FRESH_STARTS // 4), weights, random)
     np.save(WEIGHTS / "chosen.npy", train(chosen.NETWORK, from_tags, 6, random))

@@ -4,6 +4,7 @@ import threading
 
 from tagstream.model.model import Model
 from tagstream.model.scoring import Scoring
+from tagstream.model.warm_up import compile_kernels
 from tagstream.stores.base import Cursor, Store
 
 _PAGE = 2000  # entries applied at a stretch, while readers wait
@@ -14,6 +15,7 @@ class Replica:
     """Hold `lock` while using `scoring` or its model."""
 
     def __init__(self, store: Store, site: str) -> None:
+        compile_kernels()
         self._store, self._site = store, site
         self._cursor = Cursor()
         self._following = threading.Lock()

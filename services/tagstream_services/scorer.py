@@ -8,6 +8,7 @@ from tagstream.messages_pb2 import Candidates, Tokens
 from tagstream.model.scoring import AT_ONCE, Scoring
 from tagstream.model.warm_up import compile_kernels
 from tagstream.stores.base import Store
+from tagstream.text.analyzer import Analyses
 from tagstream.text.settings import check_text_settings
 from tagstream_services.batches import site_by_site
 from tagstream_services.documents import model_settings
@@ -50,7 +51,7 @@ class Scorer:
 
 def _candidates(scoring: Scoring, tokens: list[Tokens], tagged: set[str]) -> Iterator[Candidates]:
     """`tagged` gathers the posts whose tags have come by in this batch: no post is a test case twice."""
-    tags, features, abstentions = scoring([message.words for message in tokens], [message.terms for message in tokens])
+    tags, features, abstentions = scoring(Analyses([m.words for m in tokens], [m.terms for m in tokens]))
     names, sizes = scoring.model.tags.names[tags].tolist(), np.count_nonzero(tags, axis=1).tolist()
     for post, (message, size) in enumerate(zip(tokens, sizes, strict=True)):
         event = message.event

@@ -100,7 +100,7 @@ def _suggest(
     view: _View, texts: Sequence[str], chosen: Sequence[Sequence[str]], limit: int, explain: bool
 ) -> Iterator[Suggestions]:
     scoring, model = view.replica.scoring, view.replica.scoring.model
-    tags, features, abstentions = scoring(*zip(*view.analyzer(texts), strict=True))
+    tags, features, abstentions = scoring(view.analyzer(texts))
     confidences = view.classifier.confidences(Cases(features, model.tags.hashes[tags], tags != NONE))
     if any(chosen):
         tags, confidences = reconsider(model, tags, confidences, chosen)

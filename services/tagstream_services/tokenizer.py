@@ -40,7 +40,7 @@ class Tokenizer:
         analyses = self._analyzer(settings.SerializeToString())(texts)
         tokens = [
             Tokens(event=event, settings=settings, words=words, terms=terms)
-            for event, (words, terms) in zip(events, analyses, strict=True)
+            for event, words, terms in zip(events, *analyses, strict=True)
         ]
         if model != site:
             for message in tokens:
@@ -55,7 +55,7 @@ class Tokenizer:
         except InvalidInput as error:  # the site must not suffer for it, and a switch will find the posts missing
             log.error("the standby model is not learning", extra={"model": standby, "reason": str(error)})
             return
-        for message, analysis in zip(tokens, analyses, strict=True):
-            message.standby, message.standby_terms = standby, analysis.terms
+        for message, terms in zip(tokens, analyses.terms, strict=True):
+            message.standby, message.standby_terms = standby, terms
             if not message.event.HasField("arrival"):  # embedded: the ledger needs it to tell live events from history
                 message.event.arrival.time_ms = time.time_ns() // 1_000_000

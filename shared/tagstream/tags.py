@@ -19,7 +19,7 @@ def tag_key(spelling: str) -> str:
 @lru_cache(maxsize=1 << 16)
 def tag_hash(spelling: str) -> int:
     """32 bits that depend on the tag alone, and are the same in every process."""
-    return zlib.crc32(tag_key(spelling).encode())
+    return zlib.crc32(tag_key(spelling).encode(errors="replace"))
 
 
 def distinct_tags(spellings: Iterable[str]) -> dict[str, str]:

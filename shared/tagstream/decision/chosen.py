@@ -6,11 +6,10 @@ import numpy as np
 
 from tagstream.decision.classifier import shipped
 from tagstream.decision.network import Network, forward, sigmoid
-from tagstream.model.arrays import NONE, Bytes, Floats, Ints
-from tagstream.model.counts import TAG, counts_of, leading
+from tagstream.model.arrays import NONE, Bytes, Floats, Ints, Lists
 from tagstream.model.model import Model
 from tagstream.model.rows import TOTAL
-from tagstream.model.shortlist import WIDTH
+from tagstream.model.shortlist import WIDTH, row_votes
 
 COMPANIONS = 8  # tags that join the shortlist because they often come with the chosen ones
 
@@ -37,17 +36,16 @@ def describe(model: Model, tags: Ints, confidences: Floats, chosen: Sequence[int
     table, given = model.companions, np.array(chosen, np.int32)
     uses = table.rows.heads[:, TOTAL]
     before = dict(zip(tags.tolist(), confidences.tolist(), strict=True))
-    spans = (leading(table.rows.heads, table.rows.cells, tag, 2 * COMPANIONS) for tag in chosen)
-    others = {tag for start, end, _ in spans for tag in table.rows.cells[start:end, TAG].tolist()}
+    others = set(row_votes(table.rows, Lists.of([chosen]), 2 * COMPANIONS).tags.tolist())
     pool = np.array(sorted(others - {*before, *chosen}, key=model.tags.keys.__getitem__), np.int32)
-    pull = (counts_of(table.rows, table.places.slots, given, pool) / uses[given, None]).sum(axis=0)
+    pull = (table.lookup(given, pool) / uses[given, None]).sum(axis=0)
     kept = [tag for tag in before if tag != NONE and tag not in chosen]
     kept += pool[np.argsort(-pull, kind="stable")[:COMPANIONS]].tolist()
 
     candidates, features = np.zeros(WIDTH + COMPANIONS, np.int32), np.zeros((WIDTH + COMPANIONS, len(FEATURES)))
     candidates[: len(kept)] = kept
     alone = np.array([before.get(tag, 0.0) for tag in candidates.tolist()])
-    together = counts_of(table.rows, table.places.slots, given, candidates)
+    together = table.lookup(given, candidates)
     chances = together / (uses[given, None] + 2)
     columns = (
         alone / (1.02 - alone),

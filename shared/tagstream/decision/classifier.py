@@ -5,12 +5,11 @@ from importlib.resources import files
 from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tagstream.costs import ratio_from_counts, threshold_for
 from tagstream.decision.network import Adam, Network, forward, gradient, sigmoid
 from tagstream.errors import InvalidInput
-from tagstream.model.arrays import Bytes, Floats, Ints
+from tagstream.model.arrays import Bytes, Flags, Floats, Hashes, Ints
 from tagstream.model.features import FEATURES
 
 NETWORK = Network(len(FEATURES), 64, 32)
@@ -22,14 +21,12 @@ _MEMORY = 10_000  # posts, of the tally
 _PRIOR_TALLY = np.array([25, 50, 50, 45, 500], np.float32)  # what is assumed of a new site: about twenty posts' worth
 _HITS, _SELECTED, _TRUE, _POSITIVES, _NEGATIVES = range(len(_PRIOR_TALLY))
 
-Flags = NDArray[np.bool_]
-
 
 class Cases(NamedTuple):
     """Posts' candidates, by post and candidate."""
 
     features: Bytes
-    hashes: NDArray[np.uint32]  # of the tags
+    hashes: Hashes  # of the tags
     present: Flags  # False where a short list is filled up
 
 
@@ -37,7 +34,7 @@ class Lesson(NamedTuple):
     """Posts that were scored before they were learned, with what people chose."""
 
     features: Bytes
-    hashes: NDArray[np.uint32]
+    hashes: Hashes
     present: Flags
     right: Flags
     true_tags: Ints  # by post, whether or not they are among the candidates

@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 Ints = NDArray[np.int32]
 Longs = NDArray[np.int64]
 Bytes = NDArray[np.uint8]
+Flags = NDArray[np.bool_]
+Hashes = NDArray[np.uint32]
 Floats = NDArray[np.float32]
 Array = TypeVar("Array", bound=NDArray[Any])
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -24,8 +26,20 @@ def kernel(function: Function) -> Function:
 
 
 def inlined(function: Function) -> Function:
-    """A small part of a kernel, compiled into its callers so that a call costs nothing."""
-    return cast(Function, numba.njit(cache=True, error_model="numpy", forceinline=True)(function))
+    """A small part of a kernel, compiled into its callers. It cannot allocate, and so counts no references."""
+    return cast(Function, numba.njit(cache=True, error_model="numpy", forceinline=True, _nrt=False)(function))
+
+
+@inlined
+def at(index: int) -> np.uint64:
+    """An index that cannot be negative, which spares an inner loop the test for one."""
+    return np.uint64(index)
+
+
+@inlined
+def span(starts: Longs, i: int) -> Any:
+    """The indices of list `i`."""
+    return range(at(starts[i]), at(starts[i + 1]))
 
 
 class Lists(NamedTuple):
@@ -100,18 +114,3 @@ def pick(lists: Lists, which: Longs) -> Lists:
         for offset in range(starts[i + 1] - starts[i]):
             values[starts[i] + offset] = lists.values[lists.starts[chosen] + offset]
     return Lists(starts, values)
-
-
-@inlined
-def offer(items: Ints, scores: NDArray[np.float64], size: int, item: int, score: float) -> int:
-    """Put an item on a leader board that holds `size` items, best first, and return its new size."""
-    if size == len(items):
-        if score <= scores[size - 1]:
-            return size
-        size -= 1
-    place = size
-    while place > 0 and scores[place - 1] < score:
-        items[place], scores[place] = items[place - 1], scores[place - 1]
-        place -= 1
-    items[place], scores[place] = item, score
-    return size + 1

@@ -4,9 +4,11 @@ Scoring reads only the leading cells of a row, so its time does not grow with th
 kept, so a tag moves up into the lead, or back out of it, exactly as if the table had been built afresh.
 """
 
+from typing import Any
+
 import numpy as np
 
-from tagstream.model.arrays import NONE, Floats, Ints, Lists, inlined, kernel
+from tagstream.model.arrays import NONE, Floats, Ints, Lists, at, inlined, kernel
 from tagstream.model.keytable import KeyTable, Slots, get, joined, put
 from tagstream.model.rows import LENGTH, START, TOTAL, Rows, append
 
@@ -36,25 +38,23 @@ class CountTable:
                 return changed, before
             self.rows = self.rows.with_more_cells()
 
-    def row(self, row: int) -> Ints:
-        """A row's (tag, count) cells, largest first."""
-        start, length = self.rows.heads[row, START], self.rows.heads[row, LENGTH]
-        cells = self.rows.cells[start : start + length]
-        return cells[cells[:, COUNT] > 0]
+    def lookup(self, rows: Ints, tags: Ints) -> Floats:
+        """The counts of these rows by these tags."""
+        return _lookup(self.rows, self.places.slots, rows, tags)
 
 
 @inlined
-def leading(heads: Ints, cells: Ints, row: int, most: int) -> tuple[int, int, int]:
-    """The span of a row's `most` largest cells, and the largest count beyond it.
+def leading(heads: Ints, cells: Ints, row: int, most: int) -> Any:
+    """The indices of a row's `most` largest cells.
 
-    Cells that tie with one beyond the span are left out too: their order is an accident of history.
+    Cells that tie with one beyond those are left out too: their order is an accident of history.
     """
     start, length = heads[row, START], heads[row, LENGTH]
     cut = cells[start + most, COUNT] if length > most else 0
     end = start + min(length, most)
     while end > start and cells[end - 1, COUNT] <= cut:
         end -= 1
-    return start, end, cut
+    return range(at(start), at(end))
 
 
 @inlined
@@ -75,8 +75,7 @@ def count(heads: Ints, cells: Ints, places: Slots, row: int, tag: int) -> int:
 
 
 @kernel
-def counts_of(rows: Rows, places: Slots, which: Ints, tags: Ints) -> Floats:
-    """The counts of these rows by these tags."""
+def _lookup(rows: Rows, places: Slots, which: Ints, tags: Ints) -> Floats:
     counts = np.empty((len(which), len(tags)), np.float32)
     for i in range(len(which)):
         for j in range(len(tags)):

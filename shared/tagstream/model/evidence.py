@@ -1,73 +1,64 @@
 """What a post's rows of a count table say about each of its candidates, through p = P(tag | row)."""
 
-import os
+from typing import NamedTuple
 
 import numpy as np
 
-from tagstream.model.arrays import Floats, Ints, Lists, kernel
-from tagstream.model.counts import COUNT, TAG, count, leading
-from tagstream.model.keytable import Slots
+from tagstream.model.arrays import Floats, Ints, Lists, at, kernel, span
+from tagstream.model.counts import COUNT, TAG, leading
 from tagstream.model.rows import TOTAL, Rows
 from tagstream.model.shortlist import WIDTH
 
-READ = int(os.environ.get("READ", 48))  # the leading tags of a row that are read
-EXACT = int(os.environ.get("EXACT", 0))
-
 # Each feature with the smallest value that matters.
 FEATURES = {
-    "odds": 2e-3,  # the sum of p / (1 - p), which ranks like a noisy-or
+    "odds": 2e-3,  # the sum of about p / (1 - p), which ranks like a noisy-or
     "best": 2e-3,  # the highest p
     "second": 2e-3,
     "support": 1.0,  # the count behind the highest p
-    "mean": 1e-3,  # p, averaged with the rows' weights
+    "mean": 1e-3,  # of p, with the rows' weights
     "root": 1e-2,  # the same for the root of p, which asks more rows to agree
     "coverage": 1e-1,  # the share of the weight on rows that have met the tag
     "typical": 1e-2,  # the highest weight * P(row | tag)
     "cosine": 2e-3,  # Rocchio's score
 }
 ODDS, BEST, SECOND, SUPPORT, MEAN, ROOT, COVERAGE, TYPICAL, COSINE = range(len(FEATURES))
-_ONE = np.float32(1)
+_FEATURES, _ONE = len(FEATURES), np.float32(1)
+
+
+class Witnesses(NamedTuple):
+    """The rows that each post asks."""
+
+    rows: Lists
+    weights: Floats
+    most: int  # the leading tags of a row that are read; the others count as zero
+    are_tags: bool  # then a row says nothing about itself
+    lengths: Floats  # of the centroids, by tag
 
 
 @kernel
-def describe(
-    rows: Rows,
-    places: Slots,
-    terms: Lists,
-    weights: Floats,
-    are_tags: bool,
-    candidates: Ints,
-    uses: Ints,
-    lengths: Floats,
-    place_of: Ints,
-    out: Floats,
-    first: int,
-) -> None:
-    """Fill FEATURES into `out[post, first:, candidate]`. Rows that `are_tags` say nothing about themselves.
+def describe(table: Rows, asked: Witnesses, tags: Ints, uses: Floats, place_of: Ints, out: Floats, first: int) -> None:
+    """Fill FEATURES into `out[post, first:, candidate]`.
 
-    `uses` and `lengths` are by tag. So is the scratch space `place_of`, which holds WIDTH before and after.
+    `uses` is by tag. So is the scratch space `place_of`, which holds WIDTH before and after.
     """
-    heads, cells = rows.heads, rows.cells
-    counts, sums = np.zeros(WIDTH + 1, np.float32), np.zeros((len(FEATURE_RANGE), WIDTH), np.float32)
-    for post in range(len(candidates)):
+    heads, cells, _ = table
+    rows, weights, most, are_tags, lengths = asked
+    # A row is first spread out by candidate, so that the sums can be taken for all of them at once.
+    counts, sums = np.zeros(WIDTH + 1, np.float32), np.zeros((_FEATURES, WIDTH), np.float32)
+    for post in range(len(tags)):
         for place in range(WIDTH):
-            place_of[candidates[post, place]] = place
+            place_of[tags[post, place]] = place
         sums[:] = 0
         weight_sum = square_sum = np.float32(1e-6)
-        for i in range(terms.starts[post], terms.starts[post + 1]):
-            row, weight = terms.values[i], weights[i]
+        for i in span(rows.starts, post):
+            row, weight = rows.values[i], weights[i]
             if heads[row, TOTAL] == 0:
                 continue
             weight_sum += weight
             square_sum += weight * weight
             counts[:] = 0
-            start, end, cut = leading(heads, cells, row, READ)
-            for cell in range(start, end):
-                counts[place_of[cells[cell, TAG]]] = cells[cell, COUNT]
-            if EXACT and cut:
-                for place in range(WIDTH):
-                    if counts[place] == 0:
-                        counts[place] = count(heads, cells, places, row, candidates[post, place])
+            for cell in leading(heads, cells, row, most):
+                counts[at(place_of[at(cells[cell, TAG])])] = cells[cell, COUNT]
             if are_tags:
                 counts[place_of[row]] = 0
             share = _ONE / np.float32(heads[row, TOTAL] + 2)
@@ -84,16 +75,13 @@ def describe(
                 sums[TYPICAL, place] = max(sums[TYPICAL, place], weight * n)
                 sums[COSINE, place] += weight * weight * n
         for place in range(WIDTH):
-            tag = candidates[post, place]
+            tag = at(tags[post, place])
             place_of[tag] = WIDTH
             sums[MEAN, place] /= weight_sum
             sums[ROOT, place] /= weight_sum
             sums[COVERAGE, place] /= weight_sum
-            sums[TYPICAL, place] /= np.float32(uses[tag] + 1)
+            sums[TYPICAL, place] /= uses[tag] + _ONE
             sums[COSINE, place] /= lengths[tag] * np.sqrt(square_sum)
-        for feature in range(len(sums)):
+        for feature in range(_FEATURES):
             for place in range(WIDTH):
-                out[post, first + feature, place] = sums[feature, place]
-
-
-FEATURE_RANGE = tuple(range(len(FEATURES)))
+                out[post, at(first + feature), place] = sums[feature, place]

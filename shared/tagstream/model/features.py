@@ -5,17 +5,16 @@ Stored decider weights and messages in flight rest on this table: a change to it
 
 import numpy as np
 
-from tagstream.model import evidence, names, neighbours, popularity
+from tagstream.model import evidence, names, popularity, spelled
 from tagstream.model.arrays import NONE, Bytes, Floats, Ints, kernel
 from tagstream.model.shortlist import WIDTH
 
-# Each feature with the smallest value that matters.
 _GROUPS = {
     "words": evidence.FEATURES,
     "hints": evidence.FEATURES,
     "pairs": evidence.FEATURES,
     "leaders": evidence.FEATURES,
-    "neighbours": neighbours.FEATURES,
+    "spelled": spelled.FEATURES,
     "name": names.FEATURES,
     "tag": popularity.FEATURES,
 }

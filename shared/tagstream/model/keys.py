@@ -1,13 +1,12 @@
 """Terms as 64-bit keys, so that no Python object is made for a term."""
 
-import os
 from typing import NamedTuple
 
 import numpy as np
 
 from tagstream.model.arrays import Bytes, Longs, Texts, inlined, kernel
 
-PAIR_WINDOW = int(os.environ.get("WINDOW", 2))  # two content words this near to each other form a pair
+PAIR_WINDOW = 2  # two content words this near to each other form a pair
 SEED = np.int64(0x2545F4914F6CDD1D)
 _SPACE, _HYPHEN, _UNDERSCORE = b" -_"
 
@@ -21,7 +20,7 @@ class Keys(NamedTuple):
 
 class TermKeys(NamedTuple):
     words: Keys  # content words
-    hints: Keys  # function words and the ends of long words
+    hints: Keys  # function words and the ends of words
     pairs: Keys
 
     @classmethod

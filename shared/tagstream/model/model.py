@@ -11,7 +11,6 @@ from tagstream.model.counts import CountTable
 from tagstream.model.index import Index
 from tagstream.model.keys import TermKeys
 from tagstream.model.names import Names
-from tagstream.model.neighbours import Postings
 from tagstream.model.rocchio import Centroids
 from tagstream.model.tagbook import TagBook
 from tagstream.text.analyzer import Analyzer
@@ -30,13 +29,12 @@ class Model:
         self.companions = CountTable()  # by tag and tag
         self.names = Names(self.words, self.hints)
         self.centroids = Centroids()
-        self.postings = Postings()
         self.tags_by_post = GrowingLists()
         self.is_live = np.zeros(0, np.bool_)  # by post: False once it has been edited or deleted
         self.revision = 0
         self._spellings_by_post = GrowingLists()
         self._posts: dict[str, int] = {}
-        self._analyze_names = Analyzer(TextSettings(language=language, tagger="lexicon", word_classes="all"))
+        self._analyze_names = Analyzer(TextSettings(language=language, tagger="lexicon", word_classes="open"))
 
     def __len__(self) -> int:
         return len(self._posts)
@@ -70,8 +68,8 @@ class Model:
         spellings = self.tags.spellings([entry.tags.names[:] for entry in entries])
         self._spellings_by_post.extend(spellings)
         self.tags_by_post.extend(self.tags.tags_of(spellings))
-        if new_tags := self.tags.keys[self.names.words.size :]:
-            self.names.add_tags(self._analyze_names(new_tags))
+        if new_tags := self.tags.keys[len(self.names) :]:
+            self.names.extend(self._analyze_names(new_tags))
 
         terms = Texts.of(entry.terms for entry in entries)
         keys = TermKeys.of(terms)
@@ -84,15 +82,12 @@ class Model:
         self.hints.by_post.extend(hints)
         self.pairs.by_post.extend(pairs)
         self.centroids.reserve(self.words.size, len(self.tags))
-        self.postings.reserve(self.words.size)
-        self.postings.add(first, words)
         self._count(words, hints, pairs, spellings, +1)
 
     def _forget(self, posts: Longs) -> None:
         self.is_live[posts] = False
         logs = self.words.by_post, self.hints.by_post, self.pairs.by_post, self._spellings_by_post
         words, hints, pairs, spellings = (pick(log.lists, posts) for log in logs)
-        self.postings.remove(posts, words)
         self._count(words, hints, pairs, spellings, -1)
 
     def _count(self, words: Lists, hints: Lists, pairs: Lists, spellings: Lists, sign: int) -> None:

@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from tagstream.model.arrays import Floats, Ints, Lists, kernel
+from tagstream.model.arrays import Flags, Floats, Ints, Lists, Longs, at, kernel
 from tagstream.model.rows import TOTAL
 from tagstream.model.shortlist import WIDTH
 
 WINDOWS = (200, 2000, 10000)  # posts
 
+# Each feature with the smallest value that matters.
 FEATURES = {
     "uses": 1.0,
     "share": 1e-4,  # of all posts
@@ -25,7 +26,7 @@ USES, SHARE, RECENT, _, _, SITE_TAGS, VOTES, RANK, KNOWN_WORDS, UNKNOWN_WORDS, K
 
 
 @kernel
-def profiles(tags: Lists, is_live: Ints, uses: Ints, posts: int) -> Floats:
+def profiles(tags: Lists, is_live: Flags, uses: Floats, posts: int) -> Floats:
     """By tag, the features up to SITE_TAGS."""
     out = np.zeros((len(uses), SITE_TAGS + 1), np.float32)
     recent = np.zeros(len(uses), np.int32)
@@ -58,7 +59,7 @@ def count_known(heads: Ints, terms: Lists) -> Ints:
 @kernel
 def describe(
     by_tag: Floats,
-    words: Ints,
+    word_starts: Longs,
     known_words: Ints,
     known_pairs: Ints,
     votes: Floats,
@@ -69,9 +70,9 @@ def describe(
     for post in range(len(tags)):
         for place in range(WIDTH):
             for feature in range(SITE_TAGS + 1):
-                out[post, first + feature, place] = by_tag[tags[post, place], feature]
+                out[post, first + feature, place] = by_tag[at(tags[post, place]), feature]
             out[post, first + VOTES, place] = votes[post, place]
             out[post, first + RANK, place] = place
             out[post, first + KNOWN_WORDS, place] = known_words[post]
-            out[post, first + UNKNOWN_WORDS, place] = words[post] - known_words[post]
+            out[post, first + UNKNOWN_WORDS, place] = word_starts[post + 1] - word_starts[post] - known_words[post]
             out[post, first + KNOWN_PAIRS, place] = known_pairs[post]

@@ -5,20 +5,17 @@ from collections.abc import Sequence
 import numpy as np
 
 from tagstream.model.arrays import Lists, Texts
-from tagstream.model.counts import counts_of
 from tagstream.model.keys import TermKeys
 from tagstream.model.model import Model
 from tagstream.model.rows import TOTAL
-from tagstream.text.analyzer import Analysis
+from tagstream.text.analyzer import Analyses
 
 MOST_REASONS = 3
 _WORTH_NAMING = 0.4  # of the strongest word's pull
 _SPELLED = 1.0  # the pull of a word that spells the tag's name: more than any count gives
 
 
-def reasons(
-    model: Model, typed: Sequence[str], analyses: Sequence[Analysis], groups: Sequence[Sequence[int]]
-) -> list[list[str]]:
+def reasons(model: Model, typed: Sequence[str], analyses: Analyses, groups: Sequence[Sequence[int]]) -> list[list[str]]:
     """For each group of tags, the strongest of the `typed` words, in the text's order. `analyses` has one item for each word.
 
     A word's pull is how far it raises the tag's probability above the tag's share of all posts.
@@ -26,16 +23,16 @@ def reasons(
     starts, numbers = Lists.of(groups)
     pulls = np.zeros((len(typed), len(numbers)))
     shares = model.companions.rows.heads[numbers, TOTAL] / (len(model) + 2)
-    keys = TermKeys.of(Texts.of(analysis.terms for analysis in analyses))
+    keys = TermKeys.of(Texts.of(analyses.terms))
     for index, terms, weight in (model.words, keys.words, 1), (model.hints, keys.hints, 0.1):
         rows, table = index.look_up(terms), index.counts
-        chances = counts_of(table.rows, table.places.slots, rows.values, numbers)
+        chances = table.lookup(rows.values, numbers)
         chances /= table.rows.heads[rows.values, TOTAL, None] + 2
         owners = np.repeat(np.arange(len(typed)), np.diff(rows.starts))
         np.maximum.at(pulls, owners, weight * np.maximum(chances - shares, chances / 100))
 
-    spelled = model.names.spelled_in(Texts.of([" ".join(analysis.words for analysis in analyses)]))
-    owners = np.repeat(np.arange(len(typed)), [analysis.words.count(" ") + 1 for analysis in analyses])
+    spelled = model.names.spelled_in(Texts.of([" ".join(analyses.words)]))
+    owners = np.repeat(np.arange(len(typed)), [words.count(" ") + 1 for words in analyses.words])
     for tag, share, (first, last) in zip(spelled.votes.tags, spelled.votes.weights, spelled.spans, strict=True):
         pulls[np.ix_(owners[first:last], numbers == tag)] += _SPELLED * share**4
 

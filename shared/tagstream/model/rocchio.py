@@ -6,6 +6,7 @@ sums. Learning updates those, exactly and reversibly, and never walks over the w
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,27 +17,32 @@ from tagstream.model.rows import LENGTH, START, TOTAL, Rows
 STEP = math.log(2) / 4
 
 
+class Idf(NamedTuple):
+    levels: Bytes  # by word
+    by_level: Floats
+
+
 class Centroids:
     def __init__(self) -> None:
-        self.levels: Bytes = np.zeros(1, np.uint8)  # by word
+        self._levels: Bytes = np.zeros(1, np.uint8)  # by word
         self._moments: Longs = np.zeros((1, 3), np.int64)  # by tag: the sums of count², count² q and count² q²
 
     def reserve(self, words: int, tags: int) -> None:
-        self.levels, self._moments = grown(self.levels, words), grown(self._moments, tags)
+        self._levels, self._moments = grown(self._levels, words), grown(self._moments, tags)
 
     def follow(self, rows: Rows, words: Lists, changed: Ints, before: Ints, sign: int) -> None:
         """Keep up with what `CountTable.add` has just done."""
-        _follow(rows, self.levels, self._moments, words.values, changed, before, sign)
+        _follow(rows, self._levels, self._moments, words.values, changed, before, sign)
+
+    def idf(self, posts: int) -> Idf:
+        return Idf(self._levels, (math.log(posts + 2) - STEP * np.arange(128)).astype(np.float32))
 
     def lengths(self, posts: int) -> Floats:
         """By tag. An empty centroid has length 1, so that it can be divided by."""
         top = math.log(posts + 2)
         squares = self._moments @ np.array([top * top, -2 * top * STEP, STEP * STEP])
-        return np.sqrt(np.where(self._moments[:, 0], squares, 1), dtype=np.float32)
-
-
-def idf_by_level(posts: int) -> Floats:
-    return (math.log(posts + 2) - STEP * np.arange(128)).astype(np.float32)
+        lengths: Floats = np.sqrt(np.where(self._moments[:, 0], squares, 1), dtype=np.float32)
+        return lengths
 
 
 @inlined
@@ -63,9 +69,9 @@ def _follow(rows: Rows, levels: Bytes, moments: Longs, words: Ints, changed: Int
 
 
 @kernel
-def idfs(rows: Rows, terms: Lists, by_level: Floats) -> Floats:
-    """The idf of each of these terms."""
-    values = np.empty(len(terms.values), np.float32)
-    for i, term in enumerate(terms.values):
-        values[i] = by_level[level_of(rows.heads[term, TOTAL])]
+def idfs(heads: Ints, rows: Ints, by_level: Floats) -> Floats:
+    """The idf of each of these rows of any count table."""
+    values = np.empty(len(rows), np.float32)
+    for i, row in enumerate(rows):
+        values[i] = by_level[level_of(heads[row, TOTAL])]
     return values

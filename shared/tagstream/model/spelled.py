@@ -7,17 +7,28 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tagstream.model.arrays import NONE, Bytes, Floats, Ints, Longs, Texts, Votes, inlined, kernel
+from tagstream.model.arrays import NONE, Bytes, Floats, Ints, Longs, Texts, Votes, at, inlined, kernel, span
 from tagstream.model.counts import TAG, leading
 from tagstream.model.keys import SEED, extended
 from tagstream.model.keytable import Slots, get
 from tagstream.model.rows import Rows
+from tagstream.model.shortlist import WIDTH
 
 MOST_WORDS = 4  # that one name may span
 SHORTEST_PART = 4  # bytes of a name that counts inside a longer word
 _LONGEST_WORD = 48
+_MOST_NAMESAKES = 8
 _MOST_MATCHES = 64  # a post
 _SPACE, _DOT, _APOSTROPHE, _AMPERSAND, _S = b" .'&s"
+
+
+# Each feature with the smallest value that matters.
+FEATURES = {
+    "share": 0.5,  # 1 if the text spells the name out, less if that is only part of a word
+    "position": 0.3,  # 1 if it is the first name spelled out, 1/2 if the second...
+    "length": 4.0,  # of the name
+}
+SHARE, POSITION, LENGTH = range(len(FEATURES))
 
 
 class Spelled(NamedTuple):
@@ -27,7 +38,7 @@ class Spelled(NamedTuple):
 
 @inlined
 def _is_silent(byte: int) -> bool:
-    return byte in (_SPACE, _DOT, _APOSTROPHE, _AMPERSAND)
+    return (byte == _SPACE) | (byte == _DOT) | (byte == _APOSTROPHE) | (byte == _AMPERSAND)
 
 
 @inlined
@@ -35,7 +46,7 @@ def _spell(text: Bytes, key: int, start: int, end: int) -> int:
     """Extend a key by one word."""
     if end - start > 3 and text[end - 1] == _S:
         end -= 1
-    for i in range(start, end):
+    for i in range(at(start), at(end)):
         if not _is_silent(text[i]):
             key = extended(key, text[i])
     return key
@@ -43,7 +54,7 @@ def _spell(text: Bytes, key: int, start: int, end: int) -> int:
 
 @inlined
 def _word_end(text: Bytes, start: int, last: int) -> int:
-    while start < last and text[start] != _SPACE:
+    while start < last and text[at(start)] != _SPACE:
         start += 1
     return start
 
@@ -76,8 +87,7 @@ def spelled_tags(words: Texts, numbers: Slots, rows: Rows) -> Spelled:
             for i in range(_spellings(text, start, end, last, keys, parts)):
                 row = get(numbers, keys[i])
                 if row != NONE:
-                    first_cell, last_cell, _ = leading(rows.heads, rows.cells, row, 8)
-                    for cell in range(first_cell, last_cell):
+                    for cell in leading(rows.heads, rows.cells, row, _MOST_NAMESAKES):
                         if size - starts[post] < _MOST_MATCHES:
                             tags[size], shares[size] = rows.cells[cell, TAG], parts[i]
                             spans[size, 0], spans[size, 1] = word, word + 1 + (i if parts[i] == 1 else 0)
@@ -108,3 +118,19 @@ def _spellings(text: Bytes, start: int, end: int, last: int, keys: Longs, parts:
             keys[size], parts[size] = _spell(text, SEED, i, end), (end - i) / (end - start)
             size += 1
     return size
+
+
+@kernel
+def describe(votes: Votes, lengths: Ints, tags: Ints, out: Floats, first: int) -> None:
+    for post in range(len(tags)):
+        for place in range(WIDTH):
+            out[post, first + SHARE, place] = out[post, first + POSITION, place] = out[post, first + LENGTH, place] = 0
+        whole = 0
+        for i in span(votes.starts, post):
+            tag, share = votes.tags[i], votes.weights[i]
+            whole += share == 1
+            for place in range(WIDTH):
+                if tags[post, place] == tag and share > out[post, first + SHARE, place]:
+                    out[post, first + SHARE, place] = share
+                    out[post, first + POSITION, place] = 1 / max(whole, 1)
+                    out[post, first + LENGTH, place] = lengths[tag]

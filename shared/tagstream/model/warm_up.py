@@ -1,22 +1,39 @@
 """Compiling the kernels, or loading them from their cache, before they are needed."""
 
+import logging
 from functools import cache
+
+from numba.core import event
 
 from tagstream.messages_pb2 import Entry, Tags
 from tagstream.model.model import Model
 from tagstream.model.reasons import reasons
 from tagstream.model.scoring import Scoring
-from tagstream.text.analyzer import Analysis
+from tagstream.text.analyzer import Analyses
+
+
+class _Notice(event.Listener):
+    """Says why there is a wait, if there is one."""
+
+    given = False
+
+    def on_start(self, _: event.Event) -> None:
+        if not self.given:
+            self.given = True
+            logging.getLogger(__name__).warning("Compiling for this machine. It is done once, in about 20 seconds.")
+
+    def on_end(self, _: event.Event) -> None:
+        pass
 
 
 @cache
 def compile_kernels() -> None:
-    """Takes about half a minute once after an install, and a fraction of a second from then on."""
     model, terms = Model("en"), " ".join(f"word{number}" for number in range(20))
-    for _ in range(2):  # the second time it is an edit
-        model.apply([Entry(id="post", terms=terms, tags=Tags(names=["tag"]))])
-    Scoring(model)([terms], [terms])
-    reasons(model, ["word1"], [Analysis("word1", "word1")], [[1]])
+    with event.install_listener("numba:compile", _Notice()):
+        for _ in range(2):  # the second time it is an edit
+            model.apply([Entry(id="post", terms=terms, tags=Tags(names=["tag"]))])
+        Scoring(model)(Analyses([terms], [terms]))
+        reasons(model, ["word1"], Analyses(["word1"], ["word1"]), [[1]])
 
 
 if __name__ == "__main__":

@@ -1,12 +1,11 @@
 """From text to terms.
 
-A term is the stem of a content word (`bake`), a function word (`_how`), or one end of a long word (`sourd-`,
-`-dough`), which ties a compound to its relatives. Stored ledgers hold terms, so their spelling is a stored format.
+A term is the stem of a content word (`bake`), a function word (`_how`), or one end of a German word (`hoch-`,
+`-schul`), which ties a compound to its relatives. Stored ledgers hold terms, so their spelling is a stored format.
 """
 
-import os
-from collections.abc import Iterable, Sequence
-from functools import lru_cache, partial
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import regex
@@ -19,72 +18,92 @@ from tagstream.text.words import fold, split_words
 
 _OPEN = frozenset({"NOUN", "PROPN", "VERB", "ADJ", "ADV", "NUM", "INTJ", "SYM", "PUNCT", "X"})
 _CLOSED = frozenset({"ADP", "AUX", "CCONJ", "DET", "PART", "PRON", "SCONJ"})
-
 _KEPT = {"all": _OPEN | _CLOSED, "open": _OPEN, "nouns-verbs": frozenset({"NOUN", "PROPN", "VERB"})}
-
+_END_LENGTHS = {"en": (), "de": (4, 7)}
 _PART = regex.compile(r"\p{Lu}+(?!\p{Ll})|\p{Lu}?\p{Ll}+|\p{N}+")  # of NSMutableArray, System.IO or utf8
-_END_LENGTHS = eval(os.environ.get("ENDS", "(4, 7)"))
+
+Chunk = tuple[str, str]  # the words and the terms of a stretch of text, each followed by a space
 
 
-class Analysis(NamedTuple):
-    words: str  # every word, case-folded, separated by spaces
-    terms: str  # in the order of the text, repeats included, separated by spaces
+class Analyses(NamedTuple):
+    """For each text, items separated by spaces."""
+
+    words: Sequence[str]  # every word, case-folded
+    terms: Sequence[str]  # in the order of the text, repeats included
 
 
 class Analyzer:
     """Not safe across threads, as its stemmer is not.
 
-    >>> Analyzer(TextSettings(language="en", tagger="lexicon", word_classes="all"))(["Why use C#?"])
-    [Analysis(words='why use c#', terms='_why use c#')]
+    >>> Analyzer(TextSettings(language="en", tagger="lexicon", word_classes="all"))(["Is C# compiled?"])
+    Analyses(words=['is c# compiled'], terms=['_is c# compil'])
     """
 
     def __init__(self, settings: TextSettings) -> None:
         check_text_settings(settings)
         self._tagger = load_tagger(settings.tagger, settings.language)
-        self._kept = _KEPT[settings.word_classes]
+        self._kept, self._end_lengths = _KEPT[settings.word_classes], _END_LENGTHS[settings.language]
         self._stem = Stemmer.Stemmer(settings.language, 0).stemWord
         self._needs_context = settings.tagger != "lexicon"
-        self._chunk_in_capitals = lru_cache(2**14)(partial(self._chunk, []))
-        self._chunk_in_mixed_case = lru_cache(2**17)(partial(self._chunk, ["a"]))
+        self._in_capitals = _Memo(partial(self._chunk, [])).__getitem__
+        self._in_mixed_case = _Memo(partial(self._chunk, ["a"])).__getitem__
 
-    def __call__(self, texts: Sequence[str]) -> list[Analysis]:
+    def __call__(self, texts: Sequence[str]) -> Analyses:
         if self._needs_context:
             words = [split_words(text) for text in texts]
-            return [_joined([tagged]) for tagged in map(self._tagged, words, self._tagger.classes(words))]
+            return _joined([chunk] for chunk in map(self._tagged, words, self._tagger.classes(words)))
         # The lexicon sees one word at a time, so what stands between two spaces need be analysed only once.
-        return [
-            _joined(map(self._chunk_in_capitals if text.isupper() else self._chunk_in_mixed_case, text.split()))
-            for text in texts
-        ]
+        return _joined(
+            map(self._in_capitals if text.isupper() else self._in_mixed_case, text.split()) for text in texts
+        )
 
-    def _chunk(self, context: list[str], chunk: str) -> tuple[str, str]:
-        words = split_words(chunk)
+    def _chunk(self, context: list[str], text: str) -> Chunk:
+        words = split_words(text)
         return self._tagged(words, self._tagger.classes([words + context])[0])
 
-    def _tagged(self, words: Sequence[str], classes: Sequence[str]) -> tuple[str, str]:
-        """Words and terms, each followed by a space."""
-        terms = []
+    def _tagged(self, words: Sequence[str], classes: Sequence[str]) -> Chunk:
+        folded_words = terms = ""
         for word, word_class in zip(words, classes, strict=False):
+            folded = fold(word)
+            folded_words += folded + " "
             if word_class in self._kept:
-                terms += ["_" + fold(word)] if word_class in _CLOSED else self._content_terms(word)
-        return " ".join([*map(fold, words), ""]), " ".join([*terms, ""])
+                terms += f"_{folded} " if word_class in _CLOSED else " ".join(self._content_terms(word, folded)) + " "
+        return folded_words, terms
 
-    def _content_terms(self, word: str) -> list[str]:
-        folded = fold(word)
-        stem = self._stem(folded.removesuffix("'s")) if "." not in folded else folded
+    def _content_terms(self, word: str, folded: str) -> list[str]:
+        stem = folded if "." in folded else self._stem(folded.removesuffix("'s"))
         terms = [stem]
-        is_plain = word.isalpha() and (word.istitle() or word.islower() or word.isupper())
+        is_plain = word.isalpha() and (word.islower() or word.istitle() or word.isupper())
         if not is_plain and len(parts := _PART.findall(word)) > 1:
             terms += [self._stem(fold(part)) for part in parts if len(part) > 1]
-        for length in _END_LENGTHS:
+        for length in self._end_lengths:
             if len(stem) >= length:
                 terms += [stem[:length] + "-", "-" + stem[-length:]]
         return terms
 
 
-def _joined(chunks: Iterable[tuple[str, str]]) -> Analysis:
-    words = terms = ""
-    for more_words, more_terms in chunks:
-        words += more_words
-        terms += more_terms
-    return Analysis(words[:-1], terms[:-1])
+class _Memo(dict[str, Chunk]):
+    """Bounded in bytes, as `lru_cache` is not, and quicker, since a hit changes nothing."""
+
+    def __init__(self, analyze: Callable[[str], Chunk]) -> None:
+        self._analyze = analyze
+
+    def __missing__(self, text: str) -> Chunk:
+        chunk = self._analyze(text)
+        if len(self) >= 200_000:
+            self.clear()
+        if len(text) <= 40:
+            self[text] = chunk
+        return chunk
+
+
+def _joined(texts: Iterable[Iterable[Chunk]]) -> Analyses:
+    all_words, all_terms = [], []
+    for chunks in texts:
+        words = terms = ""
+        for more_words, more_terms in chunks:
+            words += more_words
+            terms += more_terms
+        all_words.append(words[:-1])
+        all_terms.append(terms[:-1])
+    return Analyses(all_words, all_terms)

@@ -8,7 +8,7 @@ CHOICES = {
     "tagger": ("What finds the word classes: a shipped table, or spaCy in context.", ("lexicon", "spacy")),
     "word_classes": ("Which words become terms.", ("all", "open", "nouns-verbs")),
 }
-DEFAULT_TEXT_SETTINGS = TextSettings(language="en", tagger="lexicon", word_classes="all")
+DEFAULT_TEXT_SETTINGS = TextSettings(language="en", tagger="lexicon", word_classes="open")
 
 
 def with_defaults(settings: TextSettings) -> TextSettings:

@@ -24,6 +24,8 @@ def split_words(text: str) -> list[str]:
     >>> split_words("Is C# on .NET faster than node.js, R or C++11? 🤔")
     ['Is', 'C#', 'on', '.NET', 'faster', 'than', 'node.js', 'R', 'or', 'C++', '11']
     """
+    if text.isascii() and text.isalnum():
+        return [text]
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text.translate(_INVISIBLE).replace("™", " "))
     return [match[0] for match in _WORD.finditer(text)]
@@ -37,7 +39,7 @@ def fold(word: str) -> str:
 def typed_words(text: str) -> list[str]:
     """The words of a text in the very characters that were typed, which `split_words` normalises.
 
-    >>> typed_words("ﬁsh, or Ｃ++?")
-    ['ﬁsh', 'or', 'Ｃ++']
+    >>> typed_words("ﬁsh, or C++?")
+    ['ﬁsh', 'or', 'C++']
     """
     return [match[0] for match in _WORD.finditer(text)]

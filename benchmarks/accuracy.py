@@ -1,0 +1,99 @@
+"""Accuracy beyond the headline: `python -m benchmarks.accuracy DATA [TABLE...]`. Prints the benchmarks page's tables."""
+
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from statistics import fmean
+
+from benchmarks import datasets
+from benchmarks.datasets import LANGUAGES, Post
+from tagstream.text.settings import CHOICES
+from tagstream_services.api import Site
+
+
+@contextmanager
+def trained(posts: list[Post], **settings: str) -> Iterator[Site]:
+    with tempfile.TemporaryDirectory() as folder, Site(state=folder) as site:
+        site.configure(**settings)
+        site.learn(posts)
+        yield site
+
+
+def row(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def header(*cells: str) -> None:
+    print()
+    row(*cells)
+    row(*["---"] * len(cells))
+
+
+def shown(*figures: float) -> str:
+    return " / ".join(f"{figure:.3f}" for figure in figures)
+
+
+def decisions(data: Path) -> None:
+    """What each miss cost selects, and what a chosen tag adds, on the test posts."""
+    costs = ("0.33", "1", "f1", "4", "counts")
+    header("Precision / recall", *costs, "Other tags, text alone", "with one tag chosen")
+    for name, language in LANGUAGES.items():
+        train, test = datasets.split(datasets.read(data, name))
+        with trained(train, language=language) as site:
+            row(name, *(selection(site, test, cost) for cost in costs), *chosen_tags(site, test))
+
+
+def selection(site: Site, test: list[Post], cost: str) -> str:
+    site.configure(miss_cost=cost)
+    answers = site.suggest_many([post["text"] for post in test], limit=100)
+    selected = [{suggestion.tag.casefold() for suggestion in answer if suggestion.selected} for answer in answers]
+    true = [{tag.casefold() for tag in post["tags"]} for post in test]
+    hits = sum(map(len, map(set.intersection, selected, true)))
+    return shown(hits / sum(map(len, selected)), hits / sum(map(len, true)))
+
+
+def chosen_tags(site: Site, test: list[Post]) -> tuple[str, str]:
+    """One tag of each post is given and the others are sought. From the text alone, the given one is struck out."""
+    posts = [post for post in test if len(post["tags"]) > 1]
+    given = [post["tags"][number % len(post["tags"])] for number, post in enumerate(posts)]
+    others = [{"tags": set(post["tags"]) - {tag}} for post, tag in zip(posts, given, strict=True)]
+    alone, helped = [], []
+    for post, tag in zip(posts, given, strict=True):
+        alone.append(
+            [other for other in site.suggest(post["text"], limit=6).tags if other.casefold() != tag.casefold()]
+        )
+        helped.append(site.suggest(post["text"], tags=[tag]).tags)
+    return shown(*datasets.accuracy(alone, others)), shown(*datasets.accuracy(helped, others))
+
+
+def cold_start(data: Path) -> None:
+    """Every post is scored before it is learned, from the very first, which can only miss."""
+    posts = datasets.read(data, "se-opendata")
+    header("se-opendata", "P@1 / R@5")
+    for size in 100, 1000, len(posts):
+        with trained([]) as site:
+            figures = site.learn(posts[:size])
+        row(f"first {size:,} posts", shown(figures["precision_at_1"], figures["recall_at_5"]))
+
+
+def text_settings(data: Path) -> None:
+    """These figures choose a default, so they come from the training part, split again: its newest 40,000 posts."""
+    splits = {name: datasets.split(datasets.split(datasets.read(data, name)).train[-40_000:]) for name in LANGUAGES}
+    header("Tagger", "Word classes", *splits, "Mean")
+    for tagger in CHOICES["tagger"][1]:
+        for classes in CHOICES["word_classes"][1]:
+            figures = []
+            for name, (train, test) in splits.items():
+                with trained(train, language=LANGUAGES[name], tagger=tagger, word_classes=classes) as site:
+                    answers = site.suggest_many([post["text"] for post in test])
+                figures.append(datasets.accuracy([answer.tags for answer in answers], test))
+            row(tagger, classes, *(shown(*pair) for pair in figures), shown(*map(fmean, zip(*figures, strict=True))))
+
+
+TABLES = {"decisions": decisions, "cold-start": cold_start, "text-settings": text_settings}
+
+if __name__ == "__main__":
+    for table in sys.argv[2:] or TABLES:
+        TABLES[table](Path(sys.argv[1]))

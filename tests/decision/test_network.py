@@ -1,0 +1,81 @@
+import numpy as np
+import pytest
+
+from tagstream.decision import chosen, classifier
+from tagstream.decision.classifier import Cases, Lesson, MetaClassifier, shipped
+from tagstream.decision.network import Network, forward, gradient, sigmoid
+from tagstream.errors import InvalidInput
+from tagstream.model.features import FEATURES
+from tagstream.model.shortlist import WIDTH
+
+
+def test_the_gradient_is_that_of_the_log_loss():
+    random, network = np.random.default_rng(0), Network(5, 7, 3)
+    weights = random.normal(0, 0.5, network.size)
+    features, right = random.integers(0, 60, (4, 6, 5), np.uint8), random.random((4, 6)) < 0.3
+
+    def loss(at):
+        logits = forward(network.layers(at), features).logits
+        return np.logaddexp(0, np.where(right, -logits, logits)).sum()
+
+    done = forward(network.layers(weights), features)
+    found = gradient(network.layers(weights), done, sigmoid(done.logits) - right)
+    expected = [(loss(weights + step) - loss(weights - step)) / 2e-6 for step in np.eye(network.size) * 1e-6]
+    assert np.allclose(found[5:], expected[5:], atol=1e-4)
+    assert not found[:5].any()  # the centre
+
+
+def test_the_shipped_weights_fit_the_features():
+    assert (len(shipped("decider")), len(shipped("chosen"))) == (classifier.NETWORK.size, chosen.NETWORK.size)
+
+
+def lesson(posts, seed):
+    """A candidate is right with a chance that its first feature gives."""
+    random = np.random.default_rng(seed)
+    features = random.integers(0, 100, (posts, WIDTH, len(FEATURES)), np.uint8)
+    right = random.random((posts, WIDTH)) < (features[..., 0] / 100) ** 4
+    hashes = random.integers(50, size=right.shape, dtype=np.uint32)
+    return Lesson(features, hashes, np.ones_like(right), right, right.sum(axis=1))
+
+
+@pytest.fixture(scope="module")
+def trained():
+    learner = MetaClassifier()
+    learner.learn(lesson(20_000, 0))
+    return learner
+
+
+def test_confidences_become_calibrated_on_a_site_unlike_any_other(trained):
+    test = lesson(500, 1)
+    truth = (test.features[..., 0] / 100) ** 4
+    assert np.abs(MetaClassifier().confidences(Cases(*test[:3])) - truth).mean() > 0.12
+    assert np.abs(trained.confidences(Cases(*test[:3])) - truth).mean() < 0.06
+
+
+def test_the_default_cut_is_near_the_best_for_f1(trained):
+    test = lesson(2000, 1)
+    confidences = trained.confidences(Cases(*test[:3]))
+
+    def f1(cut):
+        return 2 * (test.right & (confidences >= cut)).sum() / (test.right.sum() + (confidences >= cut).sum())
+
+    assert f1(trained.threshold("f1")) > max(map(f1, np.linspace(0.05, 0.95, 19))) - 0.005 > f1(0.6)
+
+
+def test_costs_set_the_cut(trained):
+    assert trained.threshold(3.0) == 0.25
+    assert trained.threshold("counts") == pytest.approx(lesson(2000, 1).right.mean(), abs=0.01)
+
+
+def test_batching_makes_no_difference():
+    whole, in_parts, posts = MetaClassifier(), MetaClassifier(), lesson(100, 0)
+    whole.learn(posts)
+    for start in range(0, 100, 7):
+        in_parts.learn(Lesson(*(column[start : start + 7] for column in posts)))
+    assert not np.array_equal(whole.state, MetaClassifier().state)
+    assert np.array_equal(whole.state, in_parts.state)
+
+
+def test_weights_of_another_size_are_refused():
+    with pytest.raises(InvalidInput, match="weights"):
+        MetaClassifier.from_bytes(b"1234")

@@ -1,0 +1,50 @@
+"""Small random sites, and models built from them."""
+
+import random
+
+from tagstream.messages_pb2 import Entry, Tags, TextSettings
+from tagstream.model.model import Model
+from tagstream.model.scoring import Scoring
+from tagstream.text.analyzer import Analyzer
+
+analyze = Analyzer(TextSettings(language="en", tagger="lexicon", word_classes="all"))
+
+
+def entry(post_id, text, tags):
+    return Entry(id=str(post_id), terms=analyze([text]).terms[0], tags=Tags(names=tags))
+
+
+def model_of(entries):
+    model = Model("en")
+    model.apply(entries)
+    return model
+
+
+def candidates(model, texts):
+    """For each text, its candidates' names with their features."""
+    tags, features, _ = Scoring(model)(analyze(texts))
+    return [
+        [(model.tags.names[tag], row.tolist()) for tag, row in zip(*post, strict=True) if tag]
+        for post in zip(tags, features, strict=True)
+    ]
+
+
+class RandomSite:
+    """Words and tags of very unequal frequency. Tags' names are made of the words."""
+
+    def __init__(self, seed, words=60, tags=150):
+        self.random = random.Random(seed)
+        self.words = ["the", *(f"w{chr(97 + i // 26)}{chr(97 + i % 26)}x" for i in range(words))]
+        names = (" ".join(self.random.sample(self.words[1:], self.random.randint(1, 2))) for _ in range(tags))
+        self.tags = list(dict.fromkeys(names))
+
+    def _some(self, items, least, most):
+        weights = [1 / (rank + 3) for rank in range(len(items))]
+        return list(dict.fromkeys(self.random.choices(items, weights, k=self.random.randint(least, most))))
+
+    def text(self):
+        return " ".join(self._some(self.words, 1, 7))
+
+    def entry(self, post_id):
+        tags = [self.random.choice([tag, tag, tag.title()]) for tag in self._some(self.tags, 0, 5)]
+        return entry(post_id, self.text(), tags)

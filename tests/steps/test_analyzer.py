@@ -1,0 +1,41 @@
+import pytest
+
+from tagstream.messages_pb2 import TextSettings
+from tagstream.text.analyzer import Analyzer
+from tagstream.text.settings import with_defaults
+
+
+def terms(text, **settings):
+    return Analyzer(with_defaults(TextSettings(**settings)))([text]).terms[0].split()
+
+
+@pytest.mark.parametrize("tagger", ["lexicon", "spacy"])
+@pytest.mark.parametrize("word_classes", ["all", "open", "nouns-verbs"])
+def test_names_survive_every_setting(tagger, word_classes):
+    found = terms("Is C# on .NET or node.js faster than C++ and R in the UK?", tagger=tagger, word_classes=word_classes)
+    assert {"c#", ".net", "node.js", "c++", "r", "uk"} <= set(found)
+
+
+@pytest.mark.parametrize("tagger", ["lexicon", "spacy"])
+def test_a_headline_in_capitals_reads_like_a_sentence(tagger):
+    assert terms("PRICES OF THE CROPS ARE FALLING", tagger=tagger) == ["price", "crop", "fall"]
+
+
+def test_word_classes():
+    text = "How to quickly bake the loaves"
+    assert terms(text, word_classes="all") == ["_how", "_to", "quick", "bake", "_the", "loav"]
+    assert terms(text, word_classes="open") == ["quick", "bake", "loav"]
+    assert terms(text, word_classes="nouns-verbs") == ["bake", "loav"]
+
+
+def test_an_identifier_also_gives_its_parts():
+    assert terms("NSMutableArray") == ["nsmutablearray", "ns", "mutabl", "array"]
+
+
+def test_german_compounds_share_their_ends():
+    shared = set(terms("Hochschuldidaktik", language="de")) & set(terms("Die Didaktik", language="de"))
+    assert "-didakt" in shared or "-idaktik" in shared
+
+
+def test_unicode_forms_and_odd_spaces_make_no_difference():
+    assert terms("cre\u0300me\u00a0ﬁsh\nsou\u00adp") == terms("CRÈME fish soup")

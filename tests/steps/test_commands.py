@@ -1,0 +1,65 @@
+"""The contract of `replay`, `suggest` and `status`, through the installed command."""
+
+import json
+import os
+import subprocess
+
+import pytest
+
+from deploy.local.services import TAGSTREAM
+
+
+def run(*words, given=None, **variables):
+    command = [TAGSTREAM, *map(str, words)]
+    return subprocess.run(command, input=given, capture_output=True, encoding="utf-8", env=os.environ | variables)
+
+
+@pytest.fixture(scope="module")
+def state(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("state")
+    assert "precision at 1" in run("replay", "examples/sample.jsonl", "--state", folder).stdout
+    return folder
+
+
+def test_suggest_for_a_person(state):
+    lines = run("suggest", "Why is my sourdough bread so dense?", "--state", state).stdout.splitlines()
+    assert len(lines) == 5
+    assert any(line.startswith("* sourdough") and "because of sourdough" in line for line in lines)
+
+
+def test_suggest_for_a_file_keeps_its_order_and_learns_nothing(state):
+    before = run("status", "--json", TAGSTREAM_STATE=str(state)).stdout
+    given = (
+        '{"id": 9, "text": "sourdough", "tags": ["x"]}\n{"id": "a", "text": ""}\nbroken\n{"id": 3, "text": "eggs"}\n'
+    )
+    done = run("suggest", "--input", "-", "--limit", 2, "--state", state, given=given)
+    lines = [json.loads(line) for line in done.stdout.splitlines()]
+    assert [(line["id"], len(line["suggestions"])) for line in lines] == [("9", 2), ("a", 0), (None, 0), ("3", 2)]
+    assert set(lines[0]["suggestions"][0]) == {"tag", "confidence", "selected"}
+    assert lines[2]["error"].startswith("line 3")
+    assert done.returncode == 1
+    assert {"posts", "tags", "fingerprint"} <= set(json.loads(before))
+    assert run("status", "--json", "--state", state).stdout == before
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["replay", "missing.jsonl"], "missing.jsonl"),
+        (["replay", "examples/sample.jsonl", "--language", "de"], "language en, not de"),
+        (["suggest", "bread", "--site", "other"], "no site other"),
+        (["suggest", "bread", "--site", "a/b"], "site 'a/b'"),
+        (["status", "--kafka", "127.0.0.1:1"], "not both"),
+        (["configure", "--miss-cost", "lots"], "miss cost"),
+        (["run", "scorer"], "--kafka and --redis"),
+    ],
+)
+def test_an_error_is_one_line_that_names_the_cause(state, words, cause):
+    done = run(*words, "--state", state)
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (1, "", 1)
+    assert cause in done.stderr
+
+
+def test_a_mistyped_state_is_not_created(tmp_path):
+    assert "no Tagstream state" in run("suggest", "bread", "--state", tmp_path / "typo").stderr
+    assert not (tmp_path / "typo").exists()
