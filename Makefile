@@ -5,19 +5,21 @@ PROTO_OUT ?= shared
 
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+KERNELS := .venv/.kernels
 MODELS := .venv/.models
 
 # Recipes read these from the environment, so that quotes and spaces in them stay text.
 export FILE TITLE DATA PROTO_OUT
 
 .PHONY: bench-http help install models demo up down test lint proto lock lexicons reader-memory answer-model papers
+.PHONY: weights bench bench-accuracy bench-scale
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
-install: $(INSTALLED) ## Create .venv from the pinned dependencies
+install: $(KERNELS) ## Create .venv from the pinned dependencies
 
-models: $(MODELS) ## Add spaCy's English and German models to .venv
+models: install $(MODELS) ## Add spaCy's English and German models to .venv
 
 demo: install ## Replay the sample or FILE=..., suggest tags for TITLE=..., then serve the try-it page (PORT)
 	@rm -rf .local/demo
@@ -55,6 +57,22 @@ lexicons: models ## Rebuild the lexicon tagger's tables from the posts in DATA=.
 		"$$DATA/se-cooking.jsonl.gz" "$$DATA/se-physics.jsonl.gz" "$$DATA/stackoverflow.jsonl.gz"
 	$(BIN)/python scripts/build_lexicon.py de "$$DATA/tibkat-de.jsonl.gz"
 
+weights: install ## Rebuild the decider's starting weights from the posts in DATA=...
+	$(if $(DATA),,$(error Name the folder that holds the posts: make weights DATA=...))
+	OMP_NUM_THREADS=1 $(BIN)/python scripts/train_weights.py "$$DATA"
+
+bench: install ## Run Omikuji, napkinXC and fastText beside Tagstream on DATA=... (ARGS=... names the sets)
+	$(if $(DATA),,$(error Name the folder that holds the posts: make bench DATA=...))
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --constraint requirements.lock --requirement benchmarks/peers.txt
+	$(BIN)/python -m benchmarks.peers "$$DATA" $(ARGS)
+
+bench-accuracy: models ## Measure costs, chosen tags, a cold start and the text settings on DATA=...
+	$(if $(DATA),,$(error Name the folder that holds the posts: make bench-accuracy DATA=...))
+	OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks.accuracy "$$DATA" $(ARGS)
+
+bench-scale: install ## Measure a generated site of 1.2 million posts
+	$(BIN)/python -m benchmarks.scale $(ARGS)
+
 answer-model: install ## Rebuild the shipped answer ranker from the questions in DATA=...
 	$(if $(DATA),,$(error Name the folder that holds the questions: make answer-model DATA=...))
 	$(BIN)/python scripts/train_answers.py "$$DATA/trecqa-train.jsonl.gz" "$$DATA/trecqa-dev.jsonl.gz"
@@ -79,6 +97,12 @@ $(BIN)/uv:
 $(INSTALLED): pyproject.toml requirements.lock | $(BIN)/uv
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --requirement requirements.lock --editable '.[dev]'
 	@$(BIN)/python -m deploy.local models en || echo 'Tagging works without that model; for answers, run `make models`.' >&2
+	@touch $@
+
+# numba does not notice a change to a function that a cached kernel calls from another file.
+$(KERNELS): $(INSTALLED) $(wildcard shared/tagstream/model/*.py)
+	@$(if $(filter %.py,$?),rm -f shared/tagstream/model/__pycache__/*.nb[ic])
+	$(BIN)/python -m tagstream.model.warm_up
 	@touch $@
 
 $(MODELS): $(INSTALLED)

@@ -1,4 +1,4 @@
-"""Accuracy beyond the headline: `python -m benchmarks.accuracy DATA [TABLE...]`. Prints the benchmarks page's tables."""
+"""Accuracy beyond the headline: `python -m benchmarks.accuracy DATA [TABLE...]`. Prints Markdown tables."""
 
 import sys
 import tempfile

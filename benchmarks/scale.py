@@ -91,7 +91,8 @@ def main(largest: int) -> None:
                 tags, loading, each, memory = process.submit(measure, server.url, size).result()
             used = redis.Redis.from_url(server.url).info("memory")["used_memory"]
         print(
-            f"| {size:,} | {tags:,} | {each * 1e6:.1f} µs | {loading:.1f} s | {memory / 1e6:,.0f} MB | {used / 1e6:,.0f} MB |",
+            f"| {size:,} | {tags:,} | {each * 1e6:.1f} µs | {loading:.1f} s"
+            f" | {memory / 1e6:,.0f} MB | {used / 1e6:,.0f} MB |",
             flush=True,
         )
 

@@ -87,7 +87,8 @@ def _lesson(candidates: list[Candidates], cases: Cases) -> Lesson | None:
     }
     if not truths:
         return None
-    features, hashes, present = (column[list(truths)] for column in cases)
+    posts = np.array(list(truths))
+    features, hashes, present = cases.features[posts], cases.hashes[posts], cases.present[posts]
     sizes = np.array(list(map(len, truths.values())), np.int32)
     owners, true = np.repeat(np.arange(len(sizes)), sizes), np.fromiter(chain(*truths.values()), np.uint32)
     found, places = np.nonzero(hashes[owners] == true[:, None])

@@ -34,7 +34,7 @@ def test_an_identifier_also_gives_its_parts():
 
 def test_german_compounds_share_their_ends():
     shared = set(terms("Hochschuldidaktik", language="de")) & set(terms("Die Didaktik", language="de"))
-    assert "-didakt" in shared or "-idaktik" in shared
+    assert shared == {"-dakt"}
 
 
 def test_unicode_forms_and_odd_spaces_make_no_difference():

@@ -68,7 +68,8 @@ def describe(model: Model, tags: Ints, confidences: Floats, chosen: Sequence[int
 
 def reconsider(model: Model, tags: Ints, confidences: Floats, chosen: Sequence[Sequence[str]]) -> tuple[Ints, Floats]:
     """New candidates and confidences for those posts that have both candidates and chosen tags that are in use."""
-    tags, confidences = (np.pad(array, ((0, 0), (0, COMPANIONS))) for array in (tags, confidences))
+    room = (0, 0), (0, COMPANIONS)
+    tags, confidences = np.pad(tags, room), np.pad(confidences, room)
     uses, layers = model.companions.rows.heads[:, TOTAL], NETWORK.layers(shipped("chosen"))
     for post, names in enumerate(chosen):
         known = [tag for tag in dict.fromkeys(map(model.tags.find, names)) if uses[tag]]

@@ -103,7 +103,8 @@ def gradient(layers: Layers, done: Pass, errors: Floats) -> Floats:
 
 
 def sigmoid(logits: Floats) -> Floats:
-    return 0.5 + 0.5 * np.tanh(0.5 * logits)
+    chances: Floats = 0.5 + 0.5 * np.tanh(0.5 * logits)
+    return chances
 
 
 class Adam:

@@ -30,7 +30,7 @@ def rank(
     posts = np.arange(len(order))[:, None]
     best = confidences[posts, order]
     ranked = Ranked(names[tags[posts, order]].tolist(), best.tolist())
-    for post in np.flatnonzero(best[:, -1] == 0):
+    for post in np.flatnonzero(best[:, -1] == 0).tolist():
         size = np.count_nonzero(best[post])
         del ranked.tags[post][size:], ranked.confidences[post][size:]
     if not is_plain:

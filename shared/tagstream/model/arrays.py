@@ -27,7 +27,8 @@ def kernel(function: Function) -> Function:
 
 def inlined(function: Function) -> Function:
     """A small part of a kernel, compiled into its callers. It cannot allocate, and so counts no references."""
-    return cast(Function, numba.njit(cache=True, error_model="numpy", forceinline=True, _nrt=False)(function))
+    options: dict[str, Any] = {"cache": True, "error_model": "numpy", "forceinline": True, "_nrt": False}
+    return cast(Function, numba.njit(**options)(function))
 
 
 @inlined

@@ -20,7 +20,7 @@ _GROUPS = {
 }
 FEATURES = {f"{group}.{name}": unit for group, units in _GROUPS.items() for name, unit in units.items()}
 FIRST = {group: list(FEATURES).index(f"{group}.{next(iter(units))}") for group, units in _GROUPS.items()}
-SCALES = 1 / np.array(list(FEATURES.values()), np.float32)
+SCALES = np.array([1 / unit for unit in FEATURES.values()], np.float32)
 
 
 @kernel

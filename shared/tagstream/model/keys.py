@@ -7,7 +7,7 @@ import numpy as np
 from tagstream.model.arrays import Bytes, Longs, Texts, inlined, kernel
 
 PAIR_WINDOW = 2  # two content words this near to each other form a pair
-SEED = np.int64(0x2545F4914F6CDD1D)
+SEED = 0x2545F4914F6CDD1D
 _SPACE, _HYPHEN, _UNDERSCORE = b" -_"
 
 

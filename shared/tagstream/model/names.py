@@ -1,6 +1,5 @@
 """Tags' own names as evidence: they speak for a tag from its first use on."""
 
-
 import numpy as np
 
 from tagstream.model.arrays import (

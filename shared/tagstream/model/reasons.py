@@ -16,9 +16,9 @@ _SPELLED = 1.0  # the pull of a word that spells the tag's name: more than any c
 
 
 def reasons(model: Model, typed: Sequence[str], analyses: Analyses, groups: Sequence[Sequence[int]]) -> list[list[str]]:
-    """For each group of tags, the strongest of the `typed` words, in the text's order. `analyses` has one item for each word.
+    """For each group of tags, the strongest of the `typed` words, in the text's order.
 
-    A word's pull is how far it raises the tag's probability above the tag's share of all posts.
+    `analyses` has an item for each word. A word's pull is how far it raises the tag's probability above its share.
     """
     starts, numbers = Lists.of(groups)
     pulls = np.zeros((len(typed), len(numbers)))

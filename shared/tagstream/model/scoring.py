@@ -49,7 +49,7 @@ class Scoring:
         query = self._query(texts)
         tags, votes = self._elect(query)
         abstentions = [messages.ABSTENTION_NONE] * len(tags)
-        for post in np.flatnonzero((query.known_words == 0) | (tags[:, 0] == NONE)):
+        for post in np.flatnonzero((query.known_words == 0) | (tags[:, 0] == NONE)).tolist():
             shares = query.spelled.weights[query.spelled.starts[post] : query.spelled.starts[post + 1]]
             if shares.max(initial=0) < _CONVINCING_PART:
                 tags[post], abstentions[post] = NONE, self._reason_to_abstain(texts.words[post])

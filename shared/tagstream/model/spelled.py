@@ -17,6 +17,7 @@ from tagstream.model.shortlist import WIDTH
 MOST_WORDS = 4  # that one name may span
 SHORTEST_PART = 4  # bytes of a name that counts inside a longer word
 _LONGEST_WORD = 48
+_MOST_SPELLINGS = MOST_WORDS + 2 * _LONGEST_WORD  # a word
 _MOST_NAMESAKES = 8
 _MOST_MATCHES = 64  # a post
 _SPACE, _DOT, _APOSTROPHE, _AMPERSAND, _S = b" .'&s"
@@ -78,7 +79,7 @@ def spelled_tags(words: Texts, numbers: Slots, rows: Rows) -> Spelled:
     text, posts = words.values, len(words.starts) - 1
     starts = np.zeros(posts + 1, np.int64)
     tags, shares = np.empty(posts * _MOST_MATCHES, np.int32), np.empty(posts * _MOST_MATCHES, np.float32)
-    keys, parts = np.empty(MOST_WORDS + 2 * _LONGEST_WORD, np.int64), np.empty(MOST_WORDS + 2 * _LONGEST_WORD)
+    keys, parts = np.empty(_MOST_SPELLINGS, np.int64), np.empty(_MOST_SPELLINGS, np.float32)
     spans, size = np.empty((len(tags), 2), np.int32), 0
     for post in range(posts):
         start, last, word = words.starts[post], words.starts[post + 1], 0

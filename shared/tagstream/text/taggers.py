@@ -1,4 +1,4 @@
-"""Part-of-speech taggers: spaCy, which reads words in context, and a lexicon distilled from it, which needs no model."""
+"""Part-of-speech taggers: spaCy, which reads words in context, and a lexicon distilled from it."""
 
 from collections.abc import Sequence
 from functools import cache, lru_cache
