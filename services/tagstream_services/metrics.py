@@ -27,3 +27,21 @@ DELIVERIES = Counter(
 )
 OUTBOX = Gauge("tagstream_outbox_deliveries", "Deliveries that wait, for all sites. Every publisher reports the same.")
 FAILED_DELIVERIES = Gauge("tagstream_failed_deliveries", "Deliveries that have finally failed and can be sent again.")
+
+# By site, from each decider, or from the embedded server. All deciders report the same sizes: take their `max`.
+MODEL_POSTS = Gauge("tagstream_model_posts", "Posts that the site has learned.", ["site"])
+MODEL_TAGS = Gauge("tagstream_model_tags", "Tags that those posts use.", ["site"])
+
+# Live quality. Each decider counts its own tests, and under load only a sample, so divide sums of rates:
+# sum by (site) (rate(tagstream_first_right_total[1h])) / sum by (site) (rate(tagstream_tests_total[1h]))
+TESTS = Counter("tagstream_tests_total", "Posts scored before their tags were learned. Sampled under load.", ["site"])
+FIRST_RIGHT = Counter(
+    "tagstream_first_right_total", "Tests whose first suggestion people chose. Over tests: precision at 1.", ["site"]
+)
+RECALL = Counter(
+    "tagstream_recall_total", "Each test's share of its tags that was suggested. Over tests: recall at 5.", ["site"]
+)
+ABSTENTIONS = Counter("tagstream_abstentions_total", "Tests that got no suggestion.", ["site"])
+# `shown` is "true" if the post had come untagged before: the suggestions that it got then are the ones judged.
+SELECTED = Counter("tagstream_selected_tags_total", "Selected suggestions of the tests.", ["site", "shown"])
+KEPT = Counter("tagstream_kept_tags_total", "Those selected suggestions that people chose.", ["site", "shown"])
