@@ -23,7 +23,7 @@ ROWS = [*posts(100), {"id": "7", "deleted": True, "version": 5}, {"id": "é", "t
 
 @pytest.fixture
 def exported():
-    run("replay", write("p.jsonl", ROWS), "--state", "s", "--word-classes", "open")
+    run("replay", write("p.jsonl", ROWS), "--state", "s", "--word-classes", "nouns-verbs")
     with closing(SqliteStore(Path("s"))) as store:
         documents.change_policy(store, "default", lambda policy: policy.block("knives"))
         store.swap("default", "keys", None, b"a secret")

@@ -26,7 +26,7 @@ HISTORY = posts(30)
 
 @pytest.fixture
 def store():
-    run("replay", write("history.jsonl", HISTORY), "--state", "s")
+    run("replay", write("history.jsonl", HISTORY), "--state", "s", "--word-classes", "all")
     with closing(SqliteStore(Path("s"))) as opened:
         yield opened
 
@@ -55,7 +55,7 @@ def test_both_models_learn_after_a_switch_so_that_it_can_be_undone(store):
     live(later := [*posts(5, 30), {"id": "4", "deleted": True}])
     assert status()["standby"] == "34 posts (language en, tagger lexicon, word classes all)"
     run("rebuild", "switch", "--state", "s")
-    assert status()["fingerprint"] == clean_build(HISTORY + later)
+    assert status()["fingerprint"] == clean_build(HISTORY + later, "--word-classes", "all")
 
 
 def test_a_running_process_follows_a_switch(store):
