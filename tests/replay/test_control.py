@@ -106,21 +106,29 @@ def test_the_rows_before_a_fault_of_the_file_are_learned():
     assert learned() == 1203
 
 
+def test_so_are_those_before_an_early_fault():
+    Path("p.jsonl").write_bytes(lines(posts(200)).encode() + b"\n" * 2**17 + b"\xff")
+    with pytest.raises(InvalidInput, match="not UTF-8"):
+        run("replay", "p.jsonl", "--state", "s")
+    assert learned() == 200
+
+
 def test_a_pipe_that_stalls_holds_nothing_back():
     os.mkfifo("pipe")
     seen = []
 
     def feed():
         with Path("pipe").open("w") as pipe:
-            pipe.write(lines(posts(1203)))
-            pipe.flush()
-            seen.append(eventually(lambda: learned() == 1203))
+            for first, count in ((0, 1), (1, 202)):
+                pipe.write(lines(posts(count, first)))
+                pipe.flush()
+                seen.append(eventually(lambda total=first + count: learned() == total))
 
     feeder = threading.Thread(target=feed)
     feeder.start()
     run("replay", "pipe", "--state", "s")
     feeder.join()
-    assert seen == [True]
+    assert seen == [True, True]
 
 
 def test_a_failure_to_learn_ends_an_endless_source():

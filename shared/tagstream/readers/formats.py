@@ -20,7 +20,7 @@ def detect_format(lines: Iterator[str]) -> tuple[str | None, Iterator[str]]:
         blank += 1
     else:
         return None, lines
-    top = [first, *islice(lines, _LINES_SEEN - 1)]
+    top = [first] if _JSON_OBJECT.match(first) else [first, *islice(lines, _LINES_SEEN - 1)]  # a pipe may be slow
     return _format_of(top), chain(repeat("\n", blank), top, lines)
 
 

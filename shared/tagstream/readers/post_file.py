@@ -52,7 +52,7 @@ class PostFile:
     def __iter__(self) -> Iterator[Event | BadRow]:
         try:
             rows, typed = self._rows()
-            sample, rows = _peek(rows)
+            sample, rows = _peek(rows, hurried=typed and self.size is None)
             layout = Layout(sample, self._options, typed=typed, learning=self._learning)
             site, is_native = self._site, layout.is_native
             with closing(ContentIds()) as content_ids:
@@ -96,13 +96,25 @@ class PostFile:
         return InvalidInput(f"cannot read {'standard input' if self._path == '-' else self._path}: {error}")
 
 
-def _peek(rows: Iterator[Row | BadRow]) -> tuple[list[dict[str, Any]], Iterator[Row | BadRow]]:
-    """The values of the first rows, and all the rows again."""
+def _peek(rows: Iterator[Row | BadRow], *, hurried: bool) -> tuple[list[dict[str, Any]], Iterator[Row | BadRow]]:
+    """The values of the first rows, and all the rows again. If `hurried`, one post in the native form is enough."""
     first: list[Row | BadRow] = []
     length = 0
-    for row in rows:
-        first.append(row)
-        length += len(row[2])
-        if len(first) == SAMPLE_ROWS or length > _SAMPLE_LENGTH:
-            break
+    try:
+        for row in rows:
+            first.append(row)
+            length += len(row[2])
+            if len(first) == SAMPLE_ROWS or length > _SAMPLE_LENGTH or (hurried and _is_native(row)):
+                break
+    except InvalidInput as fault:
+        rows = _failing(fault)  # in its turn, after the good rows
     return [row[1] for row in first if not isinstance(row, BadRow)], chain(first, rows)
+
+
+def _is_native(row: Row | BadRow) -> bool:
+    return not isinstance(row, BadRow) and {"id", "text"} <= row[1].keys() and isinstance(row[1].get("tags"), list)
+
+
+def _failing(fault: InvalidInput) -> Iterator[Row | BadRow]:
+    yield from ()
+    raise fault
