@@ -10,6 +10,7 @@ from itertools import count
 
 import httpx
 import pytest
+import redis
 
 from deploy.local import free_port
 from deploy.local.services import TAGSTREAM
@@ -102,6 +103,15 @@ def test_a_rebuild_under_live_traffic_fails_no_request_and_equals_a_clean_build(
     assert pipeline.store.size("live").posts == 0
     assert [name for name in pipeline.store.sites() if "#" in name] == [serving(pipeline.store, "live")]
     assert not pipeline.records("dead-letters")
+
+    with redis.Redis.from_url(pipeline.redis.url) as client:
+        client.flushall()
+    eventually(
+        lambda: pipeline.store.positions() == {p.partition: s.stop for p, s in pipeline.spans("candidates").items()}
+    )
+    restored = figures("status", *site)
+    run("replay", "clean.jsonl", "--state", "s", "--word-classes", restored["word_classes"])
+    assert (restored["fingerprint"], pipeline.store.sites()) == (status()["fingerprint"], ["live"])
 
 
 def groups(settings):

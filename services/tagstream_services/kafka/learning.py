@@ -16,6 +16,7 @@ from tagstream_services.kafka import clients, topics
 from tagstream_services.kafka.records import M, Record, decoder, intake
 from tagstream_services.kafka.settings import KafkaSettings
 from tagstream_services.kafka.stage import Outcome, OutOfStep, Stage
+from tagstream_services.models import models
 
 log = logging.getLogger(__name__)
 
@@ -95,10 +96,25 @@ class Learning(Stage):
 
     def _entries_of_candidates(self, candidates: list[Candidates]) -> Entries:
         """Terms mean nothing without their site's text settings, so a Redis that lost those gets them back."""
-        for site, tokens in {one.tokens.event.site: one.tokens for one in candidates}.items():
+        for site, tokens in {one.tokens.event.site: one.tokens for one in reversed(candidates)}.items():
             if tokens.HasField("settings"):
                 self._text_settings[site] = settle_text_settings(self.store, site, tokens.settings)
-        return self.entries_by_site(candidates)
+        return self.entries_by_site(self._for_present_models(candidates))
+
+    def _for_present_models(self, candidates: list[Candidates]) -> list[Candidates]:
+        """What was tokenized for a model that has been dropped, or lost with Redis, is tokenized again."""
+        present = {site: models(self.store, site) for site in {one.tokens.event.site for one in candidates}}
+
+        def is_stale(tokens: Tokens) -> bool:
+            site = tokens.event.site
+            return not {tokens.model or site, tokens.standby or None} <= {*present[site], None}
+
+        stale = [place for place, one in enumerate(candidates) if is_stale(one.tokens)]
+        current = list(candidates)
+        if stale:
+            for place, tokens in zip(stale, self.tokenize([candidates[p].tokens.event for p in stale]), strict=True):
+                current[place] = Candidates(tokens=tokens)
+        return current
 
     def _entries_of_events(self, events: list[Event]) -> Entries:
         for site in {event.site for event in events} & self._text_settings.keys():
