@@ -27,7 +27,7 @@ class _Connection(asyncio.Protocol):
 
     def __init__(self, requests: Iterator[bytes], until: float, load: Load) -> None:
         self._requests, self._until, self._load = requests, until, load
-        self._parser = httptools.HttpResponseParser(self)  # type: ignore[arg-type]
+        self._parser = httptools.HttpResponseParser(self)
         self.done = asyncio.get_running_loop().create_future()
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]

@@ -6,11 +6,10 @@ import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from deploy.local.process import LaunchError
 from deploy.local.programs import _cached, run
 
 _NAMES = ("chromium", "chromium-browser", "google-chrome", "chromium-headless-shell")
-_DEBIAN_PACKAGES = ("chromium-headless-shell", "fonts-dejavu-core")
+_DEBIAN_PACKAGES = ("chromium-headless-shell", "chromium-common", "fonts-dejavu-core")
 
 
 @dataclass(frozen=True)
@@ -45,11 +44,9 @@ def _unpack_from_debian(folder: Path) -> None:
     options = (f"Dir::State::lists={apt / 'lists'}", f"Dir::Cache={apt}", "Debug::NoLocking=1")
     apt_get = ["apt-get", "--yes", *(f"--option={option}" for option in options)]
     run("Reading Debian's index", [*apt_get, "update"])
-    run("Fetching Chromium", [*apt_get, "install", "--download-only", "--no-install-recommends", *_DEBIAN_PACKAGES])
-    packages = list(apt.glob("archives/*.deb"))
-    if not packages:
-        raise LaunchError("apt fetched no Chromium: set CHROMIUM to the path of one.")
-    for package in packages:
+    download = ["install", "--download-only", "--reinstall", "--no-install-recommends"]
+    run("Fetching Chromium", [*apt_get, *download, *_DEBIAN_PACKAGES])
+    for package in apt.glob("archives/*.deb"):
         run("Unpacking Chromium", ["dpkg-deb", "--extract", package, folder])
     shutil.rmtree(apt)
     (folder / "fonts.conf").write_text(

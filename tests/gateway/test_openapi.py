@@ -2,7 +2,17 @@ import subprocess
 import sys
 from pathlib import Path
 
+HOOKS = """
+import schemathesis
+
+@schemathesis.serializer("application/x-ndjson")
+def as_it_is(context, value):
+    return value if isinstance(value, bytes) else str(value).encode()
+"""
 CONFIGURATION = """
+hooks = "hooks.py"
+request-timeout = 120  # the first question to /answer loads spaCy
+
 [parameters]
 "path.site" = "fuzzed"
 
@@ -12,8 +22,7 @@ expected-statuses = ["2xx", "404", "409"]
 # To PUT and DELETE, this path is the post "{id}/suggestions".
 [[operations]]
 include-operation-id = "get_result"
-checks.unsupported_method.enabled = false
-checks.allow_header_conformance.enabled = false
+phases.coverage.unexpected-methods = ["PATCH", "POST"]
 """
 
 
@@ -21,6 +30,7 @@ def test_schemathesis_finds_no_error_and_no_departure_from_the_document(locked, 
     key = locked.make_key("fuzzed")
     locked.site("fuzzed", key).teach()
     (tmp_path / "schemathesis.toml").write_text(CONFIGURATION)
+    (tmp_path / "hooks.py").write_text(HOOKS)
     command = [Path(sys.executable).with_name("schemathesis"), "run", f"{locked.url}/openapi.json"]
     options = ["--checks=all", "--seed=1", "--max-examples=20", "--phases=examples,coverage,fuzzing", "--no-color"]
     run = subprocess.run(

@@ -4,7 +4,7 @@ import asyncio
 import logging
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field
@@ -34,7 +34,9 @@ router = APIRouter(prefix="/v1/sites/{site}", tags=["answers"], responses=schema
 
 
 class FactoidQuestion(BaseModel):
-    id: str = Field(min_length=1, max_length=MAX_ID_LENGTH, description="That of the question's post.")
+    id: Annotated[str, Field(min_length=1, max_length=MAX_ID_LENGTH)] | int = Field(
+        description="That of the question's post."
+    )
     question: str = Field(max_length=MAX_QUESTION_LENGTH, pattern=r"\S", examples=["When was Mozart born?"])
     passages: list[str] = Field(
         max_length=MAX_PASSAGES,

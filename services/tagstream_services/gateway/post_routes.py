@@ -18,10 +18,7 @@ from tagstream_services.gateway.state import gateway_of
 from tagstream_services.models import serving
 from tagstream_services.publisher.results import latest_result
 
-_LINES = {"type": "string", "examples": ['{"id": "7", "text": "Flat bread", "tags": ["bread"]}\n']}
-_JSON_LINES = {
-    "requestBody": {"content": {kind: {"schema": _LINES} for kind in ("application/x-ndjson", "text/plain")}}
-}
+_JSON_LINES = {"requestBody": {"content": {"application/x-ndjson": {"schema": {"type": "string"}}}}}
 
 router = APIRouter(prefix="/v1/sites/{site}", tags=["posts"], responses=schemas.SITE_REFUSALS)
 

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-from tagstream.errors import TagstreamError, Unavailable
+from tagstream.errors import Unavailable
 from tagstream.messages_pb2 import Event
 from tagstream_services import metrics
 from tagstream_services.gateway.limits import MAX_WAITING_EVENTS
@@ -63,7 +63,7 @@ class Writer:
                     await asyncio.get_running_loop().run_in_executor(self._thread, self._send, events)
             except Exception as error:
                 metrics.ERRORS.labels("gateway").inc()
-                if isinstance(error, TagstreamError):  # those behind would only wait for the same answer
+                if isinstance(error, Unavailable):  # those behind would only wait for the same answer
                     self._failed_at = time.monotonic()
                     receipts += [durable for _, durable in self._waiting]
                     self._waiting.clear()

@@ -46,6 +46,7 @@
     .reason { display: block; }
     .note { margin: .3em 0; }
     .spoken { position: absolute; width: 1px; height: 1px; overflow: hidden; clip-path: inset(50%); }
+    @media (max-width: 30em) { .suggestions button { flex: 1 1 40%; } }
     @media (pointer: coarse) { button, input { min-height: 44px; } }
   `);
 

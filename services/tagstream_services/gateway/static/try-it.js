@@ -100,6 +100,8 @@ byId("post").addEventListener("submit", async (event) => {
   }
 });
 
+title.addEventListener("input", () => report(""));
+
 byId("connect").addEventListener("submit", (event) => {
   event.preventDefault();
   connect(byId("site").value.trim(), byId("key").value.trim());
