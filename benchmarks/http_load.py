@@ -14,6 +14,7 @@ from deploy.local.process import HOST
 @dataclass
 class Load:
     latencies: list[float] = field(default_factory=list)
+    answered: int = 0
     seconds: float = 0.0
 
 
@@ -28,6 +29,7 @@ class _Connection(asyncio.Protocol):
     def __init__(self, requests: Iterator[bytes], until: float, load: Load) -> None:
         self._requests, self._until, self._load = requests, until, load
         self._parser = httptools.HttpResponseParser(self)
+        self._accepted = False
         self.done = asyncio.get_running_loop().create_future()
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
@@ -39,7 +41,10 @@ class _Connection(asyncio.Protocol):
 
     def on_message_complete(self) -> None:
         now = time.perf_counter()
-        self._load.latencies.append(now - self._sent_at)
+        self._load.answered += 1
+        if self._accepted:  # the first request also waits for its connection to be accepted
+            self._load.latencies.append(now - self._sent_at)
+        self._accepted = True
         if (status := self._parser.get_status_code()) != 200:
             self.done.set_exception(RuntimeError(f"the server answered {status}"))
         elif now < self._until:

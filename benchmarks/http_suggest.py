@@ -43,13 +43,13 @@ class Bench:
     def table(self) -> Iterator[str]:
         yield "| Route | Connections | Requests/s | Of the empty route | Median ms | 99th ms | Server CPU µs |"
         yield "| --- |" + " ---: |" * 6
-        rates = {case: len(load.latencies) / load.seconds for case, load in self.loads.items()}
+        rates = {case: load.answered / load.seconds for case, load in self.loads.items()}
         for case in sorted(self.loads, key=lambda case: -case[1]):
             (name, connections), latencies = case, self.loads[case].latencies
             median, tail = np.percentile(latencies, [50, 99]) * 1000
             yield (
                 f"| {name} | {connections} | {rates[case]:,.0f} | {rates[case] / rates['empty', connections]:.2f}"
-                f" | {median:.2f} | {tail:.1f} | {self.cpu[case] / len(latencies) * 1e6:.0f} |"
+                f" | {median:.2f} | {tail:.1f} | {self.cpu[case] / self.loads[case].answered * 1e6:.0f} |"
             )
 
 

@@ -34,17 +34,21 @@ def commands() -> None:
 @click.option("--redis-port", type=PORT, default=Ports.redis)
 @click.option("--metrics-port", type=PORT, default=Ports.metrics, help="The first of one for each service.")
 @click.option("--gateway-port", type=PORT, default=Ports.gateway)
-def up(folder: Path, kafka_port: int, redis_port: int, metrics_port: int, gateway_port: int) -> None:
-    """Start Kafka, Redis and the services, and wait until they are ready."""
-    stack = Stack(folder, Ports(kafka_port, redis_port, metrics_port, gateway_port))
-    click.echo("Starting Kafka, Redis and the services...", err=True)
+@click.option("--prometheus-port", type=PORT, default=Ports.prometheus)
+def up(
+    folder: Path, kafka_port: int, redis_port: int, metrics_port: int, gateway_port: int, prometheus_port: int
+) -> None:
+    """Start Kafka, Redis, Prometheus and the services, and wait until they are ready."""
+    stack = Stack(folder, Ports(kafka_port, redis_port, metrics_port, gateway_port, prometheus_port))
+    click.echo("Starting Kafka, Redis, Prometheus and the services...", err=True)
     try:
         stack.up()
     except PortTaken as error:
         raise LaunchError(
-            f"{error} Free it, or give `make up` a PORT, KAFKA_PORT, REDIS_PORT or METRICS_PORT."
+            f"{error} Free it, or give `make up` a PORT, KAFKA_PORT, REDIS_PORT, METRICS_PORT or PROMETHEUS_PORT."
         ) from error
     click.echo(f"\n  {'kafka':10} {stack.kafka.address}\n  {'redis':10} {stack.redis.url}")
+    click.echo(f"  {'prometheus':10} {stack.prometheus.url}")
     for service in stack.services:
         click.echo(f"  {service.name:10} http://{HOST}:{service.metrics_port}/metrics")
     tagstream = os.path.relpath(TAGSTREAM)
@@ -52,7 +56,8 @@ def up(folder: Path, kafka_port: int, redis_port: int, metrics_port: int, gatewa
         f"\nTagstream is up. Try it at {stack.gateway.url}, or here:\n\n"
         f"  export TAGSTREAM_KAFKA={stack.kafka.address} TAGSTREAM_REDIS={stack.redis.url}\n"
         f"  {tagstream} replay examples/sample.jsonl\n"
-        f'  {tagstream} suggest "Why is my sourdough bread so dense?"\n\n'
+        f'  {tagstream} suggest "Why is my sourdough bread so dense?"\n'
+        f"  {tagstream} status\n\n"
         f"Logs and data are in {os.path.relpath(folder)}. `make down` stops everything and keeps the data."
     )
 

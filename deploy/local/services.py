@@ -6,7 +6,7 @@ from pathlib import Path
 
 from deploy.local.process import HOST, Server
 
-SERVICES = ("tokenizer", "scorer", "decider", "learner", "publisher")
+SERVICES = ("tokenizer", "scorer", "decider", "learner", "publisher", "answerer")
 TAGSTREAM = Path(sys.executable).with_name("tagstream")
 
 

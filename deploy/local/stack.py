@@ -1,15 +1,18 @@
-"""Kafka, Redis and every service, started and stopped together."""
+"""Kafka, Redis, Prometheus and every service, started and stopped together."""
 
 import json
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
+from importlib.util import find_spec
 from pathlib import Path
 
 from deploy.local.kafka_server import KafkaServer
 from deploy.local.process import LaunchError, Server, require_free
+from deploy.local.prometheus_server import PrometheusServer
 from deploy.local.redis_server import RedisServer
 from deploy.local.services import SERVICES, Gateway, Service
+from tagstream.text.taggers import SPACY_MODELS
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,7 @@ class Ports:
     redis: int = 6379
     metrics: int = 9401
     gateway: int = 8000
+    prometheus: int = 9090
 
 
 class Stack:
@@ -29,10 +33,12 @@ class Stack:
         self.services = [
             Service(name, folder / name, kafka=self.kafka.address, redis=self.redis.url, metrics_port=port)
             for port, name in enumerate(SERVICES, ports.metrics)
+            if name != "answerer" or find_spec(SPACY_MODELS["en"])
         ]
         self.gateway = Gateway(folder / "gateway", kafka=self.kafka.address, redis=self.redis.url, port=ports.gateway)
         self.services.append(self.gateway)
-        self._stages: list[Sequence[Server]] = [[self.kafka, self.redis], self.services]
+        self.prometheus = PrometheusServer(folder / "prometheus", self.services, port=ports.prometheus)
+        self._stages: list[Sequence[Server]] = [[self.kafka, self.redis, self.prometheus], self.services]
         self._ports = json.dumps(asdict(ports))
         self._ports_file = folder / "ports.json"
 

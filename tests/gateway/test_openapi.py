@@ -23,6 +23,11 @@ expected-statuses = ["2xx", "404", "409"]
 [[operations]]
 include-operation-id = "get_result"
 phases.coverage.unexpected-methods = ["PATCH", "POST"]
+
+# Whatever is sent as JSON Lines is a string, and its bad lines are reported with a 202.
+[[operations]]
+include-operation-id = "send_posts"
+checks.negative_data_rejection.enabled = false
 """
 
 

@@ -62,6 +62,7 @@ def run_gateway(
         )
         with gateway.running(), nullcontext() if deployment.kafka else Courier(runtime.store):
             gc.freeze()  # or each full collection would walk all that was imported and loaded, while requests wait
+            gc.set_threshold(50_000)  # more objects than the requests in flight hold
             listener.listen(config.backlog)
             health.trouble = None
             announce(f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}")

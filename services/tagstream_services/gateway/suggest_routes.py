@@ -5,6 +5,7 @@ import asyncio
 from fastapi import APIRouter, Request, Response
 
 from tagstream.errors import Unavailable
+from tagstream.events import SITE_PATTERN
 from tagstream_services.gateway import schemas
 from tagstream_services.gateway.access import SiteName, admit, share_with_origin
 from tagstream_services.gateway.bodies import json_response, read_model
@@ -13,6 +14,7 @@ from tagstream_services.gateway.problems import Problem
 from tagstream_services.gateway.state import gateway_of
 
 _LOADING_POLLS = 10
+_SITE = {"name": "site", "in": "path", "required": True, "schema": {"type": "string", "pattern": f"^{SITE_PATTERN}$"}}
 _PREFLIGHT = {
     "Access-Control-Allow-Methods": "POST",
     "Access-Control-Allow-Headers": "Authorization, Content-Type",
@@ -26,10 +28,11 @@ router = APIRouter(prefix="/v1/sites/{site}", tags=["suggestions"], responses=sc
     "/suggest",
     response_model=schemas.Answer,
     responses=schemas.BODY_REFUSALS,
-    openapi_extra=schemas.takes(schemas.Question),
+    openapi_extra=schemas.takes(schemas.Question) | {"parameters": [_SITE]},
 )
-async def suggest(request: Request, site: SiteName) -> Response:
+async def suggest(request: Request) -> Response:
     """Rank tags for a text. Nothing is stored or learned. The only route that takes a publishable key."""
+    site = request.path_params["site"]  # as an argument, it would cost about as much as the model does
     await admit(request, site, publishable=True)
     gateway, question = gateway_of(request), await read_model(request, schemas.Question)
     if site not in gateway.follower.loaded:
