@@ -5,8 +5,10 @@ is also started afresh several times, since starting weights matter most to a si
 """
 
 import sys
+from collections import Counter
 from collections.abc import Iterator
-from itertools import islice
+from copy import deepcopy
+from itertools import cycle, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -31,7 +33,7 @@ SITES = (
     ("tibkat-de", TextSettings(language="de")),
 )
 SHARE = 0.8
-FRESH_STARTS, FRESH_POSTS = 8, 1500
+FRESH_STARTS, FRESH_POSTS, FRESH_TAGS = 16, 1500, (None, 5, None, 25)
 LATE_POSTS = 60_000  # of a site's whole history, only the newest are scored
 WEIGHTS = Path(classifier.__file__).with_name("weights")
 
@@ -74,8 +76,17 @@ def stream(posts: list[Tokens], scored: int) -> Iterator[Scored]:
 def streams(sites: list[list[Tokens]], late: int, starts: int) -> Iterator[Scored]:
     for posts in sites:
         yield from stream(posts, late)
-        for start in np.linspace(0, len(posts) - FRESH_POSTS, starts, dtype=int):
-            yield from stream(posts[start : start + FRESH_POSTS], FRESH_POSTS)
+        for start, kept in zip(np.linspace(0, len(posts) - FRESH_POSTS, starts, dtype=int), cycle(FRESH_TAGS)):
+            yield from stream(with_common_tags(posts[start : start + FRESH_POSTS], kept), FRESH_POSTS)
+
+
+def with_common_tags(posts: list[Tokens], kept: int | None) -> list[Tokens]:
+    """The posts that have one of the `kept` commonest tags, with only those: a site that has a short, fixed list."""
+    common = dict(Counter(tag for post in posts for tag in post.event.tags.names).most_common(kept))
+    copies = [deepcopy(post) for post in posts if any(tag in common for tag in post.event.tags.names)]
+    for copy in copies:
+        copy.event.tags.names[:] = [tag for tag in copy.event.tags.names if tag in common]
+    return copies
 
 
 def examples(tags: Ints, features: Bytes, true: list[list[int]]) -> Examples:
@@ -114,8 +125,8 @@ def main(data: Path) -> None:
     from_text = (examples(*batch[1:]) for batch in streams(sites, LATE_POSTS, FRESH_STARTS))
     weights = train(classifier.NETWORK, from_text, 8, random)
     np.save(WEIGHTS / "decider.npy", weights)
-    from_tags = with_tags_chosen(streams(sites, LATE_POSTS // 4, FRESH_STARTS // 4), weights, random)
-    np.save(WEIGHTS / "chosen.npy", train(chosen.NETWORK, from_tags, 6, random))
+    from_tags = with_tags_chosen(streams(sites, LATE_POSTS // 4, FRESH_STARTS), weights, random)
+    np.save(WEIGHTS / "chosen.npy", train(chosen.NETWORK, from_tags, 8, random))
 
 
 if __name__ == "__main__":

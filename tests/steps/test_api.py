@@ -48,13 +48,13 @@ def test_abstention_says_why(cooking, text, why):
     assert cooking.suggest(text, tags=["bread"], explain=True).to_json() == {"suggestions": [], "abstention": why}
 
 
-def test_a_chosen_tag_is_not_offered_again_and_lifts_its_companions(site):
+def test_a_chosen_tag_is_not_offered_again_and_favours_its_companions(site):
     pairs = [["python", "django"], ["ruby", "rails"]] * 40
     site.learn({"id": i, "text": f"routing problem number{i}", "tags": tags} for i, tags in enumerate(pairs))
     for chosen, companion, other in ("Python", "django", "rails"), ("ruby", "rails", "django"):
         found = {s.tag: s.confidence for s in site.suggest("a routing problem", tags=[chosen, "never used"])}
         assert chosen.lower() not in found
-        assert found[companion] > 0.5 > found[other]
+        assert found[companion] > 3 * found[other]
 
 
 def test_the_miss_cost_moves_only_what_is_selected(cooking):

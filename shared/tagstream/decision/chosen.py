@@ -23,6 +23,7 @@ FEATURES = {
     "together": 1.0,  # the most posts that the tag shares with a chosen one
     "most": 1e-3,  # the highest P(tag | chosen tag)
     "least": 1e-3,
+    "ratio": 5e-2,  # P(chosen tags | tag) / P(chosen tags | not tag), by which Bayes would multiply the odds
     "reverse": 1e-3,  # the highest P(chosen tag | tag)
     "rarest": 1.0,  # the uses of the rarest chosen tag
     "site_tags": 0.5,  # how many tags the site's posts have
@@ -47,6 +48,9 @@ def describe(model: Model, tags: Ints, confidences: Floats, chosen: Sequence[int
     alone = np.array([before.get(tag, 0.0) for tag in candidates.tolist()])
     together = table.lookup(given, candidates)
     chances = together / (uses[given, None] + 2)
+    prior = uses[given, None] / len(model)
+    if_tag = (together + prior) / (uses[candidates] + 1)
+    if_not = (uses[given, None] - together + prior) / (len(model) - uses[candidates] + 1)
     columns = (
         alone / (1.02 - alone),
         len(chosen),
@@ -56,6 +60,7 @@ def describe(model: Model, tags: Ints, confidences: Floats, chosen: Sequence[int
         together.max(axis=0),
         chances.max(axis=0),
         chances.min(axis=0),
+        np.exp(np.log(if_tag / if_not).sum(axis=0).clip(max=10)),
         together.max(axis=0) / (uses[candidates] + 2),
         uses[given].min(),
         uses.sum() / len(model),

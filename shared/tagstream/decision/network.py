@@ -76,10 +76,15 @@ def forward(layers: Layers, features: Bytes) -> Pass:
     first = own @ layers.own
     by_post = first.reshape(posts, width, -1)
     by_post += (rivals @ layers.rivals + layers.first_bias)[:, None]
-    second = np.maximum(first, 0, out=first) @ layers.second
+    second = _rectified(first) @ layers.second
     second += layers.second_bias
-    logits = np.maximum(second, 0, out=second) @ layers.last + layers.last_bias
+    logits = _rectified(second) @ layers.last + layers.last_bias
     return Pass(own, rivals, first, second, logits.reshape(posts, width))
+
+
+def _rectified(values: Floats) -> Floats:
+    np.maximum(values, np.zeros_like(values[0]), out=values)  # against a scalar, NumPy takes twice as long
+    return values
 
 
 def gradient(layers: Layers, done: Pass, errors: Floats) -> Floats:

@@ -44,12 +44,12 @@ class Analyzer:
         self._tagger = load_tagger(settings.tagger, settings.language)
         self._kept, self._end_lengths = _KEPT[settings.word_classes], _END_LENGTHS[settings.language]
         self._stem = Stemmer.Stemmer(settings.language, 0).stemWord
-        self._needs_context = settings.tagger != "lexicon"
-        self._in_capitals = _Memo(partial(self._chunk, [])).__getitem__
-        self._in_mixed_case = _Memo(partial(self._chunk, ["a"])).__getitem__
+        self._lexicon = load_tagger("lexicon", settings.language)
+        self._in_capitals = _Memo(partial(self._chunk, True)).__getitem__
+        self._in_mixed_case = _Memo(partial(self._chunk, False)).__getitem__
 
     def __call__(self, texts: Sequence[str]) -> Analyses:
-        if self._needs_context:
+        if self._tagger is not self._lexicon:
             words = [split_words(text) for text in texts]
             return _joined([chunk] for chunk in map(self._tagged, words, self._tagger.classes(words)))
         # The lexicon sees one word at a time, so what stands between two spaces need be analysed only once.
@@ -57,13 +57,13 @@ class Analyzer:
             map(self._in_capitals if text.isupper() else self._in_mixed_case, text.split()) for text in texts
         )
 
-    def _chunk(self, context: list[str], text: str) -> Chunk:
+    def _chunk(self, in_capitals: bool, text: str) -> Chunk:
         words = split_words(text)
-        return self._tagged(words, self._tagger.classes([words + context])[0])
+        return self._tagged(words, [self._lexicon.word_class(word, in_capitals) for word in words])
 
     def _tagged(self, words: Sequence[str], classes: Sequence[str]) -> Chunk:
         folded_words = terms = ""
-        for word, word_class in zip(words, classes, strict=False):
+        for word, word_class in zip(words, classes, strict=True):
             folded = fold(word)
             folded_words += folded + " "
             if word_class in self._kept:
@@ -89,7 +89,8 @@ class _Memo(dict[str, Chunk]):
         self._analyze = analyze
 
     def __missing__(self, text: str) -> Chunk:
-        chunk = self._analyze(text)
+        bare = text.rstrip(",.:;?!)")
+        chunk = self._analyze(text) if bare == text else self[bare]
         if len(self) >= 200_000:
             self.clear()
         if len(text) <= 40:

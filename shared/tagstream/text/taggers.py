@@ -1,8 +1,9 @@
 """Part-of-speech taggers: spaCy, which reads words in context, and a lexicon distilled from it."""
 
 from collections.abc import Sequence
-from functools import cache, lru_cache
+from functools import cache
 from importlib.resources import files
+from itertools import repeat
 from typing import Literal, Protocol, overload
 
 import regex
@@ -48,15 +49,15 @@ class LexiconTagger:
     def __init__(self, language: str) -> None:
         table = files("tagstream.text").joinpath("lexicons", f"{language}.tsv").read_text(encoding="utf-8")
         self._table = dict(line.split("\t") for line in table.splitlines())
-        self._in_capitals = lru_cache(2**14)(self.word_class)
-        self._in_mixed_case = lru_cache(2**16)(lambda word: "PROPN" if _is_acronym(word) else self.word_class(word))
 
-    def word_class(self, word: str) -> str:
-        """The class of a word on its own. Only `classes` can tell the acronym IT from a headline's "it"."""
+    def word_class(self, word: str, in_capitals: bool = True) -> str:
+        """Only in a text that is not all `in_capitals` can the acronym IT be told from "it"."""
+        if not in_capitals and _is_acronym(word):
+            return "PROPN"
         return class_by_spelling(word) or self._table.get(fold(word), "NOUN")
 
     def classes(self, texts: Sequence[Sequence[str]]) -> list[list[str]]:
-        return [list(map(self._in_capitals if is_all_caps(words) else self._in_mixed_case, words)) for words in texts]
+        return [list(map(self.word_class, words, repeat(is_all_caps(words)))) for words in texts]
 
 
 class SpacyTagger:
@@ -119,6 +120,8 @@ def load_tagger(name: str, language: str) -> Tagger:
 
 
 def class_by_spelling(word: str) -> str | None:
+    if word.isalpha() and word[1:].islower():  # most words, at a tenth of the cost
+        return None
     if _NAME.search(word):
         return "PROPN"
     return "NUM" if _NUMBER.fullmatch(word) else None

@@ -24,11 +24,11 @@ def split_words(text: str) -> list[str]:
     >>> split_words("Is C# on .NET faster than node.js, R or C++11? 🤔")
     ['Is', 'C#', 'on', '.NET', 'faster', 'than', 'node.js', 'R', 'or', 'C++', '11']
     """
-    if text.isascii() and text.isalnum():
+    if text.isascii() and text.isalnum():  # the usual case, since the analyzer splits at spaces first
         return [text]
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text.translate(_INVISIBLE).replace("™", " "))
-    return [match[0] for match in _WORD.finditer(text)]
+    return typed_words(text)
 
 
 def fold(word: str) -> str:
