@@ -12,7 +12,7 @@ MODELS := .venv/.models
 export FILE TITLE DATA PROTO_OUT
 
 .PHONY: bench-http help install models demo up down test lint proto lock lexicons reader-memory answer-model papers
-.PHONY: weights bench bench-accuracy bench-scale
+.PHONY: load soak weights bench bench-accuracy bench-scale
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -29,9 +29,9 @@ demo: install ## Replay the sample or FILE=..., suggest tags for TITLE=..., then
 	@printf '\nTry your own: $(BIN)/tagstream suggest --state .local/demo "A title"\n\n'
 	@$(BIN)/tagstream serve --state .local/demo --port $(or $(PORT),$$($(BIN)/python -m deploy.local port))
 
-up: install ## Start Kafka, Redis and the services (PORT, KAFKA_PORT, REDIS_PORT, METRICS_PORT)
+up: install ## Start Kafka, Redis, Prometheus and the services (PORT, and KAFKA_, REDIS_, METRICS_, PROMETHEUS_PORT)
 	@$(BIN)/python -m deploy.local up $(KAFKA_PORT:%=--kafka-port %) $(REDIS_PORT:%=--redis-port %) \
-		$(METRICS_PORT:%=--metrics-port %) $(PORT:%=--gateway-port %)
+		$(METRICS_PORT:%=--metrics-port %) $(PORT:%=--gateway-port %) $(PROMETHEUS_PORT:%=--prometheus-port %)
 
 down: install ## Stop them, and keep their data
 	@$(BIN)/python -m deploy.local down
@@ -88,6 +88,14 @@ reader-memory: install ## Compare the memory that reading 100 MB and 1 GB of pos
 bench-http: install ## Measure suggest over HTTP, with the se-physics posts in DATA=...
 	$(if $(DATA),,$(error Name the folder that holds the posts: make bench-http DATA=...))
 	OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks.http_suggest "$$DATA/se-physics.jsonl.gz"
+
+load: install ## Measure the Kafka pipeline beside one that does nothing, with the se-physics posts in DATA=...
+	$(if $(DATA),,$(error Name the folder that holds the posts: make load DATA=...))
+	$(BIN)/python -m benchmarks.load "$$DATA" $(ARGS)
+
+soak: install ## Watch the pipeline's memory through 30 minutes of edits to the se-physics posts in DATA=...
+	$(if $(DATA),,$(error Name the folder that holds the posts: make soak DATA=...))
+	$(BIN)/python -m benchmarks.load.soak "$$DATA" $(ARGS)
 
 $(BIN)/uv:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Tagstream needs Python 3.11 or newer: set PYTHON=...")'

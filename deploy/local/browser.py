@@ -6,7 +6,7 @@ import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from deploy.local.programs import _cached, run
+from deploy.local.programs import _cached, run, unpack_debs
 
 _NAMES = ("chromium", "chromium-browser", "google-chrome", "chromium-headless-shell")
 _DEBIAN_PACKAGES = ("chromium-headless-shell", "chromium-common", "fonts-dejavu-core")
@@ -37,18 +37,7 @@ def _is_debian() -> bool:
 
 
 def _unpack_from_debian(folder: Path) -> None:
-    """apt downloads the packages and what the machine lacks for them. Nothing outside `folder` changes."""
-    apt = folder / "apt"
-    for part in ("lists/partial", "archives/partial"):
-        (apt / part).mkdir(parents=True)
-    options = (f"Dir::State::lists={apt / 'lists'}", f"Dir::Cache={apt}", "Debug::NoLocking=1")
-    apt_get = ["apt-get", "--yes", *(f"--option={option}" for option in options)]
-    run("Reading Debian's index", [*apt_get, "update"])
-    download = ["install", "--download-only", "--reinstall", "--no-install-recommends"]
-    run("Fetching Chromium", [*apt_get, *download, *_DEBIAN_PACKAGES])
-    for package in apt.glob("archives/*.deb"):
-        run("Unpacking Chromium", ["dpkg-deb", "--extract", package, folder])
-    shutil.rmtree(apt)
+    unpack_debs(_DEBIAN_PACKAGES, folder)
     (folder / "fonts.conf").write_text(
         '<fontconfig><include ignore_missing="yes">/etc/fonts/fonts.conf</include>'
         '<dir prefix="relative">usr/share/fonts</dir><cachedir prefix="xdg">fontconfig</cachedir></fontconfig>'

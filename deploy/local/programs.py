@@ -32,6 +32,24 @@ def redis_server() -> Path:
     return _conda_environment("redis", ["redis-server 8.*"]) / "bin/redis-server"
 
 
+def prometheus() -> Path:
+    return _conda_environment("prometheus", ["prometheus >=2.34"]) / "bin/prometheus"
+
+
+def promtool() -> Path:
+    """The one on the PATH, or else Debian's: conda-forge's Prometheus comes without it."""
+    if found := shutil.which("promtool"):
+        return Path(found)
+    if not shutil.which("apt-get"):
+        raise LaunchError("promtool is not on the PATH. It comes with Prometheus's own downloads.")
+    return _cached("promtool", "prometheus", lambda folder: unpack_debs(["prometheus"], folder)) / "usr/bin/promtool"
+
+
+def docker_compose() -> Path:
+    """It reads a compose file without Docker, and needs an engine for all else."""
+    return _conda_environment("compose", ["docker-compose 5.*"]) / "bin/docker-compose"
+
+
 def java() -> Path:
     return _java_environment() / "lib/jvm/bin/java"
 
@@ -74,6 +92,20 @@ def run(purpose: str, command: Sequence[str | Path], *, folder: Path | None = No
     result = subprocess.run(command, cwd=folder, env=os.environ | variables, capture_output=True, text=True)
     if result.returncode:
         raise LaunchError(f"{purpose} failed:\n{tail(result.stdout + result.stderr)}")
+
+
+def unpack_debs(packages: Sequence[str], folder: Path) -> None:
+    """apt downloads the packages and what the machine lacks for them. Nothing outside `folder` changes."""
+    apt, purpose = folder / "apt", f"Fetching {packages[0]}"
+    for part in ("lists/partial", "archives/partial"):
+        (apt / part).mkdir(parents=True)
+    options = (f"Dir::State::lists={apt / 'lists'}", f"Dir::Cache={apt}", "Debug::NoLocking=1")
+    apt_get = ["apt-get", "--yes", *(f"--option={option}" for option in options)]
+    run(purpose, [*apt_get, "update"])
+    run(purpose, [*apt_get, "install", "--download-only", "--reinstall", "--no-install-recommends", *packages])
+    for package in apt.glob("archives/*.deb"):
+        run(purpose, ["dpkg-deb", "--extract", package, folder])
+    shutil.rmtree(apt)
 
 
 def _java_environment() -> Path:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from deploy.local.process import HOST, Server
 
-SERVICES = ("tokenizer", "scorer", "decider", "learner", "publisher", "answerer")
+SERVICES = ("tokenizer", "scorer", "decider", "learner", "publisher")
 TAGSTREAM = Path(sys.executable).with_name("tagstream")
 
 

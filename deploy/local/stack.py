@@ -30,10 +30,10 @@ class Stack:
     def __init__(self, folder: Path, ports: Ports) -> None:
         self.kafka = KafkaServer(folder / "kafka", port=ports.kafka, controller_port=ports.kafka + 1)
         self.redis = RedisServer(folder / "redis", port=ports.redis)
+        answerer = ["answerer"] if find_spec(SPACY_MODELS["en"]) else []  # `make install` goes on without that model
         self.services = [
             Service(name, folder / name, kafka=self.kafka.address, redis=self.redis.url, metrics_port=port)
-            for port, name in enumerate(SERVICES, ports.metrics)
-            if name != "answerer" or find_spec(SPACY_MODELS["en"])
+            for port, name in enumerate((*SERVICES, *answerer), ports.metrics)
         ]
         self.gateway = Gateway(folder / "gateway", kafka=self.kafka.address, redis=self.redis.url, port=ports.gateway)
         self.services.append(self.gateway)

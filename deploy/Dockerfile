@@ -1,0 +1,30 @@
+# One image for every service and command. Build it from the project's root.
+FROM python:3.11.14-slim-bookworm AS base
+ENV PATH=/opt/tagstream/bin:$PATH \
+    NUMBA_CACHE_DIR=/var/cache/tagstream \
+    PYTHONUNBUFFERED=1
+
+FROM base AS build
+WORKDIR /src
+ENV UV_CONSTRAINT=requirements.lock UV_PYTHON=/opt/tagstream/bin/python UV_COMPILE_BYTECODE=1 UV_NO_CACHE=1
+COPY pyproject.toml requirements.lock ./
+RUN pip install --no-cache-dir --constraint requirements.lock --target /opt/uv uv
+RUN python -m venv --without-pip /opt/tagstream
+# The dependencies come first, so that a change to the source does not fetch them again.
+RUN /opt/uv/bin/uv pip install --requirement pyproject.toml
+RUN /opt/uv/bin/uv pip install --target /opt/launcher cryptography psutil py-rattler pyyaml
+COPY . .
+RUN /opt/uv/bin/uv pip install --no-deps .
+# spaCy's models, for answers and for `--tagger spacy`. What fetches them stays in this stage.
+RUN PYTHONPATH=/opt/launcher python -m deploy.local models
+
+FROM base
+RUN useradd --uid 10001 --create-home tagstream && install --directory --owner tagstream /var/cache/tagstream
+COPY --from=build /opt/tagstream /opt/tagstream
+USER 10001
+WORKDIR /home/tagstream
+COPY examples/sample.jsonl ./
+# On a processor of another kind the kernels are compiled again at the start, so their cache is this user's.
+RUN python -m tagstream.model.warm_up
+ENTRYPOINT ["tagstream"]
+CMD ["--help"]
