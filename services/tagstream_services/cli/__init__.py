@@ -6,7 +6,21 @@ import sys
 import click
 
 from tagstream.errors import TagstreamError
-from tagstream_services.cli import answer, backup, configure, keys, rebuild, replay, run, serve, status, suggest, tags, webhook
+from tagstream_services.cli import (
+    answer,
+    backup,
+    configure,
+    dead_letters,
+    keys,
+    rebuild,
+    replay,
+    run,
+    serve,
+    status,
+    suggest,
+    tags,
+    webhook,
+)
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -29,6 +43,7 @@ tagstream.add_command(rebuild.rebuild)
 tagstream.add_command(backup.export)
 tagstream.add_command(backup.import_)
 tagstream.add_command(webhook.webhook)
+tagstream.add_command(dead_letters.dead_letters)
 tagstream.add_command(run.run)
 tagstream.add_command(answer.answer)
 tagstream.add_command(answer.train_answers)

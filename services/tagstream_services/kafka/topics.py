@@ -44,16 +44,13 @@ def create_topics(settings: KafkaSettings, timeout: float = clients.TIMEOUT) -> 
     with clients.admin(settings, timeout) as admin:
         counts = partition_counts(admin, settings)
         count = counts.get("posts", settings.partitions)
+        if uneven := uneven_topics(settings, {"posts": count} | counts):
+            raise InvalidInput(uneven[0])
         layout = {"num_partitions": count, "replication_factor": settings.replication or -1}
         for name in TOPICS:
             if name not in counts:
                 with suppress(errors.TopicAlreadyExistsError):  # services start together
                     admin.create_topics({settings.topic(name): layout | {"configs": TOPICS[name]}})
-            elif counts[name] != count:
-                raise InvalidInput(
-                    f"topic {settings.topic(name)} has {counts[name]} partitions and {settings.topic('posts')}"
-                    f" has {count}: give all of Tagstream's topics the same number"
-                )
         if len(counts) < len(TOPICS):
             admin.wait_for_topics([settings.topic(name) for name in TOPICS], timeout_ms=timeout * 1000)
     return count
@@ -66,14 +63,34 @@ def partition_counts(admin: KafkaAdminClient, settings: KafkaSettings) -> dict[s
     return {names[topic["name"]]: len(topic["partitions"]) for topic in found if topic["partitions"]}
 
 
-def warn_of_unsafe_posts(settings: KafkaSettings) -> None:
+def uneven_topics(settings: KafkaSettings, counts: Mapping[str, int]) -> list[str]:
+    """A line for each topic whose number of partitions is not that of `posts`."""
+    return [
+        f"topic {settings.topic(name)} has {count} partitions and {settings.topic('posts')}"
+        f" has {counts['posts']}: give all of Tagstream's topics the same number"
+        for name, count in counts.items()
+        if count != counts["posts"]
+    ]
+
+
+def unsafe_posts(admin: KafkaAdminClient, settings: KafkaSettings) -> list[str]:
     """A broker that creates topics by itself gives `posts` its own defaults, if a site writes before we start."""
     topic = settings.topic("posts")
-    with clients.admin(settings) as admin, suppress(errors.AuthorizationError):
+    try:
         described = admin.describe_configs([ConfigResource(ConfigResourceType.TOPIC, topic)], config_filter="all")
-        for name, found in described["topic"][topic].items():
-            if (wanted := TOPICS["posts"].get(name)) and found["value"] != wanted:
-                log.warning("topic %s has %s=%s: set it to %s", topic, name, found["value"], wanted)
+    except errors.AuthorizationError:
+        return []
+    return [
+        f"topic {topic} has {name}={found['value']}: set it to {wanted}"
+        for name, found in described["topic"][topic].items()
+        if (wanted := TOPICS["posts"].get(name)) and found["value"] != wanted
+    ]
+
+
+def warn_of_unsafe_posts(settings: KafkaSettings) -> None:
+    with clients.admin(settings) as admin:
+        for fault in unsafe_posts(admin, settings):
+            log.warning("%s", fault)
 
 
 def partitions(settings: KafkaSettings, name: str, count: int) -> list[TopicPartition]:

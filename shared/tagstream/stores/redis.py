@@ -50,6 +50,10 @@ class RedisStore(Store):
         """Differs after a restart or a failover, either of which may have lost the last writes."""
         return str(self._link.call("INFO", "server")["run_id"])
 
+    def logs_writes(self) -> bool:
+        """Whether the append-only file is on. Without it, a crash loses all since the last snapshot."""
+        return bool(self._link.call("INFO", "persistence").get("aof_enabled", True))
+
     def learn(self, entries: Mapping[str, Sequence[Entry]], advance: Advance | None = None) -> None:
         """In the same write, move each partition in `advance` from its expected position (`None`: none) to a new one.
 
