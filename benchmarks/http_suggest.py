@@ -79,7 +79,11 @@ def main(file: Path, seconds: float) -> None:
             serve = [str(TAGSTREAM), "serve", "--port", str(port), "--key-rate", "1000000", *state]
             with psutil.Popen(serve, stderr=subprocess.PIPE, text=True) as server:
                 try:
-                    if not any("http://" in line for line in server.stderr):
+                    for line in server.stderr:
+                        click.echo(line, nl=False, err=True)
+                        if "http://" in line:
+                            break
+                    else:
                         raise click.ClickException("the server did not start")
                     bench, empty = Bench(port, server, seconds), cycle([request("GET", "/healthz", {})])
                     bench.measure({"empty": empty, "suggest": questions(), "with reasons": questions(explain=True)})

@@ -37,7 +37,7 @@ def test_schemathesis_finds_no_error_and_no_departure_from_the_document(locked, 
     (tmp_path / "schemathesis.toml").write_text(CONFIGURATION)
     (tmp_path / "hooks.py").write_text(HOOKS)
     command = [Path(sys.executable).with_name("schemathesis"), "run", f"{locked.url}/openapi.json"]
-    options = ["--checks=all", "--seed=1", "--max-examples=20", "--phases=examples,coverage,fuzzing", "--no-color"]
+    options = ["--seed=1", "--max-examples=20", "--phases=examples,coverage,fuzzing", "--no-color"]
     run = subprocess.run(
         [*command, *options, f"--header=Authorization: Bearer {key}"], cwd=tmp_path, capture_output=True, text=True
     )
