@@ -48,7 +48,7 @@ def up(
             f"{error} Free it, or give `make up` a PORT, KAFKA_PORT, REDIS_PORT, METRICS_PORT or PROMETHEUS_PORT."
         ) from error
     click.echo(f"\n  {'kafka':10} {stack.kafka.address}\n  {'redis':10} {stack.redis.url}")
-    click.echo(f"  {'prometheus':10} {stack.prometheus.url}")
+    click.echo(f"  {'prometheus':10} {stack.prometheus.url}/api/v1/alerts")
     for service in stack.services:
         click.echo(f"  {service.name:10} http://{HOST}:{service.metrics_port}/metrics")
     tagstream = os.path.relpath(TAGSTREAM)

@@ -13,21 +13,21 @@ CONFIG = Path(__file__).parents[1] / "prometheus/prometheus.yml"
 
 
 class PrometheusServer(Server):
-    """`interval` replaces the time between scrapes, and that between evaluations of the rules."""
+    """`interval`, read at each start, replaces the time between scrapes and between evaluations of the rules."""
 
     def __init__(
         self, folder: Path, services: Sequence[Service], *, port: int | None = None, interval: str | None = None
     ) -> None:
         self.port = port or free_port()
         self.url = f"http://{HOST}:{self.port}"
-        self._services, self._interval = services, interval
+        self._services, self.interval = services, interval
         super().__init__("prometheus", folder, [self.port])
 
     def _prepare(self) -> list[str | Path]:
         config = yaml.safe_load(CONFIG.read_text())
         config["rule_files"] = [str(CONFIG.with_name(name)) for name in config["rule_files"]]
-        if self._interval:
-            config["global"] |= {"scrape_interval": self._interval, "evaluation_interval": self._interval}
+        if self.interval:
+            config["global"] |= {"scrape_interval": self.interval, "evaluation_interval": self.interval}
         [job] = config["scrape_configs"]
         del job["dns_sd_configs"]
         job["static_configs"] = [

@@ -17,6 +17,7 @@ class Checkup:
     warnings: list[str]
 
 
+@clients.awaiting_groups
 def check_up(settings: KafkaSettings) -> Checkup:
     waiting = lags(settings)
     with clients.admin(settings) as admin:

@@ -8,6 +8,7 @@ from typing import Any
 
 from aiokafka.errors import KafkaError as AsyncKafkaError
 from kafka import KafkaAdminClient, KafkaConsumer, TopicPartition, errors
+from tenacity import retry, retry_if_exception, stop_after_delay, wait_fixed
 
 from tagstream.errors import InvalidInput, TagstreamError, Unavailable
 from tagstream_services.kafka.settings import KafkaSettings
@@ -20,6 +21,19 @@ _REFUSALS = (
     errors.PolicyViolationError,
     errors.SaslAuthenticationFailedError,
     errors.UnsupportedSaslMechanismError,
+)
+_NO_COORDINATOR = (
+    errors.CoordinatorLoadInProgressError,
+    errors.CoordinatorNotAvailableError,
+    errors.NotCoordinatorError,
+)
+
+# For whatever asks about groups: a broker that has just started takes a moment to load them.
+awaiting_groups = retry(
+    retry=retry_if_exception(lambda error: isinstance(error.__cause__, _NO_COORDINATOR)),
+    stop=stop_after_delay(TIMEOUT),
+    wait=wait_fixed(0.2),
+    reraise=True,
 )
 
 

@@ -95,6 +95,7 @@ def _backlog(settings: KafkaSettings, service: str) -> Callable[[], int]:
     """Counts how many of the messages that a service's topic holds now are still to be done."""
     spans, group = _spans(settings, SERVICES[service].reads), settings.group(service)
 
+    @clients.awaiting_groups
     def count() -> int:
         with clients.admin(settings) as admin:
             done = admin.list_group_offsets(group)[group]
