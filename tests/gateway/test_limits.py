@@ -48,7 +48,9 @@ def test_nesting(served, depth, status):
 def test_the_largest_post_is_taken(served):
     site, tags = served.site(), [chr(0x20000 + number) * 256 for number in range(100)]
     site.put("é" * 256, "word " * 800, tags, version=2**63 - 1)
-    assert len(site.suggested("word " * 800, tags=tags[:5], limit=100, explain=True)) > 0
+    assert site("GET", "").json() == {"site": site.name, "posts": 1, "tags": 100}
+    question = {"text": "word " * 800, "tags": tags, "limit": 100, "explain": True}
+    assert site("POST", "/suggest", json=question).status_code == 200
 
 
 def test_too_much_is_refused_whole(served):
