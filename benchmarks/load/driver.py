@@ -1,0 +1,119 @@
+"""Sending posts into a pipeline and seeing them come out.
+
+Posts are dealt to the partitions in turn. A result has the partition and the offset of its post, as long as none is
+lost or repeated, so no result is decoded: `Driver.drain` and the keys that `Driver.listen` compares make sure of it.
+"""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Iterable, Iterator
+from contextlib import asynccontextmanager
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
+from numpy.typing import NDArray
+
+from benchmarks.load.pipeline import Pipeline
+from benchmarks.load.traffic import Traffic
+
+POLL_SECONDS = 0.05
+_STALL_SECONDS = 60
+
+Parcel = list[tuple[int, Any]]  # Kafka batches, ready to be sent, with their partitions
+
+
+class Driver:
+    def __init__(self, pipeline: Pipeline, producer: AIOKafkaProducer, consumer: AIOKafkaConsumer) -> None:
+        self.pipeline, self._producer, self._consumer = pipeline, producer, consumer
+        self._posts, self._width = pipeline.settings.topic("posts"), pipeline.settings.partitions
+        self._results = [TopicPartition(pipeline.settings.topic("suggestions"), p) for p in range(self._width)]
+        self._unacknowledged: list[asyncio.Future[Any]] = []
+        self._packed = 0
+        self.sent = 0
+
+    def pack(self, records: Iterable[tuple[bytes, bytes]]) -> Parcel:
+        """Parcels must be sent in the order in which they were packed."""
+        batches: dict[int, Any] = {}
+        for key, value in records:
+            if (partition := self._packed % self._width) not in batches:
+                batches[partition] = self._producer.create_batch()
+            if batches[partition].append(key=key, value=value, timestamp=None) is None:
+                raise ValueError("a parcel is too large for one batch in each partition")
+            self._packed += 1
+        return list(batches.items())
+
+    def pack_schedule(self, traffic: Traffic, posts: int, rate: float, tick: float) -> Iterator[Parcel]:
+        """Post `n` is due `n / rate` seconds from the start. Parcel `k` has those that fall due up to tick `k`."""
+        packed, ticks = 0, 0
+        while packed < posts:
+            due = min(posts, int(ticks * tick * rate) + 1)
+            yield self.pack(islice(traffic, due - packed))
+            packed, ticks = due, ticks + 1
+
+    async def send(self, parcel: Parcel) -> None:
+        for partition, batch in parcel:
+            self._unacknowledged.append(await self._producer.send_batch(batch, self._posts, partition=partition))
+            self.sent += batch.record_count()
+        while self._unacknowledged and self._unacknowledged[0].done():
+            self._unacknowledged.pop(0).result()
+
+    async def send_on_schedule(self, parcels: Iterable[Parcel], start: float, tick: float) -> None:
+        """The schedule waits for nothing: after a stall, what is overdue goes out at once."""
+        for number, parcel in enumerate(parcels):
+            if (early := start + number * tick - time.perf_counter()) > 0:
+                await asyncio.sleep(early)
+            await self.send(parcel)
+        await asyncio.gather(*self._unacknowledged)
+
+    async def finished(self) -> int:
+        """How many posts are both answered and learned."""
+        answered = await self._answered()
+        return min(answered, sum(store.positions().values())) if (store := self.pipeline.store) else answered
+
+    async def drain(self) -> None:
+        reached, moved_at = 0, time.monotonic()
+        while (finished := await self.finished()) < self.sent:
+            if finished > reached:
+                reached, moved_at = finished, time.monotonic()
+            elif time.monotonic() > moved_at + _STALL_SECONDS:
+                self.pipeline.check()
+                raise RuntimeError(f"the pipeline has stalled at {finished} of {self.sent} posts")
+            await asyncio.sleep(POLL_SECONDS)
+        if (answered := await self._answered()) != self.sent:
+            raise RuntimeError(f"{self.sent} posts got {answered} results")
+
+    async def start_listening(self) -> None:
+        self._consumer.assign(self._results)
+        await self._consumer.seek_to_end()
+
+    async def listen(self, first: int, keys: list[bytes]) -> NDArray[np.float64]:
+        """When the result of each post came, from post number `first` on. They must have these keys."""
+        times, heard = np.zeros(len(keys)), 0
+        while heard < len(keys):
+            if not (fetched := await self._consumer.getmany(timeout_ms=_STALL_SECONDS * 1000)):
+                self.pipeline.check()
+                raise RuntimeError(f"the pipeline has stalled at {heard} of {len(keys)} posts")
+            now = time.perf_counter()
+            for place, records in fetched.items():
+                start, last = (records[end].offset * self._width + place.partition - first for end in (0, -1))
+                if records[-1].key != keys[last]:
+                    raise RuntimeError("a result was lost or repeated")
+                times[start : last + 1 : self._width] = now
+                heard += len(records)
+        self._consumer.unsubscribe()
+        return times
+
+    async def _answered(self) -> int:
+        return int(sum((await self._consumer.end_offsets(self._results)).values()))
+
+
+@asynccontextmanager
+async def driving(pipeline: Pipeline) -> AsyncIterator[Driver]:
+    servers = pipeline.settings.servers
+    async with (
+        AIOKafkaProducer(bootstrap_servers=servers, acks="all", max_batch_size=512 * 1024) as producer,
+        AIOKafkaConsumer(bootstrap_servers=servers, check_crcs=False, fetch_max_wait_ms=100) as consumer,
+    ):
+        yield Driver(pipeline, producer, consumer)
