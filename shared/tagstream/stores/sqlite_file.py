@@ -2,7 +2,6 @@
 
 import errno
 import sqlite3
-import threading
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -13,6 +12,7 @@ from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_r
 
 from tagstream.errors import InvalidInput, Unavailable
 from tagstream.stores.base import FORMAT_VERSION, check_format
+from tagstream.stores.folder_lock import FolderLock
 
 FILE_NAME = "tagstream.db"
 _APPLICATION_ID = int.from_bytes(b"Tags")
@@ -35,7 +35,7 @@ class SqliteFile:
         self._path = folder.absolute() / FILE_NAME
         self._timeout = timeout
         self._idle: deque[sqlite3.Connection] = deque()
-        self._writer = threading.Lock()  # threads queue here, since SQLite's own wait is a poll
+        self._writer = FolderLock(self._path.parent, timeout)
         self._log_holds_erased_text = False
         self._find(folder, create)
         try:
@@ -57,10 +57,8 @@ class SqliteFile:
     @contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:
         """One transaction, which is on the disk when the block ends."""
-        if not self._writer.acquire(timeout=self._timeout):
-            raise Unavailable(f"cannot use {self._path} just now: database is locked")
         try:
-            with self._connection() as db:
+            with self._writer.held(), self._connection() as db:
                 with db:
                     db.execute("BEGIN IMMEDIATE")
                     # Another release may have upgraded the file since we opened it.
@@ -68,8 +66,8 @@ class SqliteFile:
                     yield db
                 if self._log_holds_erased_text:
                     self._empty_log(db)
-        finally:
-            self._writer.release()
+        except OSError as error:
+            raise Unavailable(f"cannot use {self._path} just now: {error.strerror or 'database is locked'}") from error
 
     def erase_history(self) -> None:
         """Within `writing`: keep no earlier copy of the pages that this transaction changes."""
