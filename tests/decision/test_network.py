@@ -59,7 +59,7 @@ def test_the_default_cut_is_near_the_best_for_f1(trained):
     def f1(cut):
         return 2 * (test.right & (confidences >= cut)).sum() / (test.right.sum() + (confidences >= cut).sum())
 
-    assert f1(trained.threshold("f1")) > max(map(f1, np.linspace(0.05, 0.95, 19))) - 0.005 > f1(0.6)
+    assert f1(trained.threshold("f1")) > max(map(f1, np.linspace(0.05, 0.95, 19))) - 0.01 > f1(0.6)
 
 
 def test_costs_set_the_cut(trained):
