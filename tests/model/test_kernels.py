@@ -43,7 +43,8 @@ class Counted:
             self.totals[rows] += 1
 
     def leading(self, most):
-        return self.counts * (self.counts > np.sort(self.counts)[:, [-most - 1]])
+        ordered = np.sort(self.counts)
+        return self.counts * ((self.counts > ordered[:, [-most - 1]]) | (self.counts == ordered[:, [-1]]))
 
 
 @pytest.fixture(params=range(3))

@@ -102,3 +102,8 @@ def test_the_longest_texts_and_tags_are_scored():
     text = " ".join(chr(0x4E00 + i) for i in range(2000))
     model = model_of([entry(1, text, [*text.split()[:99], "s" * 256]), entry(2, "", []), entry(3, "s" * 4000, ["?"])])
     assert [len(post) for post in candidates(model, [text, "s" * 4000, "s " * 2000])] == [WIDTH, 1, 0]
+
+
+def test_a_post_with_the_most_tags_is_not_unknown():
+    model = model_of([entry(1, "rye", [f"tag{number}" for number in range(100)])])
+    assert len(candidates(model, ["rye"])[0]) == WIDTH

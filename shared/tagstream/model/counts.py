@@ -13,6 +13,7 @@ from tagstream.model.keytable import KeyTable, Slots, get, joined, put
 from tagstream.model.rows import LENGTH, START, TOTAL, Rows, append
 
 TAG, COUNT = 0, 1
+_MOST_TIED = 128
 _SCANNED = 12  # cells this near the front of their row are found by looking, and the others through `places`
 
 
@@ -47,14 +48,26 @@ class CountTable:
 def leading(heads: Ints, cells: Ints, row: int, most: int) -> Any:
     """The indices of a row's `most` largest cells.
 
-    Cells that tie with one beyond those are left out too: their order is an accident of history.
+    Cells that tie with one beyond those are left out too: their order is an accident of history. Where that would
+    leave nothing, as after one post with very many tags, up to _MOST_TIED are taken.
     """
     start, length = heads[row, START], heads[row, LENGTH]
+    if length > most and cells[start, COUNT] == cells[start + most, COUNT]:
+        while most < min(length, _MOST_TIED) and cells[start + most, COUNT] == cells[start, COUNT]:
+            most += 1
     cut = cells[start + most, COUNT] if length > most else 0
     end = start + min(length, most)
     while end > start and cells[end - 1, COUNT] <= cut:
         end -= 1
     return range(at(start), at(end))
+
+
+@inlined
+def leading_total(heads: Ints, cells: Ints, rows: Ints, most: int) -> int:
+    total = 0
+    for row in rows:
+        total += len(leading(heads, cells, row, most))
+    return total
 
 
 @inlined

@@ -17,7 +17,7 @@ from tagstream.model.arrays import (
     pick,
     span,
 )
-from tagstream.model.counts import TAG, CountTable, count, leading
+from tagstream.model.counts import TAG, CountTable, count, leading, leading_total
 from tagstream.model.index import Index
 from tagstream.model.keys import TermKeys
 from tagstream.model.keytable import KeyTable, Slots
@@ -85,7 +85,8 @@ class Names:
 def _votes(by_word: Rows, name_starts: Longs, words: Lists) -> Votes:
     heads, cells, _ = by_word
     starts, size = np.zeros(len(words.starts), np.int64), 0
-    tags, weights = np.empty(len(words.values) * VOTING, np.int32), np.empty(len(words.values) * VOTING, np.float32)
+    total = leading_total(heads, cells, words.values, VOTING)
+    tags, weights = np.empty(total, np.int32), np.empty(total, np.float32)
     for post in range(len(starts) - 1):
         for i in span(words.starts, post):
             for cell in leading(heads, cells, words.values[i], VOTING):
@@ -93,7 +94,7 @@ def _votes(by_word: Rows, name_starts: Longs, words: Lists) -> Votes:
                 tags[size], weights[size] = tag, 1 / (name_starts[tag + 1] - name_starts[tag]) ** 2
                 size += 1
         starts[post + 1] = size
-    return Votes(starts, tags[:size], weights[:size])
+    return Votes(starts, tags, weights)
 
 
 @inlined

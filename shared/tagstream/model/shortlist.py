@@ -3,7 +3,7 @@
 import numpy as np
 
 from tagstream.model.arrays import Floats, Hashes, Ints, Lists, Votes, at, inlined, kernel, span
-from tagstream.model.counts import COUNT, TAG, leading
+from tagstream.model.counts import COUNT, TAG, leading, leading_total
 from tagstream.model.rows import TOTAL, Rows
 
 WIDTH = 24  # candidates a post; where there are fewer, NONE fills the rest
@@ -14,7 +14,8 @@ def row_votes(table: Rows, rows: Lists, most: int) -> Votes:
     """Each row votes for its `most` leading tags with P(tag | row)."""
     heads, cells, _ = table
     starts, size = np.zeros(len(rows.starts), np.int64), 0
-    tags, weights = np.empty(len(rows.values) * most, np.int32), np.empty(len(rows.values) * most, np.float32)
+    total = leading_total(heads, cells, rows.values, most)
+    tags, weights = np.empty(total, np.int32), np.empty(total, np.float32)
     for post in range(len(starts) - 1):
         for i in span(rows.starts, post):
             share = np.float32(1) / np.float32(heads[rows.values[i], TOTAL] + 2)
@@ -22,7 +23,7 @@ def row_votes(table: Rows, rows: Lists, most: int) -> Votes:
                 tags[at(size)], weights[at(size)] = cells[cell, TAG], np.float32(cells[cell, COUNT]) * share
                 size += 1
         starts[post + 1] = size
-    return Votes(starts, tags[:size], weights[:size])
+    return Votes(starts, tags, weights)
 
 
 @kernel
