@@ -43,5 +43,5 @@ RECALL = Counter(
 )
 ABSTENTIONS = Counter("tagstream_abstentions_total", "Tests that got no suggestion.", ["site"])
 # `shown` is "true" if the post had come untagged before: the suggestions that it got then are the ones judged.
-SELECTED = Counter("tagstream_selected_tags_total", "Selected suggestions of the tests.", ["site", "shown"])
+SELECTED = Counter("tagstream_selected_tags_total", "Selected suggestions, counted when tags came.", ["site", "shown"])
 KEPT = Counter("tagstream_kept_tags_total", "Those selected suggestions that people chose.", ["site", "shown"])

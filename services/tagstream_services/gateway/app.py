@@ -5,6 +5,8 @@ from importlib.metadata import version
 from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
 
+from tagstream_services.dashboard import routes as dashboard_routes
+from tagstream_services.dashboard.board import Board
 from tagstream_services.gateway import (
     answer_routes,
     health_routes,
@@ -25,6 +27,7 @@ ROUTERS = (
     moderation_routes.router,
     answer_routes.router,
     pages.router,
+    dashboard_routes.router,
 )
 
 
@@ -38,10 +41,11 @@ def create_app(gateway: Gateway) -> FastAPI:
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
     )
-    app.state.gateway = gateway
+    app.state.gateway, app.state.board = gateway, Board(gateway)
     app.state.routes = [route for router in ROUTERS for route in router.routes]
     for router in ROUTERS:
         app.include_router(router)
+    app.mount("/static/dashboard", StaticFiles(directory=dashboard_routes.STATIC), "static")
     app.mount("/static", StaticFiles(directory=pages.STATIC), "static")
     app.add_middleware(Front, gateway.follower)
     answer_with_problems(app)

@@ -1,4 +1,4 @@
-"""What probes and Prometheus ask. None of it needs a key, and none of it names a site."""
+"""What probes and Prometheus ask. None of it needs a key. Only an embedded server's metrics name sites."""
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import PlainTextResponse

@@ -32,6 +32,11 @@ class Writer:
     def failing(self) -> bool:
         return self._failed_at is not None
 
+    @property
+    def waiting(self) -> int:
+        """Events that are not durable yet."""
+        return self._held
+
     async def write(self, events: Sequence[Event]) -> None:
         """Return once they are durable. After `Unavailable` some may be. A long list lets other requests in between."""
         if self._failed_at is not None and (self._sending or time.monotonic() < self._failed_at + _REST_SECONDS):

@@ -1,8 +1,15 @@
 """How far each service is behind, as seen from outside, so also while it is not running."""
 
+from typing import NamedTuple
+
 from tagstream_services.kafka import clients, topics
 from tagstream_services.kafka.services import SERVICES
 from tagstream_services.kafka.settings import KafkaSettings
+
+
+class Progress(NamedTuple):
+    done: int = 0
+    waiting: int = 0
 
 
 def lags(settings: KafkaSettings) -> dict[str, int]:
@@ -10,7 +17,13 @@ def lags(settings: KafkaSettings) -> dict[str, int]:
 
     An optional service is listed once it has run.
     """
-    waiting = {name: 0 for name, service in SERVICES.items() if not service.optional}
+    return {name: reached.waiting for name, reached in progress(settings).items()}
+
+
+@clients.awaiting_groups
+def progress(settings: KafkaSettings) -> dict[str, Progress]:
+    """As `lags`, with how many messages each service has behind it."""
+    found = {name: Progress() for name, service in SERVICES.items() if not service.optional}
     with clients.admin(settings) as admin:
         counts = topics.partition_counts(admin, settings)
         for name, service in SERVICES.items():
@@ -19,10 +32,11 @@ def lags(settings: KafkaSettings) -> dict[str, int]:
                     continue
                 group = settings.group(part)
                 committed = admin.list_group_offsets(group)[group]
-                if not (committed or name in waiting):
+                if not (committed or name in found):
                     continue
                 partitions = topics.partitions(settings, reader.reads, counts[reader.reads])
                 for partition, span in topics.spans(admin, partitions).items():
                     done = committed[partition].offset if partition in committed else 0
-                    waiting[name] = waiting.get(name, 0) + len(range(max(done, span.start), span.stop))
-    return waiting
+                    left, so_far = len(range(max(done, span.start), span.stop)), found.get(name, Progress())
+                    found[name] = Progress(so_far.done + done, so_far.waiting + left)
+    return found

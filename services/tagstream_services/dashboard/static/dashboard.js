@@ -1,0 +1,130 @@
+// Polling the server, and what a visitor can do.
+
+import { call, connect, connection } from "../connection.js";
+import { byId, element, fill, tagAddress, write } from "./parts.js";
+import { showCharts, showFeed, showFigures, showLetters, showStages, showTag, showTrends } from "./sections.js";
+import { verdict } from "./verdict.js";
+
+const HOLD_MS = 10_000; // the longest that a deleted post can stay under the pointer
+const PATIENCE_MS = 25_000; // more than the server waits for Redis
+
+let span = "10m", heldUntil = 0;
+let siteChosen = new URLSearchParams(location.search).has("site") || "site" in sessionStorage;
+
+/** Ask at an interval, while the page is in view. The function returned asks now, and outdates any answer on its way. */
+function poll(milliseconds, path, show, fail) {
+  let timer, latest;
+  const giveUp = (_, reject) => setTimeout(reject, PATIENCE_MS, new Error("the server does not answer"));
+  async function ask() {
+    clearTimeout(timer);
+    const mine = (latest = Symbol()), wanted = !document.hidden && path();
+    const outcome = wanted && await Promise.race([call("GET", wanted), new Promise(giveUp)]).then(
+      (answer) => () => show(answer), (error) => () => fail(error));
+    if (mine !== latest) return;
+    timer = setTimeout(ask, milliseconds);
+    if (outcome) outcome();
+  }
+  document.addEventListener("visibilitychange", ask);
+  return ask;
+}
+
+function announce(state, headline, advice) {
+  document.body.dataset.state = state;
+  document.title = `${headline} · ${connection.site} · Tagstream`;
+  write({ verdict: headline, advice });
+}
+
+function showOverview(view) {
+  if (!siteChosen && view.sites.length && !view.sites.includes(view.site)) return openSite(view.sites[0], connection.key);
+  announce(...verdict(view));
+  byId("board").hidden = false;
+  byId("board").className = view.feed ? "" : "without-store";
+  fill("sites", view.sites, (value) => element("option", { value }));
+  showFigures(view);
+  showStages(view);
+  showLetters(view);
+  if (!view.feed) return;
+  const held = Date.now() < heldUntil;
+  write({ held: held ? "held while you point" : "" });
+  if (held) return;
+  showFeed(view.feed);
+  showTrends(view.trends);
+}
+
+function showTrouble(error) {
+  if ([401, 403, 404, 422].includes(error.status)) {
+    announce("idle", error.status > 403 ? "No such site" : "This site needs its secret key", `The server says: ${error.message}.`);
+    byId("board").hidden = true;
+    return showConnection(true);
+  }
+  announce("stuck", "No answer from the server", `Trying again: ${error.message}.`);
+  byId("board").className = "without-server";
+}
+
+const wantedTag = () => new URLSearchParams(location.hash.slice(1)).get("tag");
+const askOverview = poll(1500, () => "/dashboard", showOverview, showTrouble);
+const askCharts = poll(5000, () => `/dashboard/charts?span=${span}`, showCharts, () => {});
+const askTag = poll(5000, () => wantedTag() && `/dashboard/tag?${new URLSearchParams({ name: wantedTag() })}`, (tag) => {
+  showTag(tag);
+  byId("tag-details").hidden = false;
+  write({ "tag-trouble": "" });
+}, (error) => write({ "tag-trouble": `No figures: ${error.message}.` }));
+
+function showConnection(open) {
+  byId("connect").hidden = !open;
+  byId("site-button").ariaExpanded = open;
+}
+
+function openSite(site, key) {
+  connect(site, key);
+  siteChosen = true;
+  history.replaceState(null, "", `?${new URLSearchParams({ site })}${location.hash}`);
+  start();
+}
+
+function start() {
+  byId("site-name").textContent = byId("site").value = connection.site;
+  byId("key").value = connection.key;
+  byId("board").hidden = true;
+  heldUntil = 0;
+  showConnection(false);
+  showCharts({});
+  showFeed([]);
+  askOverview();
+  askCharts();
+  followAddress();
+}
+
+function followAddress() {
+  const tag = wantedTag();
+  if (!tag) return byId("tag-page").close();
+  write({ "tag-name": tag, "tag-trouble": "" });
+  byId("tag-details").hidden = true;
+  byId("tag-page").showModal();
+  askTag();
+}
+
+byId("site-button").onclick = () => showConnection(byId("connect").hidden);
+byId("connect").onsubmit = (event) => {
+  event.preventDefault();
+  openSite(byId("site").value.trim(), byId("key").value.trim());
+};
+byId("find").onsubmit = (event) => {
+  event.preventDefault();
+  location.hash = tagAddress(byId("wanted").value.trim());
+};
+for (const button of byId("spans").children) {
+  button.onclick = () => {
+    span = button.value;
+    for (const other of byId("spans").children) other.ariaPressed = other === button;
+    askCharts();
+  };
+}
+for (const list of ["feed", "rising", "new"].map(byId)) { // so that a tag stays where it is until it is clicked
+  list.onpointermove = list.onkeyup = () => (heldUntil = Date.now() + HOLD_MS);
+  list.onpointerleave = () => (heldUntil = 0);
+}
+byId("tag-page").onclose = () => history.replaceState(null, "", location.pathname + location.search);
+window.addEventListener("hashchange", followAddress);
+
+start();
