@@ -68,8 +68,8 @@ def uneven_topics(settings: KafkaSettings, counts: Mapping[str, int]) -> list[st
     return [
         f"topic {settings.topic(name)} has {count} partitions and {settings.topic('posts')}"
         f" has {counts['posts']}: give all of Tagstream's topics the same number"
-        for name, count in counts.items()
-        if count != counts["posts"]
+        for name in TOPICS
+        if (count := counts.get(name)) and count != counts["posts"]
     ]
 
 
