@@ -2,22 +2,25 @@
 
 from collections.abc import Iterable, Mapping
 
-from tagstream.messages_pb2 import Entry, Event, Tokens
+from tagstream.messages_pb2 import Arrival, Entry, Event, Tokens
 from tagstream.tags import distinct_tags
+
+MAX_CLOCK_SKEW_MS = 60_000
 
 
 def entry_for(tokens: Tokens) -> Entry:
     """The entry that an event asks for. A deleted or untagged post leaves a marker, with no text."""
     event = tokens.event
-    entry = Entry(id=event.id)
+    entry = Entry()  # assigning fields is quicker than passing them
+    entry.id = event.id
     if event.HasField("version"):
         entry.version = event.version
     if event.HasField("arrival"):
         entry.arrival.CopyFrom(event.arrival)
     if event.HasField("tags") and not event.deleted:
         entry.terms = tokens.terms
-        entry.tags.SetInParent()
-        entry.tags.names.extend(distinct_tags(event.tags.names).values())
+        (tags := entry.tags).SetInParent()
+        tags.names.extend(distinct_tags(event.tags.names[:]).values())
     return entry
 
 
@@ -31,8 +34,19 @@ def supersedes(new: Entry | Event, old: Entry | Event) -> bool:
     if new.HasField("version") and old.HasField("version") and new.version != old.version:
         return new.version > old.version
     if new.HasField("arrival") and old.HasField("arrival"):
-        return (new.arrival.time_ms, new.arrival.offset) >= (old.arrival.time_ms, old.arrival.offset)
+        return _is_no_earlier(new.arrival, old.arrival)
     return True
+
+
+def _is_no_earlier(new: Arrival, old: Arrival) -> bool:
+    """A broker's clock can step back, and a new leader's can be behind, so within a partition the offset decides.
+
+    Over longer spans the clock does: the topic may have been made anew, and its offsets then mean nothing.
+    """
+    comparable = new.HasField("partition") and old.HasField("partition") and new.partition == old.partition
+    if comparable and new.offset != old.offset and abs(new.time_ms - old.time_ms) <= MAX_CLOCK_SKEW_MS:
+        return new.offset > old.offset
+    return (new.time_ms, new.offset) >= (old.time_ms, old.offset)
 
 
 def settle(stored: Mapping[str, Entry], offered: Iterable[Entry]) -> dict[str, Entry]:

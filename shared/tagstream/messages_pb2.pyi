@@ -47,12 +47,14 @@ class Tags(_message.Message):
     def __init__(self, names: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Arrival(_message.Message):
-    __slots__ = ("time_ms", "offset")
+    __slots__ = ("time_ms", "offset", "partition")
     TIME_MS_FIELD_NUMBER: _ClassVar[int]
     OFFSET_FIELD_NUMBER: _ClassVar[int]
+    PARTITION_FIELD_NUMBER: _ClassVar[int]
     time_ms: int
     offset: int
-    def __init__(self, time_ms: _Optional[int] = ..., offset: _Optional[int] = ...) -> None: ...
+    partition: int
+    def __init__(self, time_ms: _Optional[int] = ..., offset: _Optional[int] = ..., partition: _Optional[int] = ...) -> None: ...
 
 class TextSettings(_message.Message):
     __slots__ = ("language", "tagger", "word_classes")

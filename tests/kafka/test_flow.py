@@ -25,7 +25,7 @@ def test_a_result_keeps_its_events_key_partition_and_arrival(toys):
     for event, place in zip(events, places, strict=True):
         record = answered[f"flow/{event.id}".encode()]
         assert record.partition == place.partition
-        assert Result.FromString(record.value).event.arrival == Arrival(time_ms=times[place], offset=place.offset)
+        assert Result.FromString(record.value).event.arrival == Arrival(time_ms=times[place], **place._asdict())
     assert toys.store.size("flow").posts == 40
     assert toys["decider"].metric("tagstream_messages_total") >= 40
     assert toys["decider"].metric("tagstream_latency_seconds_count") >= 40

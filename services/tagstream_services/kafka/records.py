@@ -1,7 +1,8 @@
 """From Kafka's records to messages, and back."""
 
 from collections.abc import Callable
-from typing import NamedTuple, Protocol, TypeVar, cast
+from operator import attrgetter
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from google.protobuf.message import DecodeError
 
@@ -16,6 +17,13 @@ _Parsed = TypeVar("_Parsed", bound=Message | Question | Answer)
 
 # What a broker takes by default, less room for the key and the batch's header.
 MAX_MESSAGE_BYTES = 1_000_000
+
+_EVENT_OF: dict[type, Callable[[Any], Event]] = {
+    Event: lambda event: event,
+    Tokens: attrgetter("event"),
+    Candidates: attrgetter("tokens.event"),
+    Result: attrgetter("event"),
+}
 
 
 class Record(Protocol):
@@ -37,9 +45,7 @@ class Outgoing(NamedTuple):
 
 
 def event_of(message: Message) -> Event:
-    if isinstance(message, Candidates):
-        return message.tokens.event
-    return message if isinstance(message, Event) else message.event
+    return _EVENT_OF[type(message)](message)
 
 
 def key_of(event: Event | Question | Answer) -> bytes:
@@ -49,9 +55,10 @@ def key_of(event: Event | Question | Answer) -> bytes:
 def intake(record: Record) -> Event:
     """A record of `posts`, where sites write, as a checked event that knows its arrival."""
     event = _parse(Event, record, MAX_EVENT_BYTES)
-    event.site = event.site or DEFAULT_SITE
-    event.arrival.time_ms = record.timestamp
-    event.arrival.offset = record.offset
+    if not event.site:
+        event.site = DEFAULT_SITE
+    arrival = event.arrival
+    arrival.time_ms, arrival.offset, arrival.partition = record.timestamp, record.offset, record.partition
     return check_event(event)
 
 
@@ -86,6 +93,6 @@ def _parse(kind: type[_Parsed], record: Record, limit: int) -> _Parsed:
     if len(record.value) > limit:
         raise InvalidInput(f"the record has {len(record.value)} bytes; the limit is {limit}")
     try:
-        return cast(_Parsed, kind.FromString(record.value))
+        return kind.FromString(record.value)  # type: ignore[return-value]
     except DecodeError:
         raise InvalidInput(f"the record is not a protobuf {kind.DESCRIPTOR.full_name}") from None
