@@ -14,7 +14,7 @@ from tagstream.errors import InvalidInput, Unavailable
 from tagstream.events import check_site
 from tagstream.stores.base import Store
 
-_DOCUMENT = "models"
+MODELS = "models"
 
 
 class Models(NamedTuple):
@@ -23,7 +23,7 @@ class Models(NamedTuple):
 
 
 def models(store: Store, site: str) -> Models:
-    stored = store.read(site, _DOCUMENT)
+    stored = store.read(site, MODELS)
     return Models(site) if stored is None else Models(**orjson.loads(stored))
 
 
@@ -34,7 +34,7 @@ def serving(store: Store, site: str) -> str:
 
 def swap_models(store: Store, site: str, old: Models, new: Models) -> None:
     before, after = (None if one == Models(site) else orjson.dumps(one._asdict()) for one in (old, new))
-    if not store.swap(site, _DOCUMENT, before, after):
+    if not store.swap(site, MODELS, before, after):
         raise Unavailable(f"another command has just changed the models of site {site}: see `tagstream status`")
 
 

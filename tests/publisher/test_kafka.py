@@ -1,6 +1,7 @@
 """Two publishers and the answerer as processes, on real Kafka and Redis."""
 
 import shutil
+import time
 from contextlib import closing
 from itertools import count
 
@@ -15,7 +16,7 @@ from tagstream_services.kafka.publishing import CaughtUp
 from tagstream_services.kafka.records import key_of
 from tagstream_services.kafka.runtime import KafkaRuntime
 from tagstream_services.publisher import outbox
-from tagstream_services.publisher.results import latest_result, resend_all
+from tagstream_services.publisher.results import latest_result
 from tagstream_services.publisher.webhooks import set_webhook
 from tests.kafka.pipeline import Pipeline, eventually, fresh_settings, post
 from tests.publisher.receiver import SECRET
@@ -69,18 +70,16 @@ def test_a_lost_tail_neither_drops_results_nor_brings_back_older_ones(running, n
     assert len({call.id for call in receiver.calls}) == len(POSTS)
 
 
-def test_a_wiped_redis_gets_its_results_back(running, receiver):
+def test_a_wiped_redis_gets_its_results_and_its_webhook_back(running, receiver):
     set_webhook(running.store, "wiped", receiver.url, SECRET)
     decide(running, "wiped", 1)
     delivered(running, "wiped", 1)
+    time.sleep(2)  # for the publishers to copy the setting
     with redis.Redis.from_url(running.redis.url) as client:
         client.flushall()
     decide(running, "wiped", 2)
-    eventually(lambda: settled(running, "wiped", 2))
-    set_webhook(running.store, "wiped", receiver.url, SECRET)
-    assert resend_all(running.store, "wiped") == len(POSTS)
     delivered(running, "wiped", 2)
-    assert all(receiver.versions(one) == [1, 2] for one in POSTS)
+    assert all(receiver.versions(one)[-1] == 2 and receiver.versions(one).count(1) == 1 for one in POSTS)
 
 
 def test_answers_reach_the_webhook_and_junk_is_set_aside(running, receiver):

@@ -6,12 +6,15 @@ from contextlib import ExitStack, closing, contextmanager
 from fastapi import Request
 
 from tagstream.messages_pb2 import Event
+from tagstream.stores.redis import RedisStore
 from tagstream_services.embedded import EmbeddedRuntime
 from tagstream_services.gateway.asking import Asker
 from tagstream_services.gateway.following import Follower
 from tagstream_services.gateway.limits import RateCounter
 from tagstream_services.gateway.settings import GatewaySettings
 from tagstream_services.gateway.writing import Writer
+from tagstream_services.kafka.keeping import Keeper
+from tagstream_services.live.sizes import Sizes
 from tagstream_services.runtime import Runtime
 
 
@@ -31,6 +34,9 @@ class Gateway:
             stack.enter_context(self.follower.following())
             if isinstance(self.runtime, EmbeddedRuntime):
                 stack.enter_context(self.follower.repeating("weights", self.runtime.share_weights, seconds=1))
+                stack.enter_context(self.follower.repeating("sizes", Sizes(self.store).export, seconds=1))
+            if isinstance(self.store, RedisStore):  # often, so that no caller's key is missed for long
+                stack.enter_context(self.follower.repeating("settings", Keeper(self.store).tend, seconds=0.1))
             with closing(self.writer):
                 yield
 

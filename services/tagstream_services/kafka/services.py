@@ -1,6 +1,7 @@
 """The services that run on Kafka. Each imports its step when it starts, so that reading the table costs nothing."""
 
 import asyncio
+import gc
 import logging
 import signal
 from collections.abc import Callable, Mapping
@@ -11,12 +12,13 @@ from pathlib import Path
 from typing import Any, cast
 
 from tagstream.errors import InvalidInput, TagstreamError, Unavailable
-from tagstream.messages_pb2 import Candidates, Passage, Question, TextSettings, Tokens
+from tagstream.messages_pb2 import Candidates, Passage, Question, Result, TextSettings, Tokens
 from tagstream.stores.redis import RedisStore
 from tagstream_services import logs, metrics
 from tagstream_services.kafka import topics
 from tagstream_services.kafka.answering import Answering
 from tagstream_services.kafka.health import Health, serving
+from tagstream_services.kafka.keeping import Keeper, Keeping
 from tagstream_services.kafka.learning import Learning
 from tagstream_services.kafka.publishing import CaughtUp, PublishingAnswers, PublishingResults
 from tagstream_services.kafka.records import decoder, intake
@@ -39,7 +41,7 @@ class Service:
 def _tokenizer(settings: KafkaSettings, store: RedisStore, text_defaults: TextSettings) -> Stage:
     from tagstream_services.tokenizer import Tokenizer
 
-    return Transform(intake, Tokenizer(store, text_defaults), settings.topic("tokens"))
+    return Keeping(Transform(intake, Tokenizer(store, text_defaults), settings.topic("tokens")), Keeper(store))
 
 
 def _scorer(settings: KafkaSettings, store: RedisStore, text_defaults: TextSettings) -> Stage:
@@ -53,9 +55,21 @@ def _scorer(settings: KafkaSettings, store: RedisStore, text_defaults: TextSetti
 
 def _decider(settings: KafkaSettings, store: RedisStore, text_defaults: TextSettings) -> Stage:
     from tagstream_services.decider import Decider
+    from tagstream_services.live.recorder import Recorder
+    from tagstream_services.live.sizes import Sizes
 
-    decider = Decider(store)
-    return Transform(decoder(Candidates), decider, settings.topic("suggestions"), decider.share)
+    decider, recorder, sizes = Decider(store), Recorder(store), Sizes(store)
+
+    def decide(candidates: list[Candidates]) -> list[Result]:
+        recorder.observe(results := decider(candidates))
+        return results
+
+    def upkeep() -> None:
+        decider.share()
+        recorder.write()
+        sizes.export()
+
+    return Transform(decoder(Candidates), decide, settings.topic("suggestions"), upkeep)
 
 
 def _learner(settings: KafkaSettings, store: RedisStore, text_defaults: TextSettings) -> Stage:
@@ -85,7 +99,7 @@ SERVICES = {
     "learner": Service("candidates", _learner),
     "publisher": Service(
         "suggestions",
-        lambda settings, store, _: PublishingResults(settings, store),
+        lambda settings, store, _: Keeping(PublishingResults(settings, store), Keeper(store)),
         optional=True,
         also={"publisher-answers": Service("answers", lambda settings, store, _: PublishingAnswers(settings, store))},
         beside=lambda settings, store: Courier(store, CaughtUp(settings, store)),
@@ -156,6 +170,7 @@ def run_service(
             topics.warn_of_unsafe_posts(settings)
         store = cast(RedisStore, _BlamelessStore(store))
         stages = {part: parts[part].build(settings, store, text_defaults, **step_options) for part in parts}
+        _calm_the_collector()
         _on_stop_signal(stop)
         try:
             with ExitStack() as stack:
@@ -170,6 +185,13 @@ def run_service(
             log.exception("unexpected error")
             raise TagstreamError(f"the {name} stopped on an unexpected {type(error).__name__}") from None
     log.info("stopped")
+
+
+def _calm_the_collector() -> None:
+    """By default Python looks for cycles several times in each batch, and now and then through all it has loaded."""
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(10_000)
 
 
 def _leave() -> None:

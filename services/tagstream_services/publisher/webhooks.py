@@ -39,6 +39,11 @@ def set_webhook(store: Store, site: str, url: str, secret: str | None = None, *,
     return transact(store, change)
 
 
+def restore_webhook(store: Store, site: str, webhook: Webhook) -> None:
+    """Unless the site has one."""
+    store.swap_records(site, TABLE, {_KEY: (None, webhook.SerializeToString())})
+
+
 def remove_webhook(store: Store, site: str) -> None:
     """What waits in the outbox stays there, until the site has a webhook again."""
     store.put(site, TABLE, {_KEY: None})

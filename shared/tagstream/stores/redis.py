@@ -15,7 +15,7 @@ from tagstream.ledger import settle
 from tagstream.messages_pb2 import Entry
 from tagstream.stores.base import Changes, Cursor, Size, Store, Swap, Tables, check_keys
 from tagstream.stores.redis_fingerprint import Centroid, fingerprint_while_written
-from tagstream.stores.redis_keys import POSITIONS, SITES, SiteKeys
+from tagstream.stores.redis_keys import EPOCH, POSITIONS, SITES, SiteKeys
 from tagstream.stores.redis_link import RedisLink
 
 Advance = Mapping[int, tuple[int | None, int]]
@@ -53,6 +53,15 @@ class RedisStore(Store):
     def logs_writes(self) -> bool:
         """Whether the append-only file is on. Without it, a crash loses all since the last snapshot."""
         return bool(self._link.call("INFO", "persistence").get("aof_enabled", True))
+
+    def epoch(self) -> str | None:
+        """A name that only a wipe removes."""
+        stored = self._link.call("GET", EPOCH)
+        return None if stored is None else str(stored.decode())
+
+    def set_epoch(self, name: str, *, first: bool) -> None:
+        """Takes effect only if there is none yet (`first`), or else only if there still is one."""
+        self._link.call("SET", EPOCH, name, "NX" if first else "XX")
 
     def learn(self, entries: Mapping[str, Sequence[Entry]], advance: Advance | None = None) -> None:
         """In the same write, move each partition in `advance` from its expected position (`None`: none) to a new one.

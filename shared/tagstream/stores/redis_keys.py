@@ -1,11 +1,13 @@
 """The names of Tagstream's keys in Redis. Scripts take them in this order: see `lua/prelude.lua`."""
 
+from functools import lru_cache
 from typing import NamedTuple, Self
 from urllib.parse import quote
 
 FORMAT = "tagstream:format"
 SITES = "tagstream:sites"
 POSITIONS = "tagstream:positions"
+EPOCH = "tagstream:epoch"
 SHARED = (FORMAT, SITES, POSITIONS)
 
 
@@ -22,6 +24,7 @@ class SiteKeys(NamedTuple):
     order: str
 
     @classmethod
+    @lru_cache(1024)
     def of(cls, site: str) -> Self:
         """
         >>> SiteKeys.of("cooking").centroid + "street food"
