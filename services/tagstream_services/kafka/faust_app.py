@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 
 import faust
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
+from aiokafka.consumer.fetcher import READ_COMMITTED
 from aiokafka.errors import CommitFailedError, IllegalStateError, KafkaError
 from faust.transport.drivers import aiokafka as driver
 
@@ -81,6 +82,8 @@ class BatchConsumer(driver.Consumer):
         self._topic = topic
         # Faust fixes this at 1.5 s, for which a fetch of quiet partitions would hold up a busy one.
         self._client._fetcher._fetch_max_wait_ms = 100
+        # Faust would also read what a site wrote in a transaction and then took back.
+        self._client._fetcher._isolation_level = READ_COMMITTED
         await self.subscribe([topic])
 
     async def fetch(self, timeout: float, most: int) -> list[Record]:

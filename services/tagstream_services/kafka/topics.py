@@ -17,7 +17,14 @@ log = logging.getLogger(__name__)
 
 MAX_RECORD_BYTES = 1024 * 1024
 _DAY_MS = 24 * 3600 * 1000
-_PASSING = {"retention.ms": str(7 * _DAY_MS)}
+# Left to a broker's defaults, these could drop unread messages, refuse our batches or use a codec that we lack.
+_PASSING = {
+    "retention.ms": str(7 * _DAY_MS),
+    "retention.bytes": "-1",
+    "cleanup.policy": "delete",
+    "compression.type": "uncompressed",
+    "max.message.bytes": str(MAX_RECORD_BYTES),
+}
 
 TOPICS = {
     "posts": {
@@ -35,7 +42,7 @@ TOPICS = {
     "suggestions": _PASSING,
     "questions": _PASSING,
     "answers": _PASSING,
-    "dead-letters": {"retention.ms": str(30 * _DAY_MS), "max.message.bytes": str(4 * MAX_RECORD_BYTES)},
+    "dead-letters": _PASSING | {"retention.ms": str(30 * _DAY_MS), "max.message.bytes": str(4 * MAX_RECORD_BYTES)},
 }
 
 
