@@ -12,7 +12,7 @@ MODELS := .venv/.models
 export FILE TITLE DATA PROTO_OUT
 
 .PHONY: bench-http help install models demo up down test lint proto lock lexicons reader-memory answer-model papers
-.PHONY: load soak weights bench bench-accuracy bench-scale
+.PHONY: chaos load soak weights bench bench-accuracy bench-scale
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -38,6 +38,10 @@ down: install ## Stop them, and keep their data
 
 test: models ## Run all tests, on real Kafka and Redis (ARGS=... goes to pytest)
 	$(BIN)/pytest $(ARGS)
+
+chaos: install ## Strike a three-broker cluster with faults under load, and verify the history (SEED=...)
+	$(BIN)/python -m tests.chaos --seed $(or $(SEED),1) $(ARGS)
+	$(BIN)/python -m tests.chaos.verifier .local/chaos/seed-$(or $(SEED),1)/history.jsonl
 
 lint: install ## Check style, formatting and types
 	$(BIN)/ruff check

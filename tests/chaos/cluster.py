@@ -1,0 +1,115 @@
+"""The system under test: brokers, Redis, and the services under a supervisor that restarts whatever ends."""
+
+import json
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import count
+
+from deploy.local import KafkaServer, LaunchError, free_port
+from deploy.local.process import HOST
+from tests.chaos import launcher
+from tests.kafka.pipeline import Instance, eventually
+
+SERVICES = ("gateway", "tokenizer", "scorer", "decider", "learner", "publisher")
+PATIENCE = 180
+
+
+@contextmanager
+def three_brokers(folder):
+    brokers = [KafkaServer(folder / f"kafka-{node}", node_id=node) for node in (1, 2, 3)]
+    with ExitStack() as stack:
+        for broker in brokers:
+            broker.config |= {
+                "controller.quorum.voters": ",".join(one.voter for one in brokers),
+                "offsets.topic.replication.factor": "3",
+                "min.insync.replicas": "2",
+                "leader.imbalance.check.interval.seconds": "20",
+            }
+            stack.callback(broker.kill)
+        start_together(brokers)
+        yield brokers
+
+
+def start_together(brokers):
+    with ThreadPoolExecutor() as threads:
+        list(threads.map(KafkaServer.start, brokers))
+
+
+class Member(Instance):
+    def __init__(self, name, folder, settings, redis_url, *flags):
+        super().__init__(name, folder, settings, redis_url, (sys.executable, "-P", launcher.__file__, *flags, "run"))
+        if name == "gateway":
+            self._options += ["--port", str(port := free_port())]
+            self.url = f"http://{HOST}:{port}"
+        self.doomed = False  # a fault is about to end it
+
+    @property
+    def healthy(self):
+        return not self.doomed and self._is_ready()
+
+    @property
+    def partitions(self):
+        assignments = self.logged("partitions assigned")
+        return assignments[-1]["partitions"] if assignments else []
+
+    def trap(self, moment, signal):
+        """Return once the signal has caught it with a batch in hand."""
+        (trap := self.folder / launcher.TRAP).write_text(f"{moment} {signal.name}")
+        eventually(lambda: not trap.exists(), PATIENCE)
+
+    def digests(self):
+        (request := self.folder / launcher.INSPECT).touch()
+        eventually(lambda: not request.exists(), PATIENCE)
+        return json.loads((self.folder / launcher.DIGESTS).read_text())
+
+
+class Supervisor:
+    """Does what systemd or Kubernetes would, and no more."""
+
+    def __init__(self, pipeline, history):
+        self._pipeline, self._history = pipeline, history
+        self.members, self._numbers = [], count(1)
+        self._lock, self._over = threading.Lock(), threading.Event()
+        self._thread = threading.Thread(target=self._supervise)
+
+    def __enter__(self):
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_):
+        self._over.set()
+        self._thread.join()
+        for member in self.members:
+            member.kill()
+
+    def __getitem__(self, service):
+        return [member for member in self.members if member.name == service]
+
+    def add(self, service, *flags):
+        folder = self._pipeline.folder / f"{service}-{next(self._numbers)}"
+        member = Member(service, folder, self._pipeline.settings, self._pipeline.redis.url, *flags)
+        member.launch()
+        with self._lock:
+            self.members = [*self.members, member]
+        return member
+
+    def remove(self, member):
+        with self._lock:
+            self.members = [other for other in self.members if other is not member]
+        member.stop()
+
+    def _supervise(self):
+        while not self._over.wait(0.2):
+            with self._lock:
+                for member in self.members:
+                    if (code := member.process.poll()) is not None:
+                        self._restart(member, code)
+
+    def _restart(self, member, code):
+        if member.doomed or member.logged("working"):  # one that finds Kafka or Redis away at its start may exit
+            self._history.add("exit", instance=member.folder.name, code=code, provoked=member.doomed)
+        with suppress(LaunchError):  # its port is taken for a moment
+            member.launch()
+            member.doomed = False

@@ -1,0 +1,102 @@
+"""The `tagstream` command, with hooks that a run works through files in the process's folder.
+
+`trap` holds a moment and a signal, such as "before SIGKILL". The process sends itself that signal when it next has a
+batch in hand, before or after sending the output. `inspect` asks for the digests of the models in memory.
+With `--commit-first` the service is broken on purpose: it commits offsets as soon as it has fetched the records.
+"""
+
+import json
+import os
+import signal
+import sys
+import threading
+import time
+from hashlib import blake2b
+from pathlib import Path
+
+TRAP, INSPECT, DIGESTS = Path("trap"), Path("inspect"), Path("digests.json")
+
+
+def digest(model):
+    """Of every count that scoring reads. A model numbers terms and tags as they come, so the numbers are left out."""
+    from tagstream.model.rows import LENGTH, START, TOTAL
+
+    counts = []
+    for kind, index in enumerate((model.words, model.hints, model.pairs)):
+        heads, cells = index.counts.rows.heads.tolist(), index.counts.rows.cells.tolist()
+        for term, row in index._numbers.slots.tolist():
+            if term and (head := heads[row])[TOTAL]:
+                counts.append((kind, term, "", head[TOTAL]))
+                own = cells[head[START] : head[START] + head[LENGTH]]
+                counts += ((kind, term, model.tags.keys[tag], count) for tag, count in own if count)
+    return blake2b(repr((len(model), sorted(counts))).encode(), digest_size=16).hexdigest()
+
+
+def _set_traps():
+    from tagstream_services.kafka.faust_app import BatchProducer
+
+    deliver = BatchProducer.deliver
+
+    def spring(moment):
+        if TRAP.exists() and (trap := TRAP.read_text().split())[:1] == [moment]:
+            TRAP.unlink()
+            os.kill(os.getpid(), signal.Signals[trap[1]])
+
+    async def trapped(self, *arguments):
+        spring("before")
+        await deliver(self, *arguments)
+        spring("after")
+
+    BatchProducer.deliver = trapped
+
+
+def _commit_first():
+    from tagstream_services.kafka.faust_app import BatchConsumer
+
+    fetch = BatchConsumer.fetch
+
+    async def hasty(self, *arguments):
+        if records := await fetch(self, *arguments):
+            self.done.update({record.partition: record.offset + 1 for record in records})
+            await self.force_commit()
+        return records
+
+    BatchConsumer.fetch = hasty
+
+
+def _allow_inspection():
+    from tagstream_services.replica import Replicas
+
+    held, construct = [], Replicas.__init__
+
+    def noted(self, store):
+        construct(self, store)
+        held.append(self)
+
+    def answer():
+        while True:
+            time.sleep(0.1)
+            if INSPECT.exists():
+                digests = {}
+                for site, replica in [pair for replicas in held for pair in replicas.items()]:
+                    with replica.lock:
+                        digests[site] = digest(replica.scoring.model)
+                DIGESTS.write_text(json.dumps(digests))
+                INSPECT.unlink()
+
+    Replicas.__init__ = noted
+    threading.Thread(target=answer, daemon=True).start()
+
+
+if __name__ == "__main__":
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # as `main` does, but before the hooks import NumPy
+    from tagstream_services.cli import main
+
+    if "--commit-first" in sys.argv:
+        sys.argv.remove("--commit-first")
+        _commit_first()
+    if "gateway" not in sys.argv:
+        _set_traps()
+    if {"scorer", "gateway"} & set(sys.argv):
+        _allow_inspection()
+    main()

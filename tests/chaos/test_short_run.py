@@ -1,0 +1,67 @@
+"""The short form of `make chaos`, and proof that its verifier can fail."""
+
+from copy import deepcopy
+
+import pytest
+
+from tests.chaos import faults, history, verifier
+from tests.chaos.faults import Fault
+from tests.chaos.run import Run
+from tests.kafka.pipeline import fresh_settings
+
+CRASH = Fault("kill -9 tokenizer", faults.kill_mid_batch, ("tokenizer", "before"))
+FAULTS = [
+    Fault("Redis loses its last writes", faults.lose_redis_tail),
+    Fault("webhook failing", faults.spoil_webhook, (0.3, 0, 500)),
+    CRASH,
+    Fault("Redis wiped", faults.wipe_redis),
+]
+
+
+@pytest.fixture(scope="module")
+def histories(kafka, tmp_path_factory):
+    """That of a run, and that of its sequel, in which the same crash meets a tokenizer that commits too early."""
+    with Run(tmp_path_factory.mktemp("chaos"), fresh_settings(kafka), seed=1) as run:
+        for fault in FAULTS:
+            run.strike(fault, events=600)
+        run.conclude()
+        sound = history.read(run.history.path)
+        run.services.remove(*run.services["tokenizer"])
+        run.services.add("tokenizer", "--commit-first")
+        run.strike(CRASH, events=200, probing=False)
+        run.conclude()
+        return sound, history.read(run.history.path)
+
+
+def test_nothing_is_lost(histories):
+    sound, _ = histories
+    assert verifier.report(sound)
+    assert [fault for fault, _ in verifier.recoveries(sound)] == [fault.name for fault in FAULTS]
+    assert all(sound[kind] for kind in ("refused", "dead letter", "exit"))
+
+
+def test_committing_before_sending_is_reported_as_losses(histories):
+    _, broken = histories
+    assert {"lost_events", "undelivered", "wrong_posts", "wrong_sums"} <= verifier.violations(broken).keys()
+
+
+def revive_a_deleted_post(lines):
+    site, post = next(key for key, event in verifier.standing(lines).items() if "deleted" in event["post"])
+    next(state for state in lines["store"] if state["site"] == site)["learned"].append(post)
+
+
+FORGERIES = [
+    ("lost_events", lambda lines: lines["dead letter"].clear()),
+    ("wrong_refusals", lambda lines: lines["status"].append({"site": "cooking", "status": 401})),
+    ("undelivered", lambda lines: lines["call"][-1]["tags"].append("made up")),
+    ("overtaken", lambda lines: lines["call"].reverse()),
+    ("wrong_posts", revive_a_deleted_post),
+    ("wrong_sums", lambda lines: lines["memory"][0]["digests"].popitem()),
+    ("unrecovered", lambda lines: lines["learned"].clear()),
+]
+
+
+@pytest.mark.parametrize(("check", "forge"), FORGERIES, ids=[check for check, _ in FORGERIES])
+def test_each_check_can_fail(histories, check, forge):
+    forge(lines := deepcopy(histories[0]))
+    assert check in verifier.violations(lines)
