@@ -47,3 +47,9 @@ def test_loops_chains_and_bad_tags_are_refused(tag, target):
 def test_a_bad_miss_cost_is_refused(cost):
     with pytest.raises(InvalidInput, match="miss cost"):
         parse_miss_cost(cost)
+
+
+def test_a_target_knows_its_aliases_and_does_not_store_them_twice():
+    policy = Policy().alias("JS", "JavaScript").alias("ecmascript", "javascript")
+    assert policy.aliases_by_target == {"javascript": ["js", "ecmascript"]}
+    assert Policy.from_bytes(policy.to_bytes()) == policy

@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from deploy.local.services import TAGSTREAM
+from tagstream_services.api import Site
 
 
 def run(*words, given=None, **variables):
@@ -51,6 +52,7 @@ def test_suggest_for_a_file_keeps_its_order_and_learns_nothing(state):
         (["suggest", "bread", "--site", "a/b"], "site 'a/b'"),
         (["status", "--kafka", "127.0.0.1:1"], "not both"),
         (["configure", "--miss-cost", "lots"], "miss cost"),
+        (["tags", "block", "caf\udce9"], "not valid Unicode"),
         (["run", "scorer"], "--kafka and --redis"),
     ],
 )
@@ -63,3 +65,20 @@ def test_an_error_is_one_line_that_names_the_cause(state, words, cause):
 def test_a_mistyped_state_is_not_created(tmp_path):
     assert "no Tagstream state" in run("suggest", "bread", "--state", tmp_path / "typo").stderr
     assert not (tmp_path / "typo").exists()
+
+
+def test_the_status_of_a_mistyped_site_says_so(state):
+    done = run("status", "--json", "--site", "typo", "--state", state)
+    assert (done.returncode, json.loads(done.stdout)["posts"]) == (0, 0)
+    assert done.stderr == "Warning: there is no site typo yet, only default\n"
+
+
+def test_a_tag_that_the_terminal_cannot_show_is_spelled_out(tmp_path):
+    with Site(state=tmp_path) as site:
+        site.learn([{"id": 1, "text": "sencha", "tags": ["茶"]}])
+    assert "\\u8336" in run("suggest", "sencha", "--state", tmp_path, PYTHONIOENCODING="latin-1").stdout
+
+
+def test_a_host_that_cannot_be_encoded_is_refused(tmp_path):
+    done = run("serve", "--host", "caf\udce9", "--require-keys", "--state", tmp_path)
+    assert done.stderr.splitlines()[-1].startswith("Error: cannot listen on caf")

@@ -1,5 +1,6 @@
 """The `tagstream` command. Its modules import what is slow inside the commands, so that `--help` is quick."""
 
+import io
 import os
 import sys
 
@@ -52,6 +53,8 @@ tagstream.add_command(answer.train_answers)
 def main() -> None:
     # The matrices are small, and the services scale by process: more threads would only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # tags come in any script, and a terminal's encoding may not
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         tagstream()
     except TagstreamError as error:

@@ -8,10 +8,11 @@ from typing import Any
 import click
 import orjson
 
-from tagstream.errors import TagstreamError
+from tagstream.errors import InvalidInput, TagstreamError
 from tagstream_services.cli import options
 from tagstream_services.deployment import Deployment
 from tagstream_services.kafka.settings import KafkaSettings
+from tagstream_services.models import check_exists
 from tagstream_services.status import site_status
 
 
@@ -44,6 +45,10 @@ def status(as_json: bool, site: str, deployment: Deployment) -> None:
     else:
         with closing(deployment.open_store(create=False)) as store:
             found = _Findings(site_status(store, site))
+            try:
+                check_exists(store, site)
+            except InvalidInput as error:
+                found.warnings.append(str(error))
     if as_json:
         faults = {"warnings": found.warnings, "errors": found.errors} if deployment.kafka else {}
         click.echo(orjson.dumps(found.site | found.services | faults))

@@ -14,7 +14,7 @@ from tagstream.suggestions import EXPLANATIONS, Suggestions
 from tagstream_services.cli import options
 from tagstream_services.cli.terminal import printable
 from tagstream_services.deployment import Deployment
-from tagstream_services.models import site_names
+from tagstream_services.models import check_exists
 
 _AT_ONCE = 1024
 
@@ -46,8 +46,7 @@ def suggest(
     if (text is None) == (file is None):
         raise click.UsageError("give either TEXT or --input FILE")
     with deployment.open(create=False) as runtime:
-        if site not in (sites := site_names(runtime.store)):
-            raise InvalidInput(f"there is no site {site} yet" + (f", only {', '.join(sites[:10])}" if sites else ""))
+        check_exists(runtime.store, site)
         runtime.suggester.refresh(site)
         ask = partial(runtime.suggester.suggest, site, limit=limit)
         if file is not None:

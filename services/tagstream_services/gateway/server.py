@@ -82,7 +82,8 @@ def _bind(host: str, port: int) -> socket.socket:
     listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
     try:
         listener.bind((host, port))
-    except OSError as error:
+    except (OSError, TypeError) as error:  # the latter for a name that cannot be encoded
         listener.close()
-        raise InvalidInput(f"cannot listen on {host}:{port}: {error.strerror}; give another --host or --port") from None
+        cause = getattr(error, "strerror", error)
+        raise InvalidInput(f"cannot listen on {host}:{port}: {cause}; give another --host or --port") from None
     return listener

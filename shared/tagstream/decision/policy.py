@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 from typing import Self
 
 import orjson
@@ -47,6 +48,14 @@ class Policy:
     def to_bytes(self) -> bytes:
         return orjson.dumps(asdict(self))
 
+    @cached_property
+    def aliases_by_target(self) -> Mapping[str, list[str]]:
+        """Both by their keys."""
+        sources: dict[str, list[str]] = {}
+        for source, target in self.aliases.items():
+            sources.setdefault(tag_key(target), []).append(source)
+        return sources
+
     def shown(self, tag: str) -> str | None:
         """The tag to suggest in this one's place, if any."""
         target = self.aliases.get(tag_key(tag), tag)
@@ -65,7 +74,7 @@ class Policy:
             raise InvalidInput(f"{tag!r} cannot be an alias of itself")
         if further := self.aliases.get(tag_key(target)):
             raise InvalidInput(f"{target!r} is itself an alias of {further!r}")
-        if sources := [source for source, shown in self.aliases.items() if tag_key(shown) == key]:
+        if sources := self.aliases_by_target.get(key):
             raise InvalidInput(f"{tag!r} cannot be an alias while {sources[0]!r} is an alias of it")
         return replace(self, aliases={**self.aliases, key: target})
 
@@ -76,6 +85,8 @@ class Policy:
 def _tidy(tag: str) -> str:
     if len(tag) > MAX_TAG_LENGTH or not tag_key(tag):
         raise InvalidInput(f"a tag must have 1 to {MAX_TAG_LENGTH} characters")
+    if tag.encode(errors="replace").decode() != tag:
+        raise InvalidInput(f"the tag {tag!r} is not valid Unicode: was it typed in another encoding?")
     return distinct_tags([tag])[tag_key(tag)]
 
 
