@@ -1,6 +1,7 @@
 """A site's model in this process's memory, kept current from the store."""
 
 import threading
+from contextlib import nullcontext
 
 from tagstream.model.model import Model
 from tagstream.model.scoring import Scoring
@@ -35,10 +36,12 @@ class Replica:
                     model, applied, behind = Model(language or model.language), 0, None
                 if behind is None or not changes.remaining:
                     behind = applied + len(changes.entries) + changes.remaining
-                with self.lock:
+                if in_use := model is self.scoring.model:
+                    self._cursor = Cursor()  # Ctrl-C or lack of memory can leave it half changed, and then it reloads
+                with self.lock if in_use else nullcontext():
                     model.apply(changes.entries)
                 applied, cursor = applied + len(changes.entries), changes.cursor
-                if model is self.scoring.model:
+                if in_use:
                     self._cursor = cursor
             if model is not self.scoring.model:
                 with self.lock:

@@ -1,15 +1,19 @@
 """The steps, called in turn as both runtimes call them."""
 
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 
 from tagstream.decision.classifier import MetaClassifier
 from tagstream.errors import InvalidInput
-from tagstream.messages_pb2 import Candidates, Entry, Event, Tags, Tokens
+from tagstream.messages_pb2 import Candidates, Entry, Event, Tags, TextSettings, Tokens
+from tagstream.model.model import Model
 from tagstream.stores.sqlite import SqliteStore
-from tagstream_services import replica
+from tagstream.text.analyzer import Analyses
+from tagstream_services import replica, suggester
 from tagstream_services.decider import Decider
-from tagstream_services.documents import WEIGHTS
+from tagstream_services.documents import WEIGHTS, choose_text_settings
 from tagstream_services.embedded import EmbeddedRuntime
 from tagstream_services.replica import Replica
 from tagstream_services.scorer import Scorer
@@ -127,3 +131,34 @@ def test_endless_edits_do_not_grow_a_replica(runtime, monkeypatch):
         room.append(copy.scoring.model.forgotten)
     assert max(room) == 12
     assert len(copy.scoring.model) == 1
+
+
+def test_a_replica_that_was_interrupted_halfway_reloads(runtime, monkeypatch):
+    store, copy = runtime.store, Replica(runtime.store, "a")
+    store.learn({"a": [entry(1, "rye", ["old"])]})
+    copy.catch_up()
+    store.learn({"a": [entry(1, "rye", ["new"])]})
+    with monkeypatch.context() as patch:
+        patch.setattr(copy.scoring.model, "_forget", Mock(side_effect=KeyboardInterrupt))
+        with pytest.raises(KeyboardInterrupt):
+            copy.catch_up()
+    copy.catch_up()
+    tags, _, _ = copy.scoring(Analyses(["rye"], ["rye"]))
+    assert [copy.scoring.model.tags.names[tag] for tag in tags[0] if tag] == ["new"]
+
+
+def test_readers_wait_only_for_changes_to_the_model_in_use(runtime, monkeypatch):
+    copy, apply, waits = Replica(runtime.store, "a"), Model.apply, []
+    monkeypatch.setattr(Model, "apply", lambda *given: (waits.append(copy.lock.locked()), apply(*given)))
+    for post_id in 1, 2:
+        runtime.store.learn({"a": [entry(post_id, "rye", ["bread"])]})
+        copy.catch_up()
+    assert waits == [False, True]
+
+
+def test_sites_with_equal_settings_share_an_analyzer(runtime, monkeypatch):
+    monkeypatch.setattr(suggester, "Analyzer", made := Mock(wraps=suggester.Analyzer))
+    choose_text_settings(runtime.store, "c", TextSettings(language="de"))
+    for site in "abc":
+        runtime.suggester.refresh(site)
+    assert [call.args[0].language for call in made.call_args_list] == ["en", "de"]
