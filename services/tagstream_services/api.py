@@ -1,7 +1,7 @@
 """Tagstream from Python."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
@@ -77,19 +77,21 @@ class Site:
             raise faults[0]
         return scorecard.figures()
 
-    def suggest(self, text: str, *, tags: Sequence[str] = (), limit: int = 5, explain: bool = False) -> Suggestions:
+    def suggest(
+        self, text: str, *, tags: Iterable[str] | None = (), limit: int = 5, explain: bool = False
+    ) -> Suggestions:
         """`tags` are those already chosen. With `explain`, each suggestion names the words that led to it."""
-        if isinstance(tags, str):
-            raise InvalidInput("tags must be a list of strings")
+        if not isinstance(text, str):
+            raise InvalidInput("text must be a string")
+        tags = [] if tags is None else _strings("tags", tags)
         self._runtime.suggester.refresh(self.name)
         return self._runtime.suggester.suggest(self.name, [text], [tags], limit=limit, explain=explain)[0]
 
     def suggest_many(self, texts: Iterable[str], *, limit: int = 5, explain: bool = False) -> list[Suggestions]:
         """Many times faster than one text at a time."""
-        if isinstance(texts, str):
-            raise InvalidInput("texts must be a list of strings")
+        texts = _strings("texts", texts)
         self._runtime.suggester.refresh(self.name)
-        return self._runtime.suggester.suggest(self.name, list(texts), limit=limit, explain=explain)
+        return self._runtime.suggester.suggest(self.name, texts, limit=limit, explain=explain)
 
     def status(self) -> dict[str, Any]:
         """What `tagstream status --json` says of the site."""
@@ -103,3 +105,13 @@ class Site:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def _strings(name: str, given: Iterable[str]) -> list[str]:
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        raise InvalidInput(f"{name} must be a list of strings")
+    items = list(given)
+    for number, item in enumerate(items, 1):
+        if not isinstance(item, str):  # such as the NaN that stands for a table's empty cell
+            raise InvalidInput(f"{name} must be a list of strings, and item {number} is a {type(item).__name__}")
+    return items

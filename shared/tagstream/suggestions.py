@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, overload
 
 from tagstream import messages_pb2 as messages
 
@@ -39,12 +39,18 @@ class Suggestions:
     def __len__(self) -> int:
         return len(self.tags)
 
-    def __getitem__(self, place: int) -> Suggestion:
+    @overload
+    def __getitem__(self, place: int) -> Suggestion: ...
+    @overload
+    def __getitem__(self, place: slice) -> list[Suggestion]: ...
+    def __getitem__(self, place: int | slice) -> Suggestion | list[Suggestion]:
+        if isinstance(place, slice):
+            return list(self)[place]
         confidence, reasons = self.confidences[place], self._reasons[place] if self._reasons else ()
         return Suggestion(self.tags[place], confidence, confidence >= self._threshold, reasons)
 
     def __iter__(self) -> Iterator[Suggestion]:
-        return map(self.__getitem__, range(len(self)))
+        return (self[place] for place in range(len(self)))
 
     def to_json(self) -> dict[str, Any]:
         rows = [_row(tag, p, p >= self._threshold) for tag, p in zip(self.tags, self.confidences, strict=True)]

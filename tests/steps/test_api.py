@@ -91,3 +91,30 @@ def test_limits(site, call):
 
 def test_text_that_is_not_valid_unicode_is_still_answered(cooking):
     assert cooking.suggest("sourdough \udce9", tags=["\udce9"], explain=True).tags[0] == "sourdough"
+
+
+@pytest.mark.parametrize("call", [{"text": None}, {"tags": [7]}, {"tags": 7}])
+def test_what_is_not_a_string_is_refused(site, call):
+    with pytest.raises(InvalidInput, match="string"):
+        site.suggest(**{"text": "bread"} | call)
+
+
+def test_an_empty_cell_among_many_texts_is_named(site):
+    with pytest.raises(InvalidInput, match="item 2 is a float"):
+        site.suggest_many(["bread", float("nan")])
+
+
+def test_suggestions_can_be_sliced(cooking):
+    found = cooking.suggest("sourdough", tags=None, explain=True)
+    assert found[:2] == [found[0], found[1]]
+
+
+@pytest.mark.parametrize("word", ["sour\u00addough", "کتاب\u200cها"])
+def test_a_reason_is_not_split_at_an_invisible_character(site, word):
+    site.learn([{"id": 1, "text": word, "tags": ["x"]}])
+    assert site.suggest(f"\ufeffOdd {word}?", explain=True)[0].reasons == [word]
+
+
+def test_an_edit_without_tags_takes_back_what_the_post_taught(site):
+    site.learn([{"id": 1, "text": "rye", "tags": ["bread"]}, {"id": 1, "text": "dark rye"}])
+    assert site.status()["posts"] == 0

@@ -28,7 +28,7 @@ def split_words(text: str) -> list[str]:
         return [text]
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text.translate(_INVISIBLE).replace("™", " "))
-    return typed_words(text)
+    return [match[0] for match in _WORD.finditer(text)]
 
 
 def fold(word: str) -> str:
@@ -42,4 +42,6 @@ def typed_words(text: str) -> list[str]:
     >>> typed_words("ﬁsh, or C++?")
     ['ﬁsh', 'or', 'C++']
     """
-    return [match[0] for match in _WORD.finditer(text)]
+    places = [place for place, character in enumerate(text) if ord(character) not in _INVISIBLE]
+    spans = (match.span() for match in _WORD.finditer(text.translate(_INVISIBLE)))
+    return [text[places[start] : places[end - 1] + 1] for start, end in spans]
