@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from tagstream_services.runtime import Runtime
 
 DEFAULT_STATE = Path("tagstream-state")
+REDIS_SYNC_SECONDS = 2  # the most that a crash of Redis can undo, with `appendfsync everysec`
 
 
 @dataclass(frozen=True)

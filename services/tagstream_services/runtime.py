@@ -57,10 +57,6 @@ class Runtime(ABC):
     def publish_answers(self, answers: Sequence[Answer]) -> None:
         """Return once the answers, each with its site, are durably on their way to the webhook. As safe as `send`."""
 
-    def lags(self) -> dict[str, int]:
-        """The messages that wait for each service."""
-        return {}
-
     def close(self) -> None:
         self.store.close()
 

@@ -7,10 +7,8 @@ import click
 
 from tagstream.errors import Unavailable
 from tagstream_services.cli import options
-from tagstream_services.deployment import Deployment
+from tagstream_services.deployment import REDIS_SYNC_SECONDS, Deployment
 from tagstream_services.keys import create_key, read_keys, revoke_key
-
-_REDIS_SYNC_SECONDS = 2  # the most that a crash of Redis can undo
 
 
 @click.group()
@@ -52,7 +50,7 @@ def revoke(key: str, site: str, deployment: Deployment) -> None:
     with closing(deployment.open_store(create=False)) as store:
         revoked = revoke_key(store, site, key)
         if deployment.redis:
-            time.sleep(_REDIS_SYNC_SECONDS)
+            time.sleep(REDIS_SYNC_SECONDS)
             if revoked in (read_keys(store, site) or {}):
                 raise Unavailable("Redis has lost the revocation: run the command again")
     click.echo("The key is revoked.", err=True)

@@ -10,9 +10,7 @@ from tagstream.errors import InvalidInput, Unavailable
 from tagstream.messages_pb2 import Webhook
 from tagstream.stores.base import Store
 from tagstream_services.cli import options
-from tagstream_services.deployment import Deployment
-
-_REDIS_SYNC_SECONDS = 2  # the most that Redis lets its log lag, with `appendfsync everysec`
+from tagstream_services.deployment import REDIS_SYNC_SECONDS, Deployment
 
 
 @click.group()
@@ -119,6 +117,6 @@ def _confirm(deployment: Deployment, store: Store, site: str, setting: Webhook |
     from tagstream_services.publisher import webhooks
 
     if deployment.redis:
-        time.sleep(_REDIS_SYNC_SECONDS)
+        time.sleep(REDIS_SYNC_SECONDS)
         if webhooks.webhook_of(store, site) != setting:
             raise Unavailable("Redis has lost the change, or someone has made another: run the command again")

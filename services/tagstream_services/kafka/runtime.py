@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from tagstream.messages_pb2 import Answer, Event, Result
 from tagstream.stores.redis import RedisStore
-from tagstream_services.kafka.lag import lags
 from tagstream_services.kafka.records import key_of
 from tagstream_services.kafka.replay import replay
 from tagstream_services.kafka.sender import Sender
@@ -26,9 +25,6 @@ class KafkaRuntime(Runtime):
     def publish_answers(self, answers: Sequence[Answer]) -> None:
         records = [(key_of(answer), answer.SerializeToString(), None) for answer in answers]
         self._sender.send_records(self.settings.topic("answers"), records)
-
-    def lags(self) -> dict[str, int]:
-        return lags(self.settings)
 
     def close(self) -> None:
         self._sender.close()
