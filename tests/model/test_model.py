@@ -107,3 +107,13 @@ def test_the_longest_texts_and_tags_are_scored():
 def test_a_post_with_the_most_tags_is_not_unknown():
     model = model_of([entry(1, "rye", [f"tag{number}" for number in range(100)])])
     assert len(candidates(model, ["rye"])[0]) == WIDTH
+
+
+def test_a_batch_that_is_counted_in_parts_gives_the_same_model(monkeypatch):
+    site = RandomSite(0)
+    entries, texts = [site.entry(post) for post in range(200)], [site.text() for _ in range(20)]
+    whole = model_of(entries)
+    monkeypatch.setattr("tagstream.model.model._CELLS", 100)
+    parts = model_of(entries)
+    assert candidates(parts, texts) == candidates(whole, texts)
+    assert len(parts.pairs.counts.places.slots) < len(whole.pairs.counts.places.slots) / 2

@@ -15,6 +15,8 @@ from tagstream.model.rocchio import Centroids
 from tagstream.model.tagbook import TagBook
 from tagstream.text.analyzer import Analyzer
 
+_CELLS = 1 << 19  # counted at once, since a table makes room for all of them to be new
+
 
 class Model:
     """A copy of a ledger, summed up for scoring. What it says depends on the ledger alone, not on how that came about.
@@ -91,6 +93,11 @@ class Model:
         self._count(words, hints, pairs, spellings, -1)
 
     def _count(self, words: Lists, hints: Lists, pairs: Lists, spellings: Lists, sign: int) -> None:
+        sizes = np.diff(spellings.starts)
+        if len(sizes) > 1 and np.diff(words.starts + hints.starts + pairs.starts + spellings.starts) @ sizes > _CELLS:
+            for half in np.array_split(np.arange(len(sizes)), 2):
+                self._count(pick(words, half), pick(hints, half), pick(pairs, half), pick(spellings, half), sign)
+            return
         tags = self.tags.count(spellings, sign)
         changed, before = self.words.counts.add(words, tags, sign)
         self.centroids.follow(self.words.counts.rows, words, changed, before, sign)
