@@ -14,7 +14,7 @@ from tagstream.stores.redis import RedisStore
 from tagstream.stores.sqlite import SqliteStore
 from tagstream_services.dashboard.timeline import quality
 from tagstream_services.live import feed, latency, tallies
-from tagstream_services.live.recorder import SAMPLE_RATE, Recorder
+from tagstream_services.live.recorder import SAMPLE_BURST, SAMPLE_RATE, Recorder
 from tagstream_services.live.sizes import Sizes
 from tagstream_services.publisher.draft import transact
 from tagstream_services.publisher.results import draft_results, publish
@@ -113,7 +113,7 @@ def test_a_fast_stream_is_counted_whole_and_judged_by_a_sample(store, site):
         recorder.observe([result(n, "ab"[n % 2], site=site) for n in range(2000)], clock.now - 0.1)
         clock.now += 1
     (step,) = tallies.read(store, site, [tallies.of_time("10m", clock.now)])
-    assert (step["events"], step["tests"]) == (8000, 4 * SAMPLE_RATE)
+    assert (step["events"], step["tests"]) == (8000, SAMPLE_BURST + 3 * SAMPLE_RATE)
     assert quality(step)["precision_at_1"] == pytest.approx(0.5, abs=0.06)
     assert latency.percentile(step, 0.5) == pytest.approx(100, rel=0.1)
 

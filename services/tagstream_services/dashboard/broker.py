@@ -14,6 +14,7 @@ from tagstream_services.kafka.settings import KafkaSettings
 log = logging.getLogger(__name__)
 
 _PAUSE_SECONDS = 1.0
+_PAUSE_IF_AWAY_SECONDS = 10  # the client logs each attempt to connect
 _STALE_SECONDS = 15
 
 
@@ -34,7 +35,8 @@ class BrokerWatch:
     def look(self) -> Seen:
         """What the last look found, unless that was long ago. Starts the next, which all who ask will share."""
         age = time.monotonic() - self._seen_at
-        if age > _PAUSE_SECONDS and self._looking.acquire(blocking=False):
+        pause = _PAUSE_IF_AWAY_SECONDS if self._seen.away else _PAUSE_SECONDS
+        if age > pause and self._looking.acquire(blocking=False):
             threading.Thread(target=self._look, name="dashboard", daemon=True).start()
         return self._seen if age < _STALE_SECONDS or self._seen.away else Seen(letters=self._seen.letters)
 

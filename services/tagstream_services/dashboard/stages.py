@@ -62,6 +62,7 @@ class KafkaStages:
         still = now - self._still_since.setdefault(name, now) if reached.waiting else 0
         if still >= STUCK_SECONDS:
             return Stage(name, "stuck", 0, reached.waiting, still)
-        if rate and reached.waiting > BEHIND_SECONDS * rate:
+        lasting = min(progress.get(name, Progress()).waiting for _, progress in self._looks)  # a burst is no backlog
+        if rate and now - start >= STUCK_SECONDS and lasting > BEHIND_SECONDS * rate:
             return Stage(name, "behind", rate, reached.waiting)
         return Stage(name, "flowing" if rate else "idle", rate, reached.waiting)

@@ -15,7 +15,8 @@ from tagstream_services.live.quality import Quality
 from tagstream_services.live.tallies import Counts, Place
 from tagstream_services.publisher.draft import Draft, transact
 
-SAMPLE_RATE = 200  # results a second, for each site
+SAMPLE_RATE = 100  # results a second, for each site
+SAMPLE_BURST = 500  # after a lull, so that a small replay is judged whole
 WRITE_SECONDS = 1.0
 
 
@@ -25,10 +26,10 @@ class _Site:
     def __init__(self, name: str, now: float) -> None:
         self.name, self.feed = name, FeedWriter(name)
         self.tallies: defaultdict[Place, Counts] = defaultdict(tallies.counts)
-        self._allowance, self._sampled_at = float(SAMPLE_RATE), now
+        self._allowance, self._sampled_at = float(SAMPLE_BURST), now
 
     def sample(self, results: list[Result], now: float) -> list[Result]:
-        self._allowance = min(SAMPLE_RATE, self._allowance + SAMPLE_RATE * max(0, now - self._sampled_at))
+        self._allowance = min(SAMPLE_BURST, self._allowance + SAMPLE_RATE * max(0, now - self._sampled_at))
         size = min(len(results), int(self._allowance))
         self._allowance, self._sampled_at = self._allowance - size, now
         return results if size == len(results) else random.sample(results, size)

@@ -5,7 +5,7 @@ import { byId, element, fill, tagAddress, write } from "./parts.js";
 import { showCharts, showFeed, showFigures, showLetters, showStages, showTag, showTrends } from "./sections.js";
 import { verdict } from "./verdict.js";
 
-const HOLD_MS = 10_000; // the longest that a deleted post can stay under the pointer
+const HOLD_MS = 10_000; // not for good, or a resting pointer would keep a deleted post in view
 const PATIENCE_MS = 25_000; // more than the server waits for Redis
 
 let span = "10m", heldUntil = 0;
