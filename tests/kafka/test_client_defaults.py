@@ -1,13 +1,16 @@
 """Where the defaults of Kafka's clients or brokers would break a promise."""
 
+import time
 import uuid
 from contextlib import closing
 
 from kafka import KafkaProducer
 from kafka.admin import ConfigResource, ConfigResourceType
+from kafka.producer.future import FutureRecordMetadata
 
 from tagstream_services.kafka import clients, topics
 from tagstream_services.kafka.history import History
+from tagstream_services.kafka.sender import Sender
 from tests.kafka.pipeline import post
 
 
@@ -33,3 +36,18 @@ def test_no_topic_leaves_its_retention_or_codec_to_the_broker(toys):
     for own in described.values():
         found = [own[name]["value"] for name in ("retention.bytes", "cleanup.policy", "compression.type")]
         assert found == ["-1", "delete", "uncompressed"]
+
+
+def test_a_slow_connection_leaves_the_send_its_whole_time(toys, monkeypatch):
+    waits = []
+
+    def wait(future, seconds):
+        waits.append(seconds)
+        return get(future, 30)
+
+    get = FutureRecordMetadata.get
+    monkeypatch.setattr(FutureRecordMetadata, "get", wait)
+    monkeypatch.setattr(topics, "create_topics", lambda *_: time.sleep(2))
+    with Sender(toys.settings) as sender:
+        sender.send([post(1, site="slow-connection")])
+    assert waits[0] > 1

@@ -46,8 +46,9 @@ class Sender:
         """The same for keys, values and partitions as they are. Without a partition, the key chooses."""
         places = []
         for start in range(0, len(records), _AT_ONCE):
+            producer = self._connect(time.monotonic() + self._timeout)
+            # Only from now: if connecting used up the time, each try would fail and make the next connect again.
             deadline = time.monotonic() + self._timeout
-            producer = self._connect(deadline)
             try:
                 with clients.translating(self._settings):
                     futures = [
