@@ -3,6 +3,7 @@
 import json
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
@@ -10,10 +11,19 @@ from itertools import count
 from deploy.local import KafkaServer, LaunchError, free_port
 from deploy.local.process import HOST
 from tests.chaos import launcher
-from tests.kafka.pipeline import Instance, eventually
+from tests.kafka.pipeline import Instance
 
 SERVICES = ("gateway", "tokenizer", "scorer", "decider", "learner", "publisher")
-PATIENCE = 180
+PATIENCE = 420  # enough for a start on a machine that other work keeps busy
+
+
+def until(condition, pause=0.25):
+    """The first true value that `condition` returns. Asking often would take the processor from the services."""
+    deadline = time.monotonic() + PATIENCE
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"not within {PATIENCE} s"
+        time.sleep(pause)
+    return value
 
 
 @contextmanager
@@ -34,7 +44,8 @@ def three_brokers(folder):
 
 def start_together(brokers):
     with ThreadPoolExecutor() as threads:
-        list(threads.map(KafkaServer.start, brokers))
+        list(threads.map(KafkaServer.launch, brokers))
+    until(lambda: all(broker._is_ready() for broker in brokers))
 
 
 class Member(Instance):
@@ -57,11 +68,11 @@ class Member(Instance):
     def trap(self, moment, signal):
         """Return once the signal has caught it with a batch in hand."""
         (trap := self.folder / launcher.TRAP).write_text(f"{moment} {signal.name}")
-        eventually(lambda: not trap.exists(), PATIENCE)
+        until(lambda: not trap.exists())
 
     def digests(self):
         (request := self.folder / launcher.INSPECT).touch()
-        eventually(lambda: not request.exists(), PATIENCE)
+        until(lambda: not request.exists())
         return json.loads((self.folder / launcher.DIGESTS).read_text())
 
 
@@ -81,8 +92,9 @@ class Supervisor:
     def __exit__(self, *_):
         self._over.set()
         self._thread.join()
-        for member in self.members:
-            member.kill()
+        with ExitStack() as stack:  # all of them, even after a second Ctrl-C
+            for member in self.members:
+                stack.callback(member.kill)
 
     def __getitem__(self, service):
         return [member for member in self.members if member.name == service]

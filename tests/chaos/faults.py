@@ -11,9 +11,8 @@ import redis
 
 from tagstream_services.kafka import clients
 from tagstream_services.publisher import outbox
-from tests.chaos.cluster import PATIENCE, SERVICES, start_together
+from tests.chaos.cluster import PATIENCE, SERVICES, start_together, until
 from tests.chaos.workload import SITES
-from tests.kafka.pipeline import eventually
 
 
 class Fault(NamedTuple):
@@ -22,15 +21,11 @@ class Fault(NamedTuple):
     arguments: tuple = ()
 
 
-def _until(condition):
-    return eventually(condition, PATIENCE)
-
-
 def _victim(run, service):
     """An instance that is at work."""
     members = run.services[service]
     return run.chance.choice(
-        _until(lambda: [m for m in members if m.healthy and (service == "gateway" or m.partitions)])
+        until(lambda: [m for m in members if m.healthy and (service == "gateway" or m.partitions)])
     )
 
 
@@ -51,12 +46,12 @@ def kill_mid_batch(run, service, moment):
 
 def freeze(run, service):
     """With a batch in hand, which it goes on with after another instance has taken its partitions and moved on."""
-    _until(lambda: all(member.healthy for member in run.services[service]))
+    until(lambda: all(member.healthy for member in run.services[service]))
     victim = _victim(run, service)
     [other] = (member for member in run.services[service] if member is not victim)
     victim.trap("before", SIGSTOP)
     try:
-        _until(lambda: len(other.partitions) == run.settings.partitions)
+        until(lambda: len(other.partitions) == run.settings.partitions)
         time.sleep(2)
     finally:
         victim.process.send_signal(SIGCONT)
@@ -65,7 +60,7 @@ def freeze(run, service):
 
 def join_and_leave(run, service):
     third = run.services.add(service)
-    _until(lambda: third.healthy and third.metric("tagstream_messages_total"))
+    until(lambda: third.healthy and third.metric("tagstream_messages_total"))
     run.services.remove(third)
     yield
 
@@ -76,7 +71,7 @@ def _partitions(run, topic):
 
 
 def _await_replicas(run):
-    _until(lambda: all(len(partition["isr_nodes"]) == 3 for partition in _partitions(run, "posts")))
+    until(lambda: all(len(partition["isr_nodes"]) == len(run.brokers) for partition in _partitions(run, "posts")))
 
 
 def end_leader(run, topic, how):
@@ -86,7 +81,7 @@ def end_leader(run, topic, how):
     try:
         yield
     finally:
-        leader.start()
+        start_together([leader])
     _await_replicas(run)
 
 
@@ -107,12 +102,12 @@ def lose_redis_tail(run):
     server, store = run.pipeline.redis, run.pipeline.store
     with _redis(run) as client:
         client.config_set("auto-aof-rewrite-percentage", 0)
-        _until(lambda: not client.info("persistence")["aof_rewrite_in_progress"])
+        until(lambda: not client.info("persistence")["aof_rewrite_in_progress"])
     [log] = (server.folder / "appendonlydir").glob("*.incr.aof")
     size, readers = log.stat().st_size, ("", "suggestions")
     kept = [sum(store.positions(reader).values()) for reader in readers]
     time.sleep(1)
-    _until(lambda: all(sum(store.positions(reader).values()) > n for reader, n in zip(readers, kept, strict=True)))
+    until(lambda: all(sum(store.positions(reader).values()) > n for reader, n in zip(readers, kept, strict=True)))
     server.kill()
     os.truncate(log, size + 7)  # in the middle of a write
     server.start()
@@ -123,7 +118,7 @@ def fill_redis(run):
     with _redis(run) as client:
         client.config_resetstat()
         client.config_set("maxmemory", 1)
-        _until(lambda: "errorstat_OOM" in client.info("errorstats"))
+        until(lambda: "errorstat_OOM" in client.info("errorstats"))
         time.sleep(4)
         client.config_set("maxmemory", 0)
     yield
@@ -147,7 +142,7 @@ def wipe_redis(run, expire_candidates=False):
 def spoil_webhook(run, seconds, delay, status):
     run.hook.delay, run.hook.status = delay, status
     calls = run.hook.calls
-    _until(lambda: run.hook.calls > calls)
+    until(lambda: run.hook.calls > calls)
     time.sleep(seconds)
     run.hook.delay, run.hook.status = 0, 200
     yield
@@ -155,7 +150,7 @@ def spoil_webhook(run, seconds, delay, status):
 
 def close_webhook(run, seconds):
     run.hook.down()
-    _until(lambda: any(outbox.recent_error(run.pipeline.store, site) == "connection refused" for site in SITES))
+    until(lambda: any(outbox.recent_error(run.pipeline.store, site) == "connection refused" for site in SITES))
     time.sleep(seconds)
     run.hook.up()
     yield

@@ -22,15 +22,15 @@ from tagstream_services.keys import create_key
 from tagstream_services.publisher import outbox
 from tagstream_services.publisher.webhooks import set_webhook
 from tests.chaos import history
-from tests.chaos.cluster import PATIENCE, SERVICES, Supervisor
+from tests.chaos.cluster import SERVICES, Supervisor, until
 from tests.chaos.observer import Observer
 from tests.chaos.site import Client, Hook
 from tests.chaos.workload import SITES, sent, workload
-from tests.kafka.pipeline import Pipeline, eventually
+from tests.kafka.pipeline import Pipeline
 from tests.publisher.receiver import SECRET
 
-_AT_ONCE = 40
-_PAUSE, _TRICKLE_PAUSE = 0.1, 0.5
+_AT_ONCE, _TRICKLE = 200, 20  # events: until a fault has had its share, and from then on
+_PAUSE = 0.5
 
 
 class Run:
@@ -82,8 +82,8 @@ class Run:
         with self._noting_trouble("the end"):
             self._await_health()
             self._probe()
-            eventually(lambda: not any(lags(self.settings).values()), PATIENCE)
-            eventually(lambda: not any(store.count(site, outbox.OUTBOX) for site in SITES), PATIENCE)
+            until(lambda: not any(lags(self.settings).values()))
+            until(lambda: not any(store.count(site, outbox.OUTBOX) for site in SITES))
         self.observer.read_topics()
         self.observer.read_store()
         with tempfile.TemporaryDirectory() as state:
@@ -106,8 +106,8 @@ class Run:
             for _ in range(0, events, _AT_ONCE):
                 self._client.send(list(islice(self._events, _AT_ONCE)))
                 enough.wait(_PAUSE)
-            while not enough.wait(_TRICKLE_PAUSE):
-                self._client.send(list(islice(self._events, _AT_ONCE)))
+            while not enough.wait(_PAUSE):
+                self._client.send(list(islice(self._events, _TRICKLE)))
 
         with ThreadPoolExecutor(1) as thread:
             sending = thread.submit(send)
@@ -118,7 +118,7 @@ class Run:
             sending.result()
 
     def _await_health(self):
-        eventually(lambda: all(member.healthy for member in self.services.members), PATIENCE)
+        until(lambda: all(member.healthy for member in self.services.members))
 
     def _probe(self, **cause):
         """Follow a new post of each site through each partition, until all are learned and pushed."""
@@ -134,7 +134,7 @@ class Run:
                     self.history.add("learned", serial=unlearned.pop().serial)
             return not unlearned and all((probe.site, probe.post["id"]) in self.hook.taken for probe in probes)
 
-        eventually(through, PATIENCE)
+        until(through, pause=0.1)
 
     def _is_learned(self, probe):
         return self.pipeline.store._link.call("HEXISTS", SiteKeys.of(probe.site).ledger, probe.post["id"])
