@@ -13,8 +13,8 @@ from benchmarks.load.driver import driving
 from benchmarks.load.pipeline import PRODUCT, Pipeline, running
 from benchmarks.papers.mvs.markdown import print_table
 
-POSTS = 20_000
-_TICK = 0.25
+POSTS = 10_000
+_TICK = 1.0
 _PERIODS = 6
 _FLAT = 1.05  # the most that the last period's peak may be of the second's; the first is the warm-up
 

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import chain
 
 import numpy as np
@@ -22,6 +22,7 @@ from tagstream_services.models import site_of
 from tagstream_services.shared_weights import SharedWeights
 
 _SHARING_SECONDS = 1.0
+_AT_ONCE = 64  # posts whose arrays stay in the processor's cache from one layer to the next
 _parse_policy = lru_cache(256)(Policy.from_bytes)
 
 
@@ -49,19 +50,33 @@ class Decider:
         if model not in self._weights:
             self._weights[model] = SharedWeights(self._store, model)
         classifier, policy = self._weights[model].classifier, _parse_policy(self._store.read(site, POLICY))
-        names, places, cases = _unpack(candidates)
-        ranked = rank(names, places, classifier.confidences(cases), DEFAULT_LIMIT, policy)
         threshold = classifier.threshold(policy.miss_cost)
-        results = []
-        for message, tags, confidences in zip(candidates, *ranked, strict=True):
-            result = Result(event=message.tokens.event, held_out=message.held_out, abstention=message.abstention)
-            add = result.suggestions.add
-            for tag, confidence in zip(tags, confidences, strict=True):
-                add(tag=tag, confidence=confidence, selected=confidence >= threshold)
-            results.append(result)
-        if lesson := _lesson(candidates, cases):
+        results: list[Result] = []
+        lessons = []
+        for start in range(0, len(candidates), _AT_ONCE):
+            some = candidates[start : start + _AT_ONCE]
+            names, places, cases = _unpack(some)
+            ranked = rank(names, places, classifier.confidences(cases), DEFAULT_LIMIT, policy)
+            results += map(partial(_result, threshold), some, *ranked)
+            lessons.append(_lesson(some, cases))
+        for lesson in filter(None, lessons):  # only now, since a batch that is refused comes again in parts
             classifier.learn(lesson)
         return results
+
+
+def _result(threshold: float, candidates: Candidates, tags: list[str], confidences: list[float]) -> Result:
+    result = Result()  # assigning fields is quicker than passing them
+    result.event.CopyFrom(candidates.tokens.event)
+    result.held_out = candidates.held_out
+    if abstention := candidates.abstention:
+        result.abstention = abstention
+    add = result.suggestions.add
+    for tag, confidence in zip(tags, confidences, strict=True):
+        suggestion = add()
+        suggestion.tag, suggestion.confidence = tag, confidence
+        if confidence >= threshold:
+            suggestion.selected = True
+    return result
 
 
 def _unpack(candidates: list[Candidates]) -> tuple[np.ndarray, np.ndarray, Cases]:
@@ -81,9 +96,9 @@ def _unpack(candidates: list[Candidates]) -> tuple[np.ndarray, np.ndarray, Cases
 
 def _lesson(candidates: list[Candidates], cases: Cases) -> Lesson | None:
     truths = {
-        post: set(map(tag_hash, message.tokens.event.tags.names))
+        post: set(map(tag_hash, event.tags.names[:]))
         for post, message in enumerate(candidates)
-        if message.held_out and message.tags and message.tokens.event.HasField("tags")
+        if (event := message.tokens.event).HasField("tags") and message.held_out and message.tags
     }
     if not truths:
         return None

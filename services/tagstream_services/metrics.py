@@ -1,8 +1,18 @@
 """Every metric that Tagstream exports. No label holds a tag or a post id."""
 
+from bisect import bisect_left
+
 from prometheus_client import Counter, Gauge, Histogram
 
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300)
+
+
+class BatchHistogram(Histogram):
+    def observe_times(self, amount: float, times: int) -> None:
+        """As that many calls of `observe`, for less than the cost of one."""
+        self._sum.inc(amount * times)
+        self._buckets[bisect_left(self._upper_bounds, amount)].inc(times)
+
 
 MESSAGES = Counter("tagstream_messages_total", "Messages handled, dead letters included.", ["service"])
 DEAD_LETTERS = Counter("tagstream_dead_letters_total", "Messages set aside as dead letters.", ["service"])
@@ -10,7 +20,7 @@ ERRORS = Counter("tagstream_errors_total", "Attempts that failed on Kafka or Red
 BATCH_SECONDS = Histogram(
     "tagstream_batch_seconds", "Time from receiving a batch until its output is durable.", ["service"], buckets=_SECONDS
 )
-LATENCY_SECONDS = Histogram(
+LATENCY_SECONDS = BatchHistogram(
     "tagstream_latency_seconds",
     "Time from an event's arrival until the service has finished with it. The decider's is the end-to-end latency.",
     ["service"],

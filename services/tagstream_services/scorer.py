@@ -54,16 +54,14 @@ def _candidates(scoring: Scoring, tokens: list[Tokens], tagged: set[str]) -> Ite
     tags, features, abstentions = scoring(Analyses([m.words for m in tokens], [m.terms for m in tokens]))
     names, sizes = scoring.model.tags.names[tags].tolist(), np.count_nonzero(tags, axis=1).tolist()
     for post, (message, size) in enumerate(zip(tokens, sizes, strict=True)):
-        event = message.event
-        if event.deleted:
-            yield Candidates(tokens=message)
-            continue
-        yield Candidates(
-            tokens=message,
-            tags=names[post][:size],
-            features=features[post, :size].tobytes(),
-            held_out=event.id not in scoring.model and event.id not in tagged,
-            abstention=abstentions[post],
-        )
-        if event.HasField("tags"):
-            tagged.add(event.id)
+        event, candidates = message.event, Candidates()  # assigning fields is quicker than passing them
+        candidates.tokens.CopyFrom(message)
+        if not event.deleted:
+            candidates.tags.extend(names[post][:size])
+            candidates.features = features[post, :size].tobytes()
+            candidates.held_out = (post_id := event.id) not in scoring.model and post_id not in tagged
+            if abstention := abstentions[post]:
+                candidates.abstention = abstention
+            if event.HasField("tags"):
+                tagged.add(post_id)
+        yield candidates

@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any
 
 from tagstream.errors import InvalidInput
@@ -21,6 +22,7 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _NAIVE_EPOCH = datetime(1970, 1, 1)  # a time without a zone is UTC
 
 
+@lru_cache(1024)
 def check_site(site: str) -> str:
     if not _is_site(site):
         raise InvalidInput(
@@ -32,23 +34,27 @@ def check_site(site: str) -> str:
 def check_event(event: Event) -> Event:
     """Return the event, or raise `InvalidInput` naming the field that breaks a limit."""
     check_site(event.site)
-    if not event.id:
+    if not (post_id := event.id):
         raise InvalidInput("id is missing")
-    _check_length("id", event.id, MAX_ID_LENGTH)
-    _check_length("replay", event.replay, MAX_ID_LENGTH)
-    _check_length("text", event.text, MAX_TEXT_LENGTH)
+    if len(post_id) > MAX_ID_LENGTH:
+        raise _too_long("id", post_id, MAX_ID_LENGTH)
+    if len(event.replay) > MAX_ID_LENGTH:
+        raise _too_long("replay", event.replay, MAX_ID_LENGTH)
+    if len(event.text) > MAX_TEXT_LENGTH:
+        raise _too_long("text", event.text, MAX_TEXT_LENGTH)
     if event.version > MAX_VERSION:
         raise InvalidInput(f"version is above the limit of {MAX_VERSION}")
-    if len(tags := event.tags.names) > MAX_TAGS:
-        raise InvalidInput(f"tags has {len(tags)} items; the limit is {MAX_TAGS}")
-    for tag in tags:
-        _check_length("a tag", tag, MAX_TAG_LENGTH)
+    if event.HasField("tags"):
+        if len(tags := event.tags.names) > MAX_TAGS:
+            raise InvalidInput(f"tags has {len(tags)} items; the limit is {MAX_TAGS}")
+        for tag in tags[:]:  # protobuf copies a list faster than it steps through one
+            if len(tag) > MAX_TAG_LENGTH:
+                raise _too_long("a tag", tag, MAX_TAG_LENGTH)
     return event
 
 
-def _check_length(field: str, value: str, limit: int) -> None:
-    if len(value) > limit:
-        raise InvalidInput(f"{field} has {len(value)} characters; the limit is {limit}")
+def _too_long(field: str, value: str, limit: int) -> InvalidInput:
+    return InvalidInput(f"{field} has {len(value)} characters; the limit is {limit}")
 
 
 def event_from_json(row: Any, site: str) -> Event:

@@ -32,12 +32,12 @@ def columns_of(entry: Entry) -> set[str]:
 def change_in_sums(added: Iterable[Entry], removed: Iterable[Entry]) -> dict[str, dict[str, int]]:
     """By tag key and term, how each count changes. Those that stay as they are have no place in it."""
     terms: defaultdict[str, list[str]] = defaultdict(list)
-    for entry in added:
+    for entry in filter(is_learned, added):
         columns = columns_of(entry)
         for tag in rows_of(entry):
             terms[tag] += columns
     change = defaultdict(Counter[str], {tag: Counter(row) for tag, row in terms.items()})
-    for entry in removed:
+    for entry in filter(is_learned, removed):
         columns = columns_of(entry)
         for tag in rows_of(entry):
             row = change[tag]

@@ -21,6 +21,7 @@ from tagstream_services.models import models
 log = logging.getLogger(__name__)
 
 Entries = Mapping[str, Sequence[Entry]]
+_Route = tuple[str, str, str]  # the site, model and standby model that tokens name
 
 _REBUILD_SECONDS = 3  # at a stretch, so that signals and rebalances are still heard
 
@@ -96,22 +97,22 @@ class Learning(Stage):
 
     def _entries_of_candidates(self, candidates: list[Candidates]) -> Entries:
         """Terms mean nothing without their site's text settings, so a Redis that lost those gets them back."""
-        for site, tokens in {one.tokens.event.site: one.tokens for one in reversed(candidates)}.items():
-            if tokens.HasField("settings"):
-                self._text_settings[site] = settle_text_settings(self.store, site, tokens.settings)
-        return self.entries_by_site(self._for_present_models(candidates))
+        routes = [((tokens := one.tokens).event.site, tokens.model, tokens.standby) for one in candidates]
+        firsts = {route[0]: one for route, one in zip(reversed(routes), reversed(candidates), strict=True)}
+        for site, first in firsts.items():
+            if first.tokens.HasField("settings"):
+                self._text_settings[site] = settle_text_settings(self.store, site, first.tokens.settings)
+        return self.entries_by_site(self._for_present_models(candidates, routes))
 
-    def _for_present_models(self, candidates: list[Candidates]) -> list[Candidates]:
-        """What was tokenized for a model that has been dropped, or lost with Redis, is tokenized again."""
-        present = {site: models(self.store, site) for site in {one.tokens.event.site for one in candidates}}
+    def _for_present_models(self, candidates: list[Candidates], routes: list[_Route]) -> list[Candidates]:
+        """What was tokenized for other models than the site now has, as after a wipe, is tokenized again."""
 
-        def is_stale(tokens: Tokens) -> bool:
-            site = tokens.event.site
-            return not {tokens.model or site, tokens.standby or None} <= {*present[site], None}
+        def is_stale(site: str, model: str, standby: str) -> bool:
+            return {model or site, standby or None} != {*models(self.store, site)}
 
-        stale = [place for place, one in enumerate(candidates) if is_stale(one.tokens)]
         current = list(candidates)
-        if stale:
+        if stale_routes := {route for route in set(routes) if is_stale(*route)}:
+            stale = [place for place, route in enumerate(routes) if route in stale_routes]
             for place, tokens in zip(stale, self.tokenize([candidates[p].tokens.event for p in stale]), strict=True):
                 current[place] = Candidates(tokens=tokens)
         return current

@@ -77,7 +77,7 @@ def _learner(settings: KafkaSettings, store: RedisStore, text_defaults: TextSett
     from tagstream_services.tokenizer import Tokenizer
 
     tokenizer = cache(lambda: Tokenizer(store, text_defaults))  # only a rebuild needs one
-    return Learning(settings, store, entries_by_site, lambda events: tokenizer()(events))
+    return Keeping(Learning(settings, store, entries_by_site, lambda events: tokenizer()(events)), Keeper(store))
 
 
 def _answerer(
@@ -170,7 +170,7 @@ def run_service(
             topics.warn_of_unsafe_posts(settings)
         store = cast(RedisStore, _BlamelessStore(store))
         stages = {part: parts[part].build(settings, store, text_defaults, **step_options) for part in parts}
-        _calm_the_collector()
+        _tune_memory()
         _on_stop_signal(stop)
         try:
             with ExitStack() as stack:
@@ -187,11 +187,14 @@ def run_service(
     log.info("stopped")
 
 
-def _calm_the_collector() -> None:
-    """By default Python looks for cycles several times in each batch, and now and then through all it has loaded."""
+def _tune_memory() -> None:
+    # By default Python looks for cycles several times in each batch, and now and then through all it has loaded.
     gc.collect()
     gc.freeze()
     gc.set_threshold(10_000)
+    # glibc hands a batch's memory back to the system, and the next batch faults it in again page by page.
+    # It keeps up to twice the size of the largest block that it has seen freed.
+    bytes(8 * 2**20)
 
 
 def _leave() -> None:

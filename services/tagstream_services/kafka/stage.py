@@ -74,7 +74,7 @@ class Outcome:
                 else:
                     self.reject(run[0][0], str(error), event_of(run[0][1]))
             else:
-                self.arrivals_ms += (event_of(message).arrival.time_ms for _, message in run)
+                self.arrivals_ms += [event_of(message).arrival.time_ms for _, message in run]
                 yield run, made
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -121,8 +122,8 @@ class Worker:
         self._dead_letters.inc(len(letters))
         self._batch_seconds.observe(time.perf_counter() - started)
         now = time.time()
-        for arrival_ms in outcome.arrivals_ms:
-            self._latency_seconds.observe(max(0, now - arrival_ms / 1000))
+        for arrival_ms, times in Counter(outcome.arrivals_ms).items():
+            self._latency_seconds.observe_times(max(0, now - arrival_ms / 1000), times)
 
     async def _measure_lag(self) -> None:
         """An empty fetch looks the same when the group has stalled. Only a lag of zero shows that all is well."""

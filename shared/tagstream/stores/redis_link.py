@@ -4,10 +4,12 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
+from hashlib import sha1
 from importlib.resources import files
 from typing import Any
 from urllib.parse import urlsplit
 
+import hiredis
 import redis
 from redis import exceptions
 from redis.connection import parse_url
@@ -49,7 +51,6 @@ class RedisLink:
         self._password = options.get("password")
         self.place = "Redis at " + (options.get("path") or f"{options['host']}:{options.get('port', 6379)}")
         self._client = redis.Redis(connection_pool=self._pool)
-        self._script = cache(lambda name, only_removes: self._client.register_script(_source(name, only_removes)))
         try:
             self._check_server()
         except BaseException:
@@ -58,7 +59,7 @@ class RedisLink:
 
     def call(self, *command: str) -> Any:
         with self._translating():
-            return self._client.execute_command(*command)
+            return self._ask(*command)
 
     def run(self, script: str, sites: Iterable[str], *arguments: str | bytes | int, only_removes: bool = False) -> Any:
         """Run one of the scripts in `lua/`, with the keys of these sites.
@@ -66,11 +67,24 @@ class RedisLink:
         A call that only removes frees memory, so it is let through to a Redis that has none left.
         """
         keys = [*SHARED, *(key for site in sites for key in SiteKeys.of(site))]
+        source, digest = _script(script, only_removes)
         with self._translating():
-            return self._script(script, only_removes)(keys, (FORMAT_VERSION, *arguments))
+            try:
+                return self._ask("EVALSHA", digest, len(keys), *keys, FORMAT_VERSION, *arguments)
+            except exceptions.NoScriptError:  # so nothing has run
+                return self._ask("EVAL", source, len(keys), *keys, FORMAT_VERSION, *arguments)
 
     def close(self) -> None:
         self._pool.disconnect()
+
+    def _ask(self, name: str, *arguments: str | bytes | int) -> Any:
+        """redis-py's own way of sending a command takes Python code for each argument, and a batch has thousands."""
+        connection = self._pool.get_connection()
+        try:
+            connection.send_packed_command([hiredis.pack_command((name, *arguments))])
+            return self._client.parse_response(connection, name)
+        finally:
+            self._pool.release(connection)
 
     def _check_server(self) -> None:
         info = self.call("INFO")
@@ -121,9 +135,12 @@ def _parse(url: str) -> dict[str, Any]:
     return options
 
 
-def _source(script: str, only_removes: bool) -> str:
+@cache
+def _script(script: str, only_removes: bool) -> tuple[str, str]:
+    """Its source, and the digest by which Redis knows it."""
     folder = files("tagstream.stores") / "lua"
     flags, body = (folder / f"{script}.lua").read_text().split("\n", 1)
     if only_removes:
         flags += ",allow-oom"
-    return "\n".join([flags, (folder / "prelude.lua").read_text(), body])
+    source = "\n".join([flags, (folder / "prelude.lua").read_text(), body])
+    return source, sha1(source.encode(), usedforsecurity=False).hexdigest()
