@@ -79,8 +79,8 @@ def cold_start(data: Path) -> None:
 
 
 def text_settings(data: Path) -> None:
-    """These figures choose a default, so they come from the training part, split again: its newest 40,000 posts."""
-    splits = {name: datasets.split(datasets.split(datasets.read(data, name)).train[-40_000:]) for name in LANGUAGES}
+    """These figures choose a default, so they come from the training part, split again: its newest 20,000 posts."""
+    splits = {name: datasets.split(datasets.split(datasets.read(data, name)).train[-20_000:]) for name in LANGUAGES}
     header("Tagger", "Word classes", *splits, "Mean")
     for tagger in CHOICES["tagger"][1]:
         for classes in CHOICES["word_classes"][1]:

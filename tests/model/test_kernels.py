@@ -1,18 +1,22 @@
 """Each compiled kernel beside a plain twin that says what it means."""
 
+from itertools import permutations
+
 import numpy as np
 import pytest
 
+from tagstream.messages_pb2 import Entry, Tags
 from tagstream.model import evidence, popularity
 from tagstream.model.arrays import Lists, Texts, Votes, pick
 from tagstream.model.counts import CountTable
 from tagstream.model.features import to_bytes
 from tagstream.model.keys import TermKeys
 from tagstream.model.keytable import KeyTable, get_all
+from tagstream.model.model import Model
 from tagstream.model.rocchio import STEP, Centroids, idfs
 from tagstream.model.shortlist import WIDTH, elect, row_votes
 
-ROWS, TAGS = 20, 70
+ROWS, TAGS = 20, 300  # so that rows grow past the part that is searched by looking
 
 
 def unpack(lists):
@@ -140,13 +144,31 @@ def test_tag_profiles_count_the_newest_live_posts():
     assert np.allclose(found.T, [uses, uses / is_live.sum(), *recent, np.ones(9)])
 
 
-def test_term_keys_are_distinct_and_pairs_have_no_order():
-    keys = TermKeys.of(Texts.of(["a b _the a c- -c é d", "", "b  a"]))
-    words, hints, pairs = (unpack(kind) for kind in keys)
-    a, b, é, d = np.array(words[0])
+def test_term_keys_are_distinct():
+    words, hints = map(unpack, TermKeys.of(Texts.of(["a b _the a c- -c é", "", "b  a"])))
+    a, b, _ = words[0]
     assert words[1:] == [[], [b, a]]
     assert [len(set(post)) for post in hints] == [3, 0, 0]
-    assert pairs == [np.add([a, a, b, b, é], [b, é, é, d, d]).tolist(), [], pairs[0][:1]]
+
+
+def test_pairs_count_as_if_each_had_its_own_row():
+    random, model, ledger = np.random.default_rng(0), Model("en"), {}
+    for _ in range(30):
+        batch = {str(post): (random.permutation(40)[:4], some(random, 9, 3)) for post in random.integers(150, size=10)}
+        ledger |= batch
+        model.apply(
+            Entry(id=post, terms=" ".join(map(str, words)), tags=Tags(names=map(str, tags)))
+            for post, (words, tags) in batch.items()
+        )
+    expected = np.zeros((40, 40, 10))
+    for words, tags in ledger.values():
+        for i, j in (0, 1), (0, 2), (1, 2), (1, 3), (2, 3):
+            expected[words[i], words[j], tags] += 1
+    asked = list(permutations(range(40), 2))
+    words = model.words.look_up(TermKeys.of(Texts.of(f"{a} {b}" for a, b in asked)).words)
+    tags = np.array([model.tags.find(str(tag)) for tag in range(10)], np.int32)
+    found = model.pairs.counts.lookup(model.pairs.look_up(words).values, tags)
+    assert np.array_equal(found, [expected[a, b] + expected[b, a] for a, b in asked])
 
 
 def test_a_key_table_numbers_keys_as_they_come():

@@ -116,4 +116,4 @@ def test_a_batch_that_is_counted_in_parts_gives_the_same_model(monkeypatch):
     monkeypatch.setattr("tagstream.model.model._CELLS", 100)
     parts = model_of(entries)
     assert candidates(parts, texts) == candidates(whole, texts)
-    assert len(parts.pairs.counts.places.slots) < len(whole.pairs.counts.places.slots) / 2
+    assert len(parts.words.counts.places.slots) < len(whole.words.counts.places.slots) / 2

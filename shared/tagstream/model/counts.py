@@ -14,7 +14,7 @@ from tagstream.model.rows import LENGTH, START, TOTAL, Rows, append
 
 TAG, COUNT = 0, 1
 _MOST_TIED = 128
-_SCANNED = 12  # cells this near the front of their row are found by looking, and the others through `places`
+_SCANNED = 96  # cells this near the front of their row are found by looking, and the others through `places`
 
 
 class CountTable:

@@ -6,7 +6,6 @@ import numpy as np
 
 from tagstream.model.arrays import Bytes, Longs, Texts, inlined, kernel
 
-PAIR_WINDOW = 2  # two content words this near to each other form a pair
 SEED = 0x2545F4914F6CDD1D
 _SPACE, _HYPHEN, _UNDERSCORE = b" -_"
 
@@ -21,7 +20,6 @@ class Keys(NamedTuple):
 class TermKeys(NamedTuple):
     words: Keys  # content words
     hints: Keys  # function words and the ends of words
-    pairs: Keys
 
     @classmethod
     def of(cls, terms: Texts) -> "TermKeys":
@@ -50,13 +48,12 @@ def _is_hint(text: Bytes, start: int, end: int) -> bool:
 
 
 @kernel
-def _term_keys(terms: Texts) -> tuple[Keys, Keys, Keys]:
+def _term_keys(terms: Texts) -> tuple[Keys, Keys]:
     text, posts = terms.values, len(terms.starts) - 1
     most = (len(text) + posts) // 2 + 1
     words, hints = np.empty(most, np.int64), np.empty(most, np.int64)
-    pairs = np.empty(most * PAIR_WINDOW, np.int64)
-    starts = np.zeros((3, posts + 1), np.int64)
-    n_words = n_hints = n_pairs = 0
+    starts = np.zeros((2, posts + 1), np.int64)
+    n_words = n_hints = 0
     for post in range(posts):
         key, start, last = SEED, terms.starts[post], terms.starts[post + 1]
         for end in range(start, last + 1):
@@ -68,13 +65,5 @@ def _term_keys(terms: Texts) -> tuple[Keys, Keys, Keys]:
             elif end > start:
                 n_words = _add_if_new(words, starts[0, post], n_words, key)
             key, start = SEED, end + 1
-        for i in range(starts[0, post], n_words):
-            for j in range(i + 1, min(i + 1 + PAIR_WINDOW, n_words)):
-                pairs[n_pairs] = words[i] + words[j]  # in either order
-                n_pairs += 1
-        starts[0, post + 1], starts[1, post + 1], starts[2, post + 1] = n_words, n_hints, n_pairs
-    return (
-        Keys(starts[0], words[:n_words]),
-        Keys(starts[1], hints[:n_hints]),
-        Keys(starts[2], pairs[:n_pairs]),
-    )
+        starts[0, post + 1], starts[1, post + 1] = n_words, n_hints
+    return Keys(starts[0], words[:n_words]), Keys(starts[1], hints[:n_hints])

@@ -10,15 +10,15 @@ Slots = np.ndarray
 
 
 class KeyTable:
-    """Open addressing, at most two thirds full. Keys are never 0, and never removed. A missing key's value is NONE."""
+    """Open addressing, at most three quarters full. Keys are never 0, and never removed. A missing key's value is NONE."""
 
     def __init__(self) -> None:
         self.slots: Slots = np.zeros(16, _SLOT)
         self.size = 0
 
     def reserve(self, more: int) -> None:
-        if (self.size + more) * 3 > len(self.slots) * 2:
-            larger = np.zeros((self.size + more) * 5 // 2, _SLOT)
+        if (self.size + more) * 4 > len(self.slots) * 3:
+            larger = np.zeros((self.size + more) * 2, _SLOT)
             _copy(self.slots, larger)
             self.slots = larger
 

@@ -6,16 +6,17 @@ import numpy as np
 
 from tagstream.ledger import is_learned
 from tagstream.messages_pb2 import Entry, TextSettings
-from tagstream.model.arrays import GrowingLists, Lists, Longs, Texts, grown, pick
+from tagstream.model.arrays import GrowingLists, Longs, Texts, grown, pick
 from tagstream.model.counts import CountTable
 from tagstream.model.index import Index
 from tagstream.model.keys import TermKeys
 from tagstream.model.names import Names
+from tagstream.model.pairs import Pairs
 from tagstream.model.rocchio import Centroids
 from tagstream.model.tagbook import TagBook
 from tagstream.text.analyzer import Analyzer
 
-_CELLS = 1 << 19  # counted at once, since a table makes room for all of them to be new
+_CELLS = 1 << 18  # counted at once, since a table makes room for all of them to be new
 
 
 class Model:
@@ -27,7 +28,7 @@ class Model:
     def __init__(self, language: str) -> None:
         self.language = language
         self.tags = TagBook()
-        self.words, self.hints, self.pairs = Index(), Index(), Index()
+        self.words, self.hints, self.pairs = Index(), Index(), Pairs()
         self.companions = CountTable()  # by tag and tag
         self.names = Names(self.words, self.hints)
         self.centroids = Centroids()
@@ -73,35 +74,30 @@ class Model:
         if new_tags := self.tags.keys[len(self.names) :]:
             self.names.extend(self._analyze_names(new_tags))
 
-        terms = Texts.of(entry.terms for entry in entries)
-        keys = TermKeys.of(terms)
-        words, hints, pairs = (
-            self.words.number(keys.words),
-            self.hints.number(keys.hints),
-            self.pairs.number(keys.pairs),
-        )
+        keys = TermKeys.of(Texts.of(entry.terms for entry in entries))
+        words, hints = self.words.number(keys.words), self.hints.number(keys.hints)
         self.words.by_post.extend(words)
         self.hints.by_post.extend(hints)
-        self.pairs.by_post.extend(pairs)
+        self.pairs.admit(first, words, self.tags_by_post.lists, self.is_live)
         self.centroids.reserve(self.words.size, len(self.tags))
-        self._count(words, hints, pairs, spellings, +1)
+        self._count(np.arange(first, last), +1)
 
     def _forget(self, posts: Longs) -> None:
         self.is_live[posts] = False
-        logs = self.words.by_post, self.hints.by_post, self.pairs.by_post, self._spellings_by_post
-        words, hints, pairs, spellings = (pick(log.lists, posts) for log in logs)
-        self._count(words, hints, pairs, spellings, -1)
+        self._count(posts, -1)
 
-    def _count(self, words: Lists, hints: Lists, pairs: Lists, spellings: Lists, sign: int) -> None:
-        sizes = np.diff(spellings.starts)
-        if len(sizes) > 1 and np.diff(words.starts + hints.starts + pairs.starts + spellings.starts) @ sizes > _CELLS:
-            for half in np.array_split(np.arange(len(sizes)), 2):
-                self._count(pick(words, half), pick(hints, half), pick(pairs, half), pick(spellings, half), sign)
+    def _count(self, posts: Longs, sign: int) -> None:
+        logs = self.words.by_post, self.hints.by_post, self._spellings_by_post
+        words, hints, spellings = (pick(log.lists, posts) for log in logs)
+        cells = np.diff(words.starts + hints.starts + spellings.starts) @ np.diff(spellings.starts)
+        if cells > _CELLS and len(posts) > 1:
+            for half in np.array_split(posts, 2):
+                self._count(half, sign)
             return
         tags = self.tags.count(spellings, sign)
         changed, before = self.words.counts.add(words, tags, sign)
         self.centroids.follow(self.words.counts.rows, words, changed, before, sign)
         self.hints.counts.add(hints, tags, sign)
-        self.pairs.counts.add(pairs, tags, sign)
+        self.pairs.counts.add(self.pairs.rows_of(words), tags, sign)
         self.companions.add(tags, tags, sign)
         self.names.count(tags.values, sign)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tagstream.model.arrays import Ints, grown, inlined
+from tagstream.model.arrays import Ints, grown, inlined, kernel
 
 START, LENGTH, ROOM, TOTAL = range(4)
 
@@ -22,7 +22,24 @@ class Rows(NamedTuple):
         return self._replace(heads=grown(self.heads, rows))
 
     def with_more_cells(self) -> "Rows":
-        return self._replace(cells=grown(self.cells, len(self.cells) + 1))
+        """A copy without the places that rows have moved out of, and with room for any row to move."""
+        rooms = self.heads[:, ROOM]
+        cells = np.zeros((int(rooms.sum()) * 3 // 2 + 2 * int(rooms.max()) + 64, 2), np.int32)
+        _compact(self, cells)
+        return self._replace(cells=cells)
+
+
+@kernel
+def _compact(rows: Rows, target: Ints) -> None:
+    heads, cells, used = rows
+    used[0] = 0
+    for row in range(len(heads)):
+        if heads[row, ROOM]:
+            for i in range(heads[row, LENGTH]):
+                source = heads[row, START] + i
+                target[used[0] + i, 0], target[used[0] + i, 1] = cells[source, 0], cells[source, 1]
+            heads[row, START] = used[0]
+            used[0] += heads[row, ROOM]
 
 
 @inlined
@@ -32,7 +49,7 @@ def append(heads: Ints, cells: Ints, used: Ints, row: int, first: int, second: i
     if length == heads[row, ROOM]:
         # The last row grows in place, so that the many rows which only ever see one post fit exactly.
         is_last = length > 0 and start + length == used[0]
-        target, room = (start, length + 1) if is_last else (used[0], max(2 * length, 1))
+        target, room = (start, length + 1) if is_last else (used[0], length + length // 2 + 1)
         if target + room > len(cells):
             return False
         if not is_last:

@@ -74,7 +74,7 @@ class Scoring:
         return _Query(
             words,
             model.hints.look_up(keys.hints),
-            model.pairs.look_up(keys.pairs),
+            model.pairs.look_up(words),
             model.names.spelled_in(Texts.of(texts.words)).votes,
             popularity.count_known(model.words.counts.rows.heads, words),
         )
