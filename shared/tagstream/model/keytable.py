@@ -10,7 +10,7 @@ Slots = np.ndarray
 
 
 class KeyTable:
-    """Open addressing, at most three quarters full. Keys are never 0, and never removed. A missing key's value is NONE."""
+    """Open addressing, at most three quarters full. Keys are never 0 and never removed. A missing key reads NONE."""
 
     def __init__(self) -> None:
         self.slots: Slots = np.zeros(16, _SLOT)
