@@ -3,7 +3,7 @@
 import asyncio
 import gc
 from collections import defaultdict
-from itertools import islice, product
+from itertools import product
 from pathlib import Path
 
 import click
@@ -32,9 +32,7 @@ async def measure(ours: Pipeline, empty: Pipeline, posts: list[datasets.Post], r
         drivers = {PRODUCT: our_driver, BASELINE: empty_driver}
 
         click.echo(f"Learning {len(history):,} posts, and warming up", err=True)
-        learned = islice(new_posts(history, tagged=True, first_id=0), len(history))
-        while parcel := our_driver.pack(islice(learned, 2000)):
-            await our_driver.send(parcel)
+        await our_driver.send(new_posts(history, tagged=True, first_id=0), len(history))
         await our_driver.drain()
         for driver in drivers.values():
             await trials.flood(driver, traffic["untagged"], seconds / 4, Tally())

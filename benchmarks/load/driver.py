@@ -6,7 +6,8 @@ lost or repeated, so no result is decoded: `Driver.drain` and the keys that `Dri
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Iterable, Iterator
+from collections import defaultdict
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from itertools import islice
 from typing import Any
@@ -20,8 +21,7 @@ from benchmarks.load.traffic import Traffic
 
 POLL_SECONDS = 0.05
 _STALL_SECONDS = 60
-
-Parcel = list[tuple[int, Any]]  # Kafka batches, ready to be sent, with their partitions
+_AT_ONCE = 5000
 
 
 class Driver:
@@ -29,43 +29,26 @@ class Driver:
         self.pipeline, self._producer, self._consumer = pipeline, producer, consumer
         self._posts, self._width = pipeline.settings.topic("posts"), pipeline.settings.partitions
         self._results = [TopicPartition(pipeline.settings.topic("suggestions"), p) for p in range(self._width)]
-        self._unacknowledged: list[asyncio.Future[Any]] = []
-        self._packed = 0
         self.sent = 0
 
-    def pack(self, records: Iterable[tuple[bytes, bytes]]) -> Parcel:
-        """Parcels must be sent in the order in which they were packed."""
-        batches: dict[int, Any] = {}
-        for key, value in records:
-            if (partition := self._packed % self._width) not in batches:
-                batches[partition] = self._producer.create_batch()
-            if batches[partition].append(key=key, value=value, timestamp=None) is None:
-                raise ValueError("a parcel is too large for one batch in each partition")
-            self._packed += 1
-        return list(batches.items())
+    async def send(self, traffic: Traffic, posts: int) -> None:
+        """Returns once the broker has them."""
+        for left in range(posts, 0, -_AT_ONCE):
+            batches = defaultdict[int, Any](self._producer.create_batch)
+            for number, (key, value) in enumerate(islice(traffic, min(left, _AT_ONCE)), self.sent):
+                if batches[number % self._width].append(key=key, value=value, timestamp=None) is None:
+                    raise ValueError("these posts are too long for the generator's batches")
+            acks = [await self._producer.send_batch(batch, self._posts, partition=p) for p, batch in batches.items()]
+            await asyncio.gather(*acks)
+            self.sent += min(left, _AT_ONCE)
 
-    def pack_schedule(self, traffic: Traffic, posts: int, rate: float, tick: float) -> Iterator[Parcel]:
-        """Post `n` is due `n / rate` seconds from the start. Parcel `k` has those that fall due up to tick `k`."""
-        packed, ticks = 0, 0
-        while packed < posts:
-            due = min(posts, int(ticks * tick * rate) + 1)
-            yield self.pack(islice(traffic, due - packed))
-            packed, ticks = due, ticks + 1
-
-    async def send(self, parcel: Parcel) -> None:
-        for partition, batch in parcel:
-            self._unacknowledged.append(await self._producer.send_batch(batch, self._posts, partition=partition))
-            self.sent += batch.record_count()
-        while self._unacknowledged and self._unacknowledged[0].done():
-            self._unacknowledged.pop(0).result()
-
-    async def send_on_schedule(self, parcels: Iterable[Parcel], start: float, tick: float) -> None:
-        """The schedule waits for nothing: after a stall, what is overdue goes out at once."""
-        for number, parcel in enumerate(parcels):
-            if (early := start + number * tick - time.perf_counter()) > 0:
-                await asyncio.sleep(early)
-            await self.send(parcel)
-        await asyncio.gather(*self._unacknowledged)
+    async def send_on_schedule(self, traffic: Traffic, posts: int, rate: float, start: float, tick: float) -> None:
+        """Post `n` is due `n / rate` seconds after `start`. Each tick sends all that is due, however late it comes."""
+        first = self.sent
+        while self.sent < first + posts:
+            now = time.perf_counter()
+            await self.send(traffic, first + min(posts, int((now - start) * rate) + 1) - self.sent)
+            await asyncio.sleep(now + tick - time.perf_counter())
 
     async def finished(self) -> int:
         """How many posts are both answered and learned."""

@@ -23,8 +23,8 @@ async def soak(pipeline: Pipeline, edits: traffic.Traffic, rate: int, seconds: f
     """For each period, each process's peak in megabytes."""
     peaks: list[dict[str, float]] = [{} for _ in range(_PERIODS)]
     async with driving(pipeline) as driver:
-        start, parcels = time.perf_counter(), driver.pack_schedule(edits, round(rate * seconds), rate, _TICK)
-        sending = asyncio.create_task(driver.send_on_schedule(parcels, start, _TICK))
+        start = time.perf_counter()
+        sending = asyncio.create_task(driver.send_on_schedule(edits, round(rate * seconds), rate, start, _TICK))
         for number, peak in enumerate(peaks, 1):
             while time.perf_counter() < start + seconds * number / _PERIODS:
                 peak |= {name: max(now, peak.get(name, 0)) for name, now in pipeline.megabytes().items()}

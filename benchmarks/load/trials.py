@@ -13,7 +13,7 @@ from benchmarks.load.traffic import Traffic
 
 IN_FLIGHT = 20_000
 TICK = 0.002  # a post waits for the next tick, and that counts towards its latency
-_PARCEL = 2000
+_LEAST_TOP_UP = 2000
 _BURST_TICK = 0.01
 
 
@@ -53,8 +53,8 @@ async def flood(driver: Driver, traffic: Traffic, seconds: float, tally: Tally) 
     """Keep the pipeline full for a while. The clock stops when the last post is answered and learned."""
     first, cpu, start = driver.sent, driver.pipeline.cpu_seconds(), time.perf_counter()
     while time.perf_counter() < start + seconds:
-        for _ in range((IN_FLIGHT - driver.sent + await driver.finished()) // _PARCEL):
-            await driver.send(driver.pack(islice(traffic, _PARCEL)))
+        if (room := IN_FLIGHT - driver.sent + await driver.finished()) >= _LEAST_TOP_UP:
+            await driver.send(traffic, room)
         await asyncio.sleep(POLL_SECONDS)
     await driver.drain()
     tally.add(driver.sent - first, time.perf_counter() - start, cpu, driver.pipeline.cpu_seconds())
@@ -63,11 +63,10 @@ async def flood(driver: Driver, traffic: Traffic, seconds: float, tally: Tally) 
 async def steady(driver: Driver, traffic: Traffic, rate: float, seconds: float, tally: Tally) -> None:
     """Posts fall due at even intervals. Each one's latency runs from then until its result has been read."""
     records = list(islice(traffic, round(rate * seconds)))
-    parcels = list(driver.pack_schedule(iter(records), len(records), rate, TICK))
     await driver.start_listening()
     listening = driver.listen(driver.sent, [key for key, _ in records])
     cpu, start = driver.pipeline.cpu_seconds(), time.perf_counter()
-    heard, _ = await asyncio.gather(listening, driver.send_on_schedule(parcels, start, TICK))
+    heard, _ = await asyncio.gather(listening, driver.send_on_schedule(iter(records), len(records), rate, start, TICK))
     await driver.drain()
     tally.add(len(records), seconds, cpu, driver.pipeline.cpu_seconds())
     tally.latencies += (heard - start - np.arange(len(records)) / rate).tolist()
@@ -75,7 +74,6 @@ async def steady(driver: Driver, traffic: Traffic, rate: float, seconds: float, 
 
 async def burst(driver: Driver, traffic: Traffic, rate: float, seconds: float) -> Burst:
     posts = round(rate * seconds)
-    parcels = list(driver.pack_schedule(traffic, posts, rate, _BURST_TICK))
     before = driver.pipeline.megabytes()
     peaks = dict(before)
 
@@ -85,7 +83,7 @@ async def burst(driver: Driver, traffic: Traffic, rate: float, seconds: float) -
             await asyncio.sleep(0.2)
 
     watching, start = asyncio.create_task(watch()), time.perf_counter()
-    await driver.send_on_schedule(parcels, start, _BURST_TICK)
+    await driver.send_on_schedule(traffic, posts, rate, start, _BURST_TICK)
     taken, lag = time.perf_counter() - start, driver.sent - await driver.finished()
     await driver.drain()
     watching.cancel()

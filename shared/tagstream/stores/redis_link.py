@@ -81,7 +81,7 @@ class RedisLink:
         """redis-py's own way of sending a command takes Python code for each argument, and a batch has thousands."""
         connection = self._pool.get_connection()
         try:
-            connection.send_packed_command([hiredis.pack_command((name, *arguments))])
+            connection.send_packed_command([hiredis.pack_command((name, *arguments))])  # type: ignore[arg-type]
             return self._client.parse_response(connection, name)
         finally:
             self._pool.release(connection)
