@@ -10,6 +10,9 @@ from tagstream.stores.redis import RedisStore
 from tagstream_services.kafka.learning import Learning
 from tagstream_services.kafka.settings import KafkaSettings
 from tagstream_services.kafka.stage import Outcome, OutOfStep
+from tagstream_services.learner import entries_by_site as entries_by_model
+from tagstream_services.models import Models, swap_models
+from tagstream_services.tokenizer import Tokenizer
 from tests.kafka.pipeline import post
 from tests.kafka.toy_services import entries_by_site, tokenize
 
@@ -42,3 +45,10 @@ def test_a_batch_must_begin_where_redis_stands(learner, start):
     handled(learner, post(1)).finish()
     with pytest.raises(OutOfStep):
         handled(learner, post(2), start=start)
+
+
+def test_candidates_from_before_a_rebuild_reach_the_model_that_now_serves(learner):
+    swap_models(learner.store, "default", Models("default"), Models("default#new", "default"))
+    real = Learning(learner.settings, learner.store, entries_by_model, Tokenizer(learner.store))
+    handled(real, post(1)).finish()
+    assert learner.store.size("default#new").posts == 1
