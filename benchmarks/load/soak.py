@@ -50,9 +50,8 @@ def main(data: Path, minutes: int, rate: int) -> None:
     rows = []
     for name in peaks[0]:
         growth = peaks[-1][name] / peaks[1][name]
-        rows.append(
-            [name, *(f"{peak[name]:.0f}" for peak in peaks), f"{growth:.2f}", "yes" if growth <= _FLAT else "NO"]
-        )
+        verdict = "not judged" if name == "kafka" else "yes" if growth <= _FLAT else "NO"  # Java grows into its heap
+        rows.append([name, *(f"{peak[name]:.0f}" for peak in peaks), f"{growth:.2f}", verdict])
     print_table(["Process", *periods, "Last / second", f"At most {_FLAT}"], rows)
 
 
