@@ -21,11 +21,22 @@ def digest(model):
     """Of every count that scoring reads. A model numbers terms and tags as they come, so the numbers are left out."""
     from tagstream.model.rows import LENGTH, START, TOTAL
 
+    def rows(table):
+        return {key: row for key, row in table.slots.tolist() if key}
+
+    words = rows(model.words._numbers)
+    word_in = {row: key for key, row in words.items()}
+    pairs = {
+        tuple(sorted((word_in[(key >> 32) - 1], word_in[key & 0xFFFFFFFF]))): row
+        for key, row in rows(model.pairs._rows).items()
+    }
     counts = []
-    for kind, index in enumerate((model.words, model.hints, model.pairs)):
+    for kind, (index, terms) in enumerate(
+        ((model.words, words), (model.hints, rows(model.hints._numbers)), (model.pairs, pairs))
+    ):
         heads, cells = index.counts.rows.heads.tolist(), index.counts.rows.cells.tolist()
-        for term, row in index._numbers.slots.tolist():
-            if term and (head := heads[row])[TOTAL]:
+        for term, row in terms.items():
+            if (head := heads[row])[TOTAL]:
                 counts.append((kind, term, "", head[TOTAL]))
                 own = cells[head[START] : head[START] + head[LENGTH]]
                 counts += ((kind, term, model.tags.keys[tag], count) for tag, count in own if count)
