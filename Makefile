@@ -10,9 +10,12 @@ MODELS := .venv/.models
 
 # Recipes read these from the environment, so that quotes and spaces in them stay text.
 export FILE TITLE DATA PROTO_OUT
+# Some images set this, and each of the many processes that a target starts would compile its imports again.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: bench-http help install models demo up down test lint proto lock lexicons reader-memory answer-model papers
-.PHONY: chaos load soak weights bench bench-accuracy bench-scale
+.PHONY: help install models demo up down test chaos lint proto lock
+.PHONY: lexicons weights answer-model
+.PHONY: bench bench-accuracy bench-scale bench-http load soak papers reader-memory
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -36,8 +39,8 @@ up: install ## Start Kafka, Redis, Prometheus and the services (PORT, and KAFKA_
 down: install ## Stop them, and keep their data
 	@$(BIN)/python -m deploy.local down
 
-test: models ## Run all tests, on real Kafka and Redis (ARGS=... goes to pytest)
-	$(BIN)/pytest $(ARGS)
+test: models ## Run all tests, on real Kafka and Redis, in JOBS=3 processes (ARGS=... goes to pytest)
+	$(BIN)/pytest --numprocesses $(or $(JOBS),3) --dist loadfile $(ARGS)
 
 chaos: install ## Strike a three-broker cluster with faults under load, and verify the history (SEED=...)
 	$(BIN)/python -m tests.chaos --seed $(or $(SEED),1) $(ARGS)
@@ -107,7 +110,7 @@ $(BIN)/uv:
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint requirements.lock uv
 
 $(INSTALLED): pyproject.toml requirements.lock | $(BIN)/uv
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --requirement requirements.lock --editable '.[dev]'
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --requirement requirements.lock --editable '.[dev]'
 	@$(BIN)/python -m deploy.local models en || echo 'Tagging works without that model; for answers, run `make models`.' >&2
 	@touch $@
 
