@@ -11,7 +11,7 @@ from benchmarks import datasets
 from benchmarks.load import traffic
 from benchmarks.load.driver import driving
 from benchmarks.load.pipeline import PRODUCT, Pipeline, running
-from benchmarks.papers.mvs.markdown import print_table
+from benchmarks.markdown import print_table
 
 POSTS = 10_000
 _TICK = 1.0

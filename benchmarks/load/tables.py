@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from benchmarks.load.pipeline import BASELINE, PRODUCT, SERVICES
 from benchmarks.load.trials import Burst, Tally
-from benchmarks.papers.mvs.markdown import print_table
+from benchmarks.markdown import print_table
 
 Tallies = Mapping[tuple[str, str], Tally]  # by kind of post and by pipeline
 

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from sklearn.metrics import f1_score
 
 from benchmarks.datasets import Split
+from benchmarks.markdown import print_table
 from benchmarks.papers.mvs.bases import Floats, NaiveBayes, Neighbours, Rocchio, Train
 from benchmarks.papers.mvs.examples import vectorize
-from benchmarks.papers.mvs.markdown import print_table
 from benchmarks.papers.mvs.schemes import OneVsAll, Stack
 from tagstream_services.api import Site
 

@@ -3,9 +3,9 @@
 import time
 
 from benchmarks.datasets import Split
+from benchmarks.markdown import print_table
 from benchmarks.papers.mvs.bases import Base, Neighbours, Rocchio, ranks
 from benchmarks.papers.mvs.examples import Examples, vectorize
-from benchmarks.papers.mvs.markdown import print_table
 
 PUBLISHED = {"Rocchio": ("32%", "57 ms"), "kNN, k = 10": ("26%", "155 ms")}
 _BATCH = 100
