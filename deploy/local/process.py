@@ -1,11 +1,13 @@
 """A background process that keeps its log and its pid file in one folder."""
 
+import random
 import socket
 import subprocess
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import cycle, islice
 from pathlib import Path
 from signal import SIGKILL, SIGTERM, Signals
 from typing import Self
@@ -17,6 +19,9 @@ START_SECONDS = 120
 STOP_SECONDS = 30
 POLL_SECONDS = 0.05
 
+_QUIET_PORTS = range(10_000, 32_768)  # below those that Linux and macOS give to outgoing connections
+_ports = islice(cycle(_QUIET_PORTS), random.randrange(len(_QUIET_PORTS)), None)  # so that programs seldom meet
+
 
 class LaunchError(Exception):
     """A program could not be fetched or started."""
@@ -27,8 +32,11 @@ class PortTaken(LaunchError):
 
 
 def free_port() -> int:
-    with socket.create_server((HOST, 0)) as listener:
-        return int(listener.getsockname()[1])
+    """Not one that the system picks, since any outgoing connection could take that before its server has started."""
+    for port in islice(_ports, len(_QUIET_PORTS)):
+        with suppress(OSError), socket.create_server((HOST, port)):
+            return port
+    raise LaunchError(f"No port from {_QUIET_PORTS[0]} to {_QUIET_PORTS[-1]} is free.")
 
 
 def require_free(port: int, wanted_by: str) -> None:
