@@ -12,7 +12,7 @@ from benchmarks.load.driver import POLL_SECONDS, Driver
 from benchmarks.load.traffic import Traffic
 
 IN_FLIGHT = 20_000
-TICK = 0.002  # a post waits for the next tick, and that counts towards its latency
+TICK = 0.005  # a post waits for the next tick, and that counts towards its latency
 _LEAST_TOP_UP = 2000
 _BURST_TICK = 0.01
 

@@ -6,6 +6,7 @@ app runs only faust's producer and its consumer, whose own thread keeps the grou
 
 import asyncio
 import logging
+import time
 from collections import defaultdict
 from collections.abc import Coroutine, Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -25,6 +26,9 @@ log = logging.getLogger(__name__)
 _faust_log = logging.getLogger("faust")  # or a subclass would report its every start and stop in our name
 
 T = TypeVar("T")
+
+# A batch costs milliseconds whatever its size. Unpaced, light steps take the processor from heavy ones.
+_PACE_SECONDS = 0.02
 
 
 class BatchProducer(driver.Producer):
@@ -72,6 +76,7 @@ class BatchConsumer(driver.Consumer):
         self.in_hand = asyncio.Lock()  # held while a batch is worked on; a rebalance waits for it
         self.joined = False
         self._topic = ""
+        self._fetch_at = 0.0
         self._committed: dict[int, int] = {}
 
     @property
@@ -87,18 +92,26 @@ class BatchConsumer(driver.Consumer):
         await self.subscribe([topic])
 
     async def fetch(self, timeout: float, most: int) -> list[Record]:
-        """Returns as soon as there is a record. Unlike faust's own fetch, it raises the group's errors."""
+        """Once the last batch's pace is up, returns as soon as there is a record. It raises the group's errors."""
         if not self.joined:
             self._client._coordinator.check_errors()
         fetched = await self._on_thread(self._fetch(timeout, most))
         return [record for records in fetched.values() for record in records]
 
     async def _fetch(self, timeout: float, most: int) -> Any:
+        client, fetched = self._client, {}
+        await asyncio.sleep(self._fetch_at - time.monotonic())
+        client.resume(*client.paused())
         # During a rebalance aiokafka ignores its timeout. It takes records without yielding, so none are lost here.
         with suppress(TimeoutError):
             async with asyncio.timeout(2 * timeout):
-                return await self._client.getmany(timeout_ms=timeout * 1000, max_records=most)
-        return {}
+                fetched = await client.getmany(timeout_ms=timeout * 1000, max_records=most)
+        caught_up = all(records[-1].offset + 1 >= (client.highwater(tp) or 0) for tp, records in fetched.items())
+        if caught_up and 0 < sum(map(len, fetched.values())) < most:
+            # Fetching ahead would close the next batch now, and all that comes later would wait a whole turn more.
+            client.pause(*client.assignment())
+            self._fetch_at = time.monotonic() + _PACE_SECONDS
+        return fetched
 
     async def positions(self) -> dict[int, int]:
         """The next offset to be fetched, for each partition where that is known yet."""
