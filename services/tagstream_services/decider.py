@@ -12,6 +12,7 @@ from tagstream.decision.policy import Policy
 from tagstream.decision.ranking import DEFAULT_LIMIT, rank
 from tagstream.errors import InvalidInput
 from tagstream.messages_pb2 import Candidates, Result
+from tagstream.model.arrays import Bytes
 from tagstream.model.features import FEATURES
 from tagstream.model.shortlist import WIDTH
 from tagstream.stores.base import Store
@@ -81,17 +82,23 @@ def _result(threshold: float, candidates: Candidates, tags: list[str], confidenc
 
 def _unpack(candidates: list[Candidates]) -> tuple[np.ndarray, np.ndarray, Cases]:
     """All the candidates' names after an empty one, where each post's stand among them, and their cases."""
-    tags, features = [message.tags[:] for message in candidates], [message.features for message in candidates]
+    tags = [message.tags[:] for message in candidates]
     sizes = np.array(list(map(len, tags)))
-    if sizes.max() > WIDTH or (sizes * len(FEATURES)).tolist() != list(map(len, features)):
-        raise InvalidInput(f"a post must have at most {WIDTH} candidates, with {len(FEATURES)} features each")
+    features = _padded([message.features for message in candidates], sizes, len(FEATURES))
+    hashes = _padded([message.hashes for message in candidates], sizes, 4).view("<u4")[..., 0]
     present = np.arange(WIDTH) < sizes[:, None]
-    names = ["", *chain.from_iterable(tags)]
     places = np.cumsum(present).reshape(present.shape) * present
-    padded = b"".join([block.ljust(WIDTH * len(FEATURES), b"\0") for block in features])
-    hashes = np.fromiter(map(tag_hash, names), np.uint32, len(names))[places]
-    cases = Cases(np.frombuffer(padded, np.uint8).reshape(*present.shape, -1), hashes, present)
-    return np.array(names, object), places, cases
+    return np.array(["", *chain.from_iterable(tags)], object), places, Cases(features, hashes, present)
+
+
+def _padded(blocks: list[bytes], sizes: np.ndarray, each: int) -> Bytes:
+    """By post, candidate and byte."""
+    if sizes.max() > WIDTH or (sizes * each).tolist() != list(map(len, blocks)):
+        raise InvalidInput(
+            f"a post must have at most {WIDTH} candidates, each with a hash and {len(FEATURES)} features"
+        )
+    joined = b"".join([block.ljust(WIDTH * each, b"\0") for block in blocks])
+    return np.frombuffer(joined, np.uint8).reshape(-1, WIDTH, each)
 
 
 def _lesson(candidates: list[Candidates], cases: Cases) -> Lesson | None:

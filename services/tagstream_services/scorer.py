@@ -53,12 +53,13 @@ def _candidates(scoring: Scoring, tokens: list[Tokens], tagged: set[str]) -> Ite
     """`tagged` gathers the posts whose tags have come by in this batch: no post is a test case twice."""
     tags, features, abstentions = scoring(Analyses([m.words for m in tokens], [m.terms for m in tokens]))
     names, sizes = scoring.model.tags.names[tags].tolist(), np.count_nonzero(tags, axis=1).tolist()
+    hashes = scoring.model.tags.hashes[tags].astype("<u4")
     for post, (message, size) in enumerate(zip(tokens, sizes, strict=True)):
         event, candidates = message.event, Candidates()  # assigning fields is quicker than passing them
         candidates.tokens.CopyFrom(message)
         if not event.deleted:
             candidates.tags.extend(names[post][:size])
-            candidates.features = features[post, :size].tobytes()
+            candidates.features, candidates.hashes = features[post, :size].tobytes(), hashes[post, :size].tobytes()
             candidates.held_out = (post_id := event.id) not in scoring.model and post_id not in tagged
             if abstention := abstentions[post]:
                 candidates.abstention = abstention

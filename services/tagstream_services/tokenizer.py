@@ -38,13 +38,11 @@ class Tokenizer:
         self._last_seen[site] = settings
         texts = ["" if event.deleted else event.text for event in events]
         analyses = self._analyzer(settings.SerializeToString())(texts)
-        tokens = [
-            Tokens(event=event, settings=settings, words=words, terms=terms)
-            for event, words, terms in zip(events, *analyses, strict=True)
-        ]
-        if model != site:
-            for message in tokens:
-                message.model = model
+        common = Tokens(settings=settings, model="" if model == site else model).SerializeToString()
+        tokens = [Tokens.FromString(common) for _ in events]  # quicker than passing or copying the same fields
+        for message, event, words, terms in zip(tokens, events, *analyses, strict=True):
+            message.event.CopyFrom(event)
+            message.words, message.terms = words, terms
         if standby and (its_settings := model_settings(self._store, standby)):
             self._add_standby(tokens, texts, standby, its_settings)
         return tokens

@@ -31,13 +31,17 @@ def check_site(site: str) -> str:
     return site
 
 
-def check_event(event: Event) -> Event:
-    """Return the event, or raise `InvalidInput` naming the field that breaks a limit."""
+def check_identity(event: Event) -> None:
     check_site(event.site)
     if not (post_id := event.id):
         raise InvalidInput("id is missing")
     if len(post_id) > MAX_ID_LENGTH:
         raise _too_long("id", post_id, MAX_ID_LENGTH)
+
+
+def check_event(event: Event) -> Event:
+    """Return the event, or raise `InvalidInput` naming the field that breaks a limit."""
+    check_identity(event)
     if len(event.replay) > MAX_ID_LENGTH:
         raise _too_long("replay", event.replay, MAX_ID_LENGTH)
     if len(event.text) > MAX_TEXT_LENGTH:

@@ -85,18 +85,20 @@ class Tokens(_message.Message):
     def __init__(self, event: _Optional[_Union[Event, _Mapping]] = ..., settings: _Optional[_Union[TextSettings, _Mapping]] = ..., words: _Optional[str] = ..., terms: _Optional[str] = ..., model: _Optional[str] = ..., standby: _Optional[str] = ..., standby_terms: _Optional[str] = ...) -> None: ...
 
 class Candidates(_message.Message):
-    __slots__ = ("tokens", "tags", "features", "held_out", "abstention")
+    __slots__ = ("tokens", "tags", "features", "held_out", "abstention", "hashes")
     TOKENS_FIELD_NUMBER: _ClassVar[int]
     TAGS_FIELD_NUMBER: _ClassVar[int]
     FEATURES_FIELD_NUMBER: _ClassVar[int]
     HELD_OUT_FIELD_NUMBER: _ClassVar[int]
     ABSTENTION_FIELD_NUMBER: _ClassVar[int]
+    HASHES_FIELD_NUMBER: _ClassVar[int]
     tokens: Tokens
     tags: _containers.RepeatedScalarFieldContainer[str]
     features: bytes
     held_out: bool
     abstention: Abstention
-    def __init__(self, tokens: _Optional[_Union[Tokens, _Mapping]] = ..., tags: _Optional[_Iterable[str]] = ..., features: _Optional[bytes] = ..., held_out: _Optional[bool] = ..., abstention: _Optional[_Union[Abstention, str]] = ...) -> None: ...
+    hashes: bytes
+    def __init__(self, tokens: _Optional[_Union[Tokens, _Mapping]] = ..., tags: _Optional[_Iterable[str]] = ..., features: _Optional[bytes] = ..., held_out: _Optional[bool] = ..., abstention: _Optional[_Union[Abstention, str]] = ..., hashes: _Optional[bytes] = ...) -> None: ...
 
 class Suggestion(_message.Message):
     __slots__ = ("tag", "confidence", "selected", "reasons")

@@ -8,6 +8,7 @@ import pytest
 from tagstream.decision.classifier import MetaClassifier
 from tagstream.errors import InvalidInput
 from tagstream.messages_pb2 import Candidates, Entry, Event, Tags, TextSettings, Tokens
+from tagstream.model.features import FEATURES
 from tagstream.model.model import Model
 from tagstream.stores.sqlite import SqliteStore
 from tagstream.text.analyzer import Analyses
@@ -107,9 +108,11 @@ def test_the_stream_and_a_request_get_the_same_suggestions(runtime):
         assert [s.confidence for s in result.suggestions] == pytest.approx(asked.confidences, abs=1e-5)
 
 
-def test_malformed_candidates_are_refused(runtime):
-    with pytest.raises(InvalidInput, match="features"):
-        Decider(runtime.store)([Candidates(tokens=Tokens(event=post(1)), tags=["a"], features=b"short")])
+@pytest.mark.parametrize(("features", "hashes"), [(len(FEATURES) - 1, 4), (len(FEATURES), 0)])
+def test_malformed_candidates_are_refused(runtime, features, hashes):
+    candidates = Candidates(tokens=Tokens(event=post(1)), tags=["a"], features=bytes(features), hashes=bytes(hashes))
+    with pytest.raises(InvalidInput, match="a hash and 55 features"):
+        Decider(runtime.store)([candidates])
 
 
 def test_a_replica_starts_anew_when_its_site_is_dropped(runtime):

@@ -8,7 +8,7 @@ from google.protobuf.message import DecodeError
 
 from tagstream.answers.questions import check_question
 from tagstream.errors import InvalidInput
-from tagstream.events import DEFAULT_SITE, MAX_EVENT_BYTES, check_event
+from tagstream.events import DEFAULT_SITE, MAX_EVENT_BYTES, check_event, check_identity
 from tagstream.messages_pb2 import Answer, Candidates, Event, Question, Result, Tokens
 
 Message = Event | Tokens | Candidates | Result
@@ -63,11 +63,11 @@ def intake(record: Record) -> Event:
 
 
 def decoder(kind: type[M]) -> Callable[[Record], M]:
-    """For the topics that services write."""
+    """For the topics that services write, whose events `intake` has checked."""
 
     def decode(record: Record) -> M:
         message = _parse(kind, record, MAX_MESSAGE_BYTES)
-        check_event(event_of(message))  # junk often parses, as a message with nothing in it
+        check_identity(event_of(message))  # junk often parses, as a message with nothing in it
         return message
 
     return decode
@@ -82,7 +82,7 @@ def question_in(record: Record) -> Question:
 def answer_in(record: Record) -> Answer:
     """A record of `answers`, as an answer that knows its arrival."""
     answer = _parse(Answer, record, MAX_MESSAGE_BYTES)
-    check_event(Event(site=answer.site, id=answer.id))
+    check_identity(Event(site=answer.site, id=answer.id))
     answer.arrival.time_ms, answer.arrival.offset = record.timestamp, record.offset
     return answer
 
