@@ -14,7 +14,7 @@ from tests.chaos import launcher
 from tests.kafka.pipeline import Instance
 
 SERVICES = ("gateway", "tokenizer", "scorer", "decider", "learner", "publisher")
-PATIENCE = 420  # enough for a start on a machine that other work keeps busy
+PATIENCE = 420  # several times the longest recovery, which is that from a wiped Redis
 
 
 def until(condition, pause=0.25):
