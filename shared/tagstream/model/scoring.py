@@ -16,7 +16,7 @@ from tagstream.model.rows import TOTAL
 from tagstream.model.shortlist import WIDTH, elect, row_votes
 from tagstream.text.analyzer import Analyses
 
-AT_ONCE = 128  # texts whose arrays stay in the processor's cache from one source to the next
+AT_ONCE = 512  # texts: more would save little, and hold the model's lock for longer
 _SAY = np.array([1, 0.25, 0.5, 0.4, 0.12], np.float32)  # of each source in `_elect`
 _LEADERS = 4  # the best candidates, whose usual companions gain from them
 _CONVINCING_PART = 0.6  # of an unknown word, if a tag's name is that much of it
