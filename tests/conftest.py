@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 
 import pytest
 import redis
@@ -10,6 +11,11 @@ from playwright.sync_api import sync_playwright
 from deploy.local import KafkaServer, RedisServer
 from deploy.local.browser import chromium
 from tests.gateway.served import Served
+
+
+def pytest_configure():
+    # A shell starts a background job with SIGINT ignored, and every process under test would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")
