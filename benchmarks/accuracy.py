@@ -1,4 +1,4 @@
-"""Accuracy beyond the headline: `python -m benchmarks.accuracy DATA [TABLE...]`. Prints Markdown tables."""
+"""How often Tagstream is right: `python -m benchmarks.accuracy DATA [TABLE...]`. Prints Markdown tables."""
 
 import sys
 import tempfile
@@ -9,6 +9,10 @@ from statistics import fmean
 
 from benchmarks import datasets
 from benchmarks.datasets import LANGUAGES, Post
+from tagstream.evaluation.confidence import Confidences
+from tagstream.evaluation.trial import Guess
+from tagstream.suggestions import Suggestions
+from tagstream.tags import tag_key
 from tagstream.text.settings import CHOICES
 from tagstream_services.api import Site
 
@@ -33,6 +37,25 @@ def header(*cells: str) -> None:
 
 def shown(*figures: float) -> str:
     return " / ".join(f"{figure:.3f}" for figure in figures)
+
+
+def headline(data: Path) -> None:
+    header("Set", "P@1 / R@5", "Calibration error")
+    for name, language in LANGUAGES.items():
+        train, test = datasets.split(datasets.read(data, name))
+        with trained(train, language=language) as site:
+            answers = site.suggest_many([post["text"] for post in test])
+        accuracy = datasets.accuracy([answer.tags for answer in answers], test)
+        row(name, shown(*accuracy), shown(calibration_error(answers, test)))
+
+
+def calibration_error(answers: list[Suggestions], test: list[Post]) -> float:
+    confidences = Confidences()
+    for answer, post in zip(answers, test, strict=True):
+        if true := set(map(tag_key, post["tags"])):
+            guesses = [Guess(tag_key(tag), tag, chance, yes, tag_key(tag) in true) for tag, chance, yes, _ in answer]
+            confidences.add(guesses, len(true))
+    return float(confidences.figures()["calibration_error"])
 
 
 def decisions(data: Path) -> None:
@@ -92,7 +115,7 @@ def text_settings(data: Path) -> None:
             row(tagger, classes, *(shown(*pair) for pair in figures), shown(*map(fmean, zip(*figures, strict=True))))
 
 
-TABLES = {"decisions": decisions, "cold-start": cold_start, "text-settings": text_settings}
+TABLES = {"headline": headline, "decisions": decisions, "cold-start": cold_start, "text-settings": text_settings}
 
 if __name__ == "__main__":
     for table in sys.argv[2:] or TABLES:
