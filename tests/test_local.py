@@ -1,6 +1,11 @@
+import socket
+from itertools import count
+
 import redis
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
 from kafka.admin import NewTopic
+
+from deploy.local import process
 
 
 def test_kafka_carries_a_message_to_a_consumer_group(kafka):
@@ -23,3 +28,10 @@ def test_kafka_carries_a_message_to_a_consumer_group(kafka):
 
 def test_redis_keeps_an_append_only_file(redis_url):
     assert redis.Redis.from_url(redis_url).info("persistence")["aof_enabled"] == 1
+
+
+def test_a_port_is_not_given_out_again_before_its_server_has_started(monkeypatch):
+    promised = process.free_port()
+    monkeypatch.setattr(process, "_ports", count(promised))  # as another program's count may stand
+    assert process.free_port() != promised
+    socket.create_server((process.HOST, promised)).close()

@@ -5,6 +5,7 @@ import socket
 import subprocess
 import time
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import cycle, islice
@@ -20,7 +21,9 @@ STOP_SECONDS = 30
 POLL_SECONDS = 0.05
 
 _QUIET_PORTS = range(10_000, 32_768)  # below those that Linux and macOS give to outgoing connections
-_ports = islice(cycle(_QUIET_PORTS), random.randrange(len(_QUIET_PORTS)), None)  # so that programs seldom meet
+_MOST_CLAIMS = 100  # each is an open file
+_ports = islice(cycle(_QUIET_PORTS), random.randrange(len(_QUIET_PORTS)), None)
+_claims: deque[socket.socket] = deque()
 
 
 class LaunchError(Exception):
@@ -32,9 +35,18 @@ class PortTaken(LaunchError):
 
 
 def free_port() -> int:
-    """Not one that the system picks, since any outgoing connection could take that before its server has started."""
+    """A port that stays free while its server starts or is down.
+
+    So it is not one that the system picks, which any outgoing connection could take. And this process holds the UDP
+    port of the same number, which keeps other callers off it.
+    """
+    if len(_claims) == _MOST_CLAIMS:
+        _claims.popleft().close()
+    claim = socket.socket(type=socket.SOCK_DGRAM)
     for port in islice(_ports, len(_QUIET_PORTS)):
         with suppress(OSError), socket.create_server((HOST, port)):
+            claim.bind((HOST, port))
+            _claims.append(claim)
             return port
     raise LaunchError(f"No port from {_QUIET_PORTS[0]} to {_QUIET_PORTS[-1]} is free.")
 
