@@ -40,7 +40,7 @@ down: install ## Stop them, and keep their data
 	@$(BIN)/python -m deploy.local down
 
 test: models ## Run all tests, on real Kafka and Redis, in JOBS=3 processes (ARGS=... goes to pytest)
-	$(BIN)/pytest --numprocesses $(or $(JOBS),3) --dist loadfile $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses $(or $(JOBS),3) --dist loadfile $(ARGS)
 
 chaos: install ## Strike a three-broker cluster with faults under load, and verify the history (SEED=...)
 	$(BIN)/python -m tests.chaos --seed $(or $(SEED),1) $(ARGS)
