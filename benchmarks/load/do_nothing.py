@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from tagstream_services.cli import main
+from tagstream_services.kafka.learning import Learning
 from tagstream_services.kafka.records import Outgoing, Record
 from tagstream_services.kafka.services import SERVICES
 from tagstream_services.kafka.settings import KafkaSettings
@@ -16,6 +17,10 @@ WRITES = {"tokenizer": "tokens", "scorer": "candidates", "decider": "suggestions
 @dataclass
 class Passing(Stage):
     topic: str | None
+
+    def __post_init__(self) -> None:
+        if not self.topic:
+            self.pace_seconds = Learning.pace_seconds
 
     def handle(self, records: Sequence[Record], outcome: Outcome) -> None:
         if topic := self.topic:

@@ -27,9 +27,6 @@ _faust_log = logging.getLogger("faust")  # or a subclass would report its every 
 
 T = TypeVar("T")
 
-# A batch costs milliseconds whatever its size. Unpaced, light steps take the processor from heavy ones.
-_PACE_SECONDS = 0.02
-
 
 class BatchProducer(driver.Producer):
     logger = _faust_log
@@ -91,14 +88,14 @@ class BatchConsumer(driver.Consumer):
         self._client._fetcher._isolation_level = READ_COMMITTED
         await self.subscribe([topic])
 
-    async def fetch(self, timeout: float, most: int) -> list[Record]:
+    async def fetch(self, timeout: float, most: int, pace: float) -> list[Record]:
         """Once the last batch's pace is up, returns as soon as there is a record. It raises the group's errors."""
         if not self.joined:
             self._client._coordinator.check_errors()
-        fetched = await self._on_thread(self._fetch(timeout, most))
+        fetched = await self._on_thread(self._fetch(timeout, most, pace))
         return [record for records in fetched.values() for record in records]
 
-    async def _fetch(self, timeout: float, most: int) -> Any:
+    async def _fetch(self, timeout: float, most: int, pace: float) -> Any:
         client, fetched = self._client, {}
         await asyncio.sleep(self._fetch_at - time.monotonic())
         client.resume(*client.paused())
@@ -110,7 +107,7 @@ class BatchConsumer(driver.Consumer):
         if caught_up and 0 < sum(map(len, fetched.values())) < most:
             # Fetching ahead would close the next batch now, and all that comes later would wait a whole turn more.
             client.pause(*client.assignment())
-            self._fetch_at = time.monotonic() + _PACE_SECONDS
+            self._fetch_at = time.monotonic() + pace
         return fetched
 
     async def positions(self) -> dict[int, int]:

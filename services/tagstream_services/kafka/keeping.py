@@ -86,7 +86,7 @@ class Keeping(Stage):
     keeper: Keeper
 
     def __post_init__(self) -> None:
-        self.largest_batch = self.stage.largest_batch
+        self.largest_batch, self.pace_seconds = self.stage.largest_batch, self.stage.pace_seconds
 
     def handle(self, records: Sequence[Record], outcome: Outcome) -> None:
         self.keeper.restore_if_wiped()

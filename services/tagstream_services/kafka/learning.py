@@ -34,6 +34,8 @@ class Learning(Stage):
     a rebuild has read partition `p` of `posts`.
     """
 
+    pace_seconds = 0.2  # no suggestion waits for the learner, and each of its writes is work for every scorer
+
     settings: KafkaSettings
     store: RedisStore
     entries_by_site: Callable[[list[Candidates]], Entries]

@@ -82,6 +82,8 @@ class Stage(ABC):
     """Both methods block. After `Unavailable` or `OutOfStep`, the same records are offered again."""
 
     largest_batch = 500
+    # Between small batches. Each costs milliseconds, so unpaced, light steps would take the processor from heavy ones.
+    pace_seconds = 0.02
 
     @abstractmethod
     def handle(self, records: Sequence[Record], outcome: Outcome) -> None:

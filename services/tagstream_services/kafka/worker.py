@@ -81,7 +81,7 @@ class Worker:
         """Fetch a batch and see it through, or put it back. Says whether there was one."""
         consumer = self._app.consumer
         with clients.translating(self._settings):
-            records = await consumer.fetch(_FETCH_SECONDS, self._stage.largest_batch)
+            records = await consumer.fetch(_FETCH_SECONDS, self._stage.largest_batch, self._stage.pace_seconds)
             async with consumer.in_hand:
                 starts = {record.partition: record.offset for record in reversed(records)}
                 try:
