@@ -115,9 +115,9 @@ $(INSTALLED): pyproject.toml requirements.lock | $(BIN)/uv
 	@touch $@
 
 # numba does not notice a change to a function that a cached kernel calls from another file.
-$(KERNELS): $(INSTALLED) $(wildcard shared/tagstream/model/*.py)
-	@$(if $(filter %.py,$?),rm -f shared/tagstream/model/__pycache__/*.nb[ic])
-	$(BIN)/python -m tagstream.model.warm_up
+$(KERNELS): $(INSTALLED) $(wildcard shared/tagstream/model/*.py) shared/tagstream/decision/network.py
+	@$(if $(filter %.py,$?),rm -f shared/tagstream/*/__pycache__/*.nb[ic])
+	$(BIN)/python -m tagstream.warm_up
 	@touch $@
 
 $(MODELS): $(INSTALLED)

@@ -18,10 +18,10 @@ from numpy.typing import NDArray
 
 from deploy.local import RedisServer
 from tagstream.messages_pb2 import Entry, Tags
-from tagstream.model.warm_up import compile_kernels
 from tagstream.stores.redis import RedisStore
 from tagstream.text.analyzer import Analyzer
 from tagstream.text.settings import DEFAULT_TEXT_SETTINGS
+from tagstream.warm_up import compile_kernels
 from tagstream_services.suggester import Suggester
 
 POSTS_A_TAG = 24  # 50,000 tags at 1.2 million posts

@@ -25,6 +25,6 @@ USER 10001
 WORKDIR /home/tagstream
 COPY examples/sample.jsonl ./
 # On a processor of another kind the kernels are compiled again at the start, so their cache is this user's.
-RUN python -m tagstream.model.warm_up
+RUN python -m tagstream.warm_up
 ENTRYPOINT ["tagstream"]
 CMD ["--help"]

@@ -36,10 +36,11 @@ def test_the_wheel_holds_each_module_and_data_file(unpacked):
 
 def lend_compiled_kernels(unpacked):
     """They are valid for sources with the same time stamps, and `make install` has shown that they compile."""
-    ours, theirs = ROOT / "shared/tagstream/model", unpacked / "tagstream/model"
-    shutil.copytree(ours / "__pycache__", theirs / "__pycache__", ignore=shutil.ignore_patterns("*.pyc"))
-    for source in theirs.glob("*.py"):
-        shutil.copystat(ours / source.name, source)
+    for package in "tagstream/model", "tagstream/decision":
+        ours, theirs = ROOT / "shared" / package, unpacked / package
+        shutil.copytree(ours / "__pycache__", theirs / "__pycache__", ignore=shutil.ignore_patterns("*.pyc"))
+        for source in theirs.glob("*.py"):
+            shutil.copystat(ours / source.name, source)
 
 
 def test_replay_and_suggest_work_outside_the_checkout(unpacked, tmp_path):

@@ -23,7 +23,6 @@ from tagstream_services.models import site_of
 from tagstream_services.shared_weights import SharedWeights
 
 _SHARING_SECONDS = 1.0
-_AT_ONCE = 64  # posts whose arrays stay in the processor's cache from one layer to the next
 _parse_policy = lru_cache(256)(Policy.from_bytes)
 
 
@@ -52,15 +51,10 @@ class Decider:
             self._weights[model] = SharedWeights(self._store, model)
         classifier, policy = self._weights[model].classifier, _parse_policy(self._store.read(site, POLICY))
         threshold = classifier.threshold(policy.miss_cost)
-        results: list[Result] = []
-        lessons = []
-        for start in range(0, len(candidates), _AT_ONCE):
-            some = candidates[start : start + _AT_ONCE]
-            names, places, cases = _unpack(some)
-            ranked = rank(names, places, classifier.confidences(cases), DEFAULT_LIMIT, policy)
-            results += map(partial(_result, threshold), some, *ranked)
-            lessons.append(_lesson(some, cases))
-        for lesson in filter(None, lessons):  # only now, since a batch that is refused comes again in parts
+        names, places, cases = _unpack(candidates)
+        ranked = rank(names, places, classifier.confidences(cases), DEFAULT_LIMIT, policy)
+        results = list(map(partial(_result, threshold), candidates, *ranked))
+        if lesson := _lesson(candidates, cases):  # only now, since a batch that is refused comes again in parts
             classifier.learn(lesson)
         return results
 
@@ -97,7 +91,7 @@ def _padded(blocks: list[bytes], sizes: np.ndarray, each: int) -> Bytes:
         raise InvalidInput(
             f"a post must have at most {WIDTH} candidates, each with a hash and {len(FEATURES)} features"
         )
-    joined = b"".join([block.ljust(WIDTH * each, b"\0") for block in blocks])
+    joined = bytearray().join([block.ljust(WIDTH * each, b"\0") for block in blocks])
     return np.frombuffer(joined, np.uint8).reshape(-1, WIDTH, each)
 
 

@@ -5,8 +5,8 @@ from contextlib import nullcontext
 
 from tagstream.model.model import Model
 from tagstream.model.scoring import Scoring
-from tagstream.model.warm_up import compile_kernels
 from tagstream.stores.base import Cursor, Store
+from tagstream.warm_up import compile_kernels
 
 _PAGE = 2000  # entries applied at a stretch, while readers wait
 _SPARE_POSTS = 10_000  # forgotten posts that may take up room in any model

@@ -6,10 +6,10 @@ import numpy as np
 
 from tagstream.messages_pb2 import Candidates, Tokens
 from tagstream.model.scoring import AT_ONCE, Scoring
-from tagstream.model.warm_up import compile_kernels
 from tagstream.stores.base import Store
 from tagstream.text.analyzer import Analyses
 from tagstream.text.settings import check_text_settings
+from tagstream.warm_up import compile_kernels
 from tagstream_services.batches import site_by_site
 from tagstream_services.documents import model_settings
 from tagstream_services.models import serving, site_names, site_of

@@ -11,7 +11,7 @@ from contextlib import ExitStack, nullcontext
 import uvicorn
 
 from tagstream.errors import InvalidInput
-from tagstream.model.warm_up import compile_kernels
+from tagstream.warm_up import compile_kernels
 from tagstream_services import logs
 from tagstream_services.deployment import Deployment
 from tagstream_services.gateway.app import create_app

@@ -54,10 +54,12 @@ def _scorer(settings: KafkaSettings, store: RedisStore, text_defaults: TextSetti
 
 
 def _decider(settings: KafkaSettings, store: RedisStore, text_defaults: TextSettings) -> Stage:
+    from tagstream.warm_up import compile_network
     from tagstream_services.decider import Decider
     from tagstream_services.live.recorder import Recorder
     from tagstream_services.live.sizes import Sizes
 
+    compile_network()
     decider, recorder, sizes = Decider(store), Recorder(store), Sizes(store)
 
     def decide(candidates: list[Candidates]) -> list[Result]:

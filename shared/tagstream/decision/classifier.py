@@ -14,6 +14,7 @@ from tagstream.model.features import FEATURES
 
 NETWORK = Network(len(FEATURES), 64, 32)
 STEP_POSTS = 32
+_AT_ONCE = 64  # posts whose arrays stay in the processor's cache from one layer to the next
 _BIASES = 1 << 13  # tags share them by hash, so the state has one size and holds no names
 _RATE, _BIAS_RATE = 1e-3, 0.03
 _SMOOTHING = 0.02  # the state follows the jittery weights of training at this rate
@@ -77,7 +78,10 @@ class MetaClassifier:
         self.state[:] = state
 
     def confidences(self, cases: Cases) -> Floats:
-        logits = forward(self._layers, cases.features).logits + self._biases[cases.hashes % _BIASES]
+        logits = self._biases[cases.hashes % _BIASES]
+        for start in range(0, len(logits), _AT_ONCE):
+            part = slice(start, start + _AT_ONCE)
+            logits[part] += forward(self._layers, cases.features[part]).logits
         return sigmoid(logits) * cases.present
 
     def threshold(self, miss_cost: str | float) -> float:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tagstream.model.arrays import Bytes, Floats
+from tagstream.model.arrays import Bytes, Floats, at, kernel
 
 _SCALE = np.float32(1 / 32)  # brings a feature's byte to about unit spread
 
@@ -68,32 +68,67 @@ class Network:
 
 
 def forward(layers: Layers, features: Bytes) -> Pass:
+    own, rivals = _inputs(features, layers.centre)
+    first = _rectify(own @ layers.own, rivals @ layers.rivals + layers.first_bias)
+    second = _rectify(first @ layers.second, layers.second_bias[None])
+    logits = second @ layers.last + layers.last_bias
+    return Pass(own, rivals, first, second, logits.reshape(features.shape[:2]))
+
+
+@kernel
+def _inputs(features: Bytes, centre: Floats) -> tuple[Floats, Floats]:
     posts, width, inputs = features.shape
-    own, rivals = features.reshape(-1, inputs).astype(np.float32), features.max(axis=1).astype(np.float32)
-    for values in own, rivals:
-        values -= layers.centre
-        values *= _SCALE
-    first = own @ layers.own
-    by_post = first.reshape(posts, width, -1)
-    by_post += (rivals @ layers.rivals + layers.first_bias)[:, None]
-    second = _rectified(first) @ layers.second
-    second += layers.second_bias
-    logits = _rectified(second) @ layers.last + layers.last_bias
-    return Pass(own, rivals, first, second, logits.reshape(posts, width))
+    own, rivals = np.empty((posts * width, inputs), np.float32), np.full((posts, inputs), -np.inf, np.float32)
+    for post in range(posts):
+        for place in range(width):
+            row = at(post * width + place)
+            for i in range(inputs):
+                own[row, i] = (np.float32(features[post, place, i]) - centre[i]) * _SCALE
+            for i in range(inputs):
+                rivals[post, i] = max(rivals[post, i], own[row, i])
+    return own, rivals
 
 
-def _rectified(values: Floats) -> Floats:
-    np.maximum(values, np.zeros_like(values[0]), out=values)  # against a scalar, NumPy takes twice as long
+@kernel
+def _rectify(values: Floats, biases: Floats) -> Floats:
+    """In place. Each row of `biases` is added to an equal run of rows."""
+    run = len(values) // len(biases)
+    for bias in range(len(biases)):
+        for row in range(at(bias * run), at((bias + 1) * run)):
+            for i in range(values.shape[1]):
+                values[row, i] = max(values[row, i] + biases[bias, i], np.float32(0))
     return values
+
+
+@kernel
+def _through_last(errors: Floats, last: Floats, second: Floats) -> Floats:
+    """The gradient at the second layer, before its rectifier."""
+    at_second = np.empty_like(second)
+    for row in range(len(second)):
+        for i in range(second.shape[1]):
+            at_second[row, i] = last[i] * errors[row] * np.float32(second[row, i] > 0)
+    return at_second
+
+
+@kernel
+def _through_rectifier(at_first: Floats, first: Floats, posts: int) -> Floats:
+    """In place. Returns the sum for each post."""
+    sums, width = np.zeros((posts, first.shape[1]), first.dtype), len(first) // posts
+    for post in range(posts):
+        for row in range(at(post * width), at((post + 1) * width)):
+            for i in range(first.shape[1]):
+                at_first[row, i] *= np.float32(first[row, i] > 0)
+            for i in range(first.shape[1]):
+                sums[post, i] += at_first[row, i]
+    return sums
 
 
 def gradient(layers: Layers, done: Pass, errors: Floats) -> Floats:
     """Of the log loss, as a flat vector. `errors` is confidence less truth, and zero where there is no candidate."""
     at_logits = errors.ravel()
-    at_second = (done.second > 0) * layers.last * at_logits[:, None]
+    at_second = _through_last(at_logits, layers.last, done.second)
     at_first = at_second @ layers.second.T
-    at_first *= done.first > 0
-    at_posts = at_first.reshape(*errors.shape, -1).sum(axis=1)
+    at_posts = _through_rectifier(at_first, done.first, len(errors))
     parts = Layers(
         centre=np.zeros_like(layers.centre),
         own=done.own.T @ at_first,

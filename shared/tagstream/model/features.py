@@ -29,17 +29,17 @@ def to_bytes(values: Floats, scales: Floats, candidates: Ints) -> Bytes:
 
     A float's exponent and its four leading bits are that logarithm, within a step and a half.
     """
-    out = np.zeros((len(values), WIDTH, len(scales)), np.uint8)
-    scaled = np.empty((len(scales), WIDTH), np.float32)
-    bits = scaled.view(np.int32)
+    out, flat = np.zeros((len(values), WIDTH, len(scales)), np.uint8), values.reshape(-1, len(scales) * WIDTH)
+    scaled, factors = np.empty(flat.shape[1], np.float32), np.repeat(scales, WIDTH)
+    bits, logarithms = scaled.view(np.int32), np.empty(len(scaled), np.uint8)
     for post in range(len(values)):
-        for feature in range(len(scales)):
-            for place in range(WIDTH):
-                scaled[feature, place] = min(
-                    np.float32(1) + values[post, feature, place] * scales[feature], np.float32(65535)
-                )
+        # Turning the table over comes last, so that the other two loops can use vector instructions.
+        for i in range(len(scaled)):
+            scaled[i] = min(np.float32(1) + flat[post, i] * factors[i], np.float32(65535))
+        for i in range(len(scaled)):
+            logarithms[i] = (bits[i] >> 19) - 127 * 16
         for place in range(WIDTH):
             if candidates[post, place] != NONE:
                 for feature in range(len(scales)):
-                    out[post, place, feature] = (bits[feature, place] >> 19) - 127 * 16
+                    out[post, place, feature] = logarithms[feature * WIDTH + place]
     return out

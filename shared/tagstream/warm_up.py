@@ -3,9 +3,13 @@
 import logging
 from functools import cache
 
+import numpy as np
 from numba.core import event
 
+from tagstream.decision.classifier import NETWORK, shipped
+from tagstream.decision.network import forward, gradient
 from tagstream.messages_pb2 import Entry, Tags
+from tagstream.model.features import FEATURES
 from tagstream.model.model import Model
 from tagstream.model.reasons import reasons
 from tagstream.model.scoring import Scoring
@@ -34,6 +38,14 @@ def compile_kernels() -> None:
             model.apply([Entry(id="post", terms=terms, tags=Tags(names=["tag"]))])
         Scoring(model)(Analyses([terms], [terms]))
         reasons(model, ["word1"], Analyses(["word1"], ["word1"]), [[1]])
+        compile_network()
+
+
+def compile_network() -> None:
+    """All that a decider needs."""
+    layers = NETWORK.layers(shipped("decider"))
+    done = forward(layers, np.zeros((1, 2, len(FEATURES)), np.uint8))
+    gradient(layers, done, done.logits)
 
 
 if __name__ == "__main__":
