@@ -1,13 +1,14 @@
 """A generated site, and one ten times its size, in real Redis: `python -m benchmarks.scale [POSTS]`."""
 
 import os
-import resource
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing
+from itertools import islice, product
 from multiprocessing import get_context
 from pathlib import Path
 from statistics import median
@@ -16,6 +17,8 @@ import numpy as np
 import redis
 from numpy.typing import NDArray
 
+from benchmarks.markdown import print_table
+from benchmarks.peers import peak_bytes
 from deploy.local import RedisServer
 from tagstream.messages_pb2 import Entry, Tags
 from tagstream.stores.redis import RedisStore
@@ -26,6 +29,7 @@ from tagstream_services.suggester import Suggester
 
 POSTS_A_TAG = 24  # 50,000 tags at 1.2 million posts
 BATCH = 1000
+TURNS, BATCHES_A_TURN = 40, 5  # the first half of the turns warm up
 _SYLLABLES = [consonant + vowel for consonant in "bdfgklmnprtvz" for vowel in "aiou"]
 
 
@@ -56,7 +60,8 @@ def generate(size: int, seed: int) -> Iterator[tuple[list[str], list[list[str]]]
         yield list(map(" ".join, words[titles])), [list(dict.fromkeys(names)) for names in words[chosen]]
 
 
-def fill(url: str, size: int) -> None:
+def fill(url: str, size: int) -> int:
+    """Returns how many tags were used."""
     analyzer = Analyzer(DEFAULT_TEXT_SETTINGS)
     with closing(RedisStore(url)) as store:
         for first, (texts, tags) in zip(range(0, size, BATCH), generate(size, 0), strict=False):
@@ -64,37 +69,47 @@ def fill(url: str, size: int) -> None:
             store.learn(
                 {"site": [Entry(id=str(i), terms=terms, tags=Tags(names=names)) for i, (terms, names) in posts]}
             )
+        return store.size("site").tags
 
 
-def measure(url: str, size: int) -> tuple[int, float, float, float]:
-    """In a process of its own: the tags, the seconds to load and for each suggestion, and the peak of memory."""
+_suggester: Suggester  # each site has a process of its own, in which the next two functions run
+
+
+def load(url: str) -> float:
+    global _suggester
     compile_kernels()
-    store, started = RedisStore(url), time.perf_counter()
-    suggester = Suggester(store)
-    suggester.refresh("site")
-    loading, times = time.perf_counter() - started, []
-    for _, (texts, _) in zip(range(200), generate(size, 1), strict=False):
-        started = time.perf_counter()
-        suggester.suggest("site", texts)
-        times.append((time.perf_counter() - started) / BATCH)
-    memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return store.size("site").tags, loading, median(times[100:]), memory
+    _suggester, started = Suggester(RedisStore(url)), time.perf_counter()
+    _suggester.refresh("site")
+    return time.perf_counter() - started
+
+
+def take_turn(batches: list[list[str]]) -> float:
+    """The seconds for each suggestion."""
+    started = time.perf_counter()
+    for texts in batches:
+        _suggester.suggest("site", texts)
+    return (time.perf_counter() - started) / (len(batches) * BATCH)
 
 
 def main(largest: int) -> None:
+    """The sites take turns, so that a change in the machine's speed meets both."""
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
-    print(f"| Posts | Tags | A suggestion | Loading | Scorer's peak memory | Redis's memory |\n|{' --- |' * 6}")
-    for size in largest // 10, largest:
-        with tempfile.TemporaryDirectory() as folder, RedisServer(Path(folder)) as server:
-            fill(server.url, size)
-            with ProcessPoolExecutor(1, get_context("spawn")) as process:
-                tags, loading, each, memory = process.submit(measure, server.url, size).result()
-            used = redis.Redis.from_url(server.url).info("memory")["used_memory"]
-        print(
-            f"| {size:,} | {tags:,} | {each * 1e6:.1f} µs | {loading:.1f} s"
-            f" | {memory / 1e6:,.0f} MB | {used / 1e6:,.0f} MB |",
-            flush=True,
-        )
+    with ExitStack() as stack:
+        folder, sizes = Path(stack.enter_context(tempfile.TemporaryDirectory())), (largest // 10, largest)
+        urls = {size: stack.enter_context(RedisServer(folder / str(size))).url for size in sizes}
+        homes = {size: stack.enter_context(ProcessPoolExecutor(1, get_context("spawn"))) for size in sizes}
+        tags = {size: fill(urls[size], size) for size in sizes}
+        loading = {size: homes[size].submit(load, urls[size]).result() for size in sizes}
+        titles, times = {size: generate(size, 1) for size in sizes}, defaultdict(list)
+        for _, size in product(range(TURNS), sizes):
+            batches = [texts for texts, _ in islice(titles[size], BATCHES_A_TURN)]
+            times[size].append(homes[size].submit(take_turn, batches).result())
+        rows = []
+        for size in sizes:
+            memory = homes[size].submit(peak_bytes).result(), redis.from_url(urls[size]).info("memory")["used_memory"]
+            speed = f"{median(times[size][TURNS // 2 :]) * 1e6:.1f} µs", f"{loading[size]:.1f} s"
+            rows.append([f"{size:,}", f"{tags[size]:,}", *speed, *(f"{used / 1e6:,.0f} MB" for used in memory)])
+    print_table(["Posts", "Tags", "A suggestion", "Loading", "Scorer's peak memory", "Redis's memory"], rows)
 
 
 if __name__ == "__main__":
