@@ -1,9 +1,7 @@
 """Suggestions on request, from this process's memory. The scorer's and decider's work, with nothing learned."""
 
-import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
 
 from tagstream.decision.chosen import reconsider
 from tagstream.decision.classifier import Cases, MetaClassifier
@@ -19,7 +17,7 @@ from tagstream.model.scoring import AT_ONCE
 from tagstream.stores.base import Store
 from tagstream.suggestions import ABSTENTIONS, Suggestions
 from tagstream.tags import tag_key
-from tagstream.text.analyzer import Analyses, Analyzer
+from tagstream.text.analyzer import Analyzer, shared_analyzer
 from tagstream.text.settings import DEFAULT_TEXT_SETTINGS
 from tagstream.text.words import typed_words
 from tagstream_services.documents import POLICY, TEXT, WEIGHTS
@@ -29,17 +27,6 @@ from tagstream_services.replica import Replica, Replicas
 MAX_LIMIT = 100
 
 
-class _SharedAnalyzer:
-    """One for all sites with these settings, since each holds a large memo or a spaCy model."""
-
-    def __init__(self, settings: bytes) -> None:
-        self._analyzer, self._turn = Analyzer(TextSettings.FromString(settings)), threading.Lock()
-
-    def __call__(self, texts: Sequence[str]) -> Analyses:
-        with self._turn:
-            return self._analyzer(texts)
-
-
 @dataclass(frozen=True)
 class _View:
     """All that is needed to answer for a site."""
@@ -47,7 +34,7 @@ class _View:
     model: str
     replica: Replica
     documents: tuple[bytes | None, ...]
-    analyzer: _SharedAnalyzer
+    analyzer: Analyzer
     classifier: MetaClassifier
     policy: Policy
     threshold: float
@@ -60,7 +47,6 @@ class Suggester:
         self._store = store
         self._replicas = Replicas(store) if replicas is None else replicas
         self._views: dict[str, _View] = {}
-        self._analyzer = cache(_SharedAnalyzer)
 
     def refresh(self, site: str, model: str | None = None) -> int:
         """Load the site, or catch up with it. Returns how many writes to its ledger were lacking.
@@ -73,7 +59,7 @@ class Suggester:
         replica, old = self._replicas[model], self._views.get(site)
         behind = replica.catch_up(settings.language)
         if old is None or old.replica is not replica or old.documents != documents:
-            analyzer = self._analyzer(settings.SerializeToString())
+            analyzer = shared_analyzer(settings.SerializeToString())
             classifier, rules = MetaClassifier.from_bytes(weights), Policy.from_bytes(policy)
             threshold = classifier.threshold(rules.miss_cost)
             self._views[site] = _View(model, replica, documents, analyzer, classifier, rules, threshold)

@@ -3,12 +3,11 @@
 import logging
 import time
 from collections.abc import Sequence
-from functools import cache
 
 from tagstream.errors import InvalidInput
 from tagstream.messages_pb2 import Event, TextSettings, Tokens
 from tagstream.stores.base import Store
-from tagstream.text.analyzer import Analyzer
+from tagstream.text.analyzer import shared_analyzer
 from tagstream.text.settings import DEFAULT_TEXT_SETTINGS
 from tagstream_services.batches import site_by_site
 from tagstream_services.documents import model_settings, settle_text_settings
@@ -23,8 +22,7 @@ class Tokenizer:
     def __init__(self, store: Store, defaults: TextSettings = DEFAULT_TEXT_SETTINGS, only: str | None = None) -> None:
         self._store, self._defaults, self._only = store, defaults, only
         self._last_seen: dict[str, TextSettings] = {}  # outlives a wiped store
-        self._analyzer = cache(lambda settings: Analyzer(TextSettings.FromString(settings)))
-        self._analyzer(defaults.SerializeToString())  # a missing spaCy model is the operator's fault, and no post's
+        shared_analyzer(defaults.SerializeToString())  # a missing spaCy model is the operator's fault, and no post's
 
     def __call__(self, events: Sequence[Event]) -> list[Tokens]:
         return site_by_site(events, (event.site for event in events), self._tokenize)
@@ -37,7 +35,7 @@ class Tokenizer:
         )
         self._last_seen[site] = settings
         texts = ["" if event.deleted else event.text for event in events]
-        analyses = self._analyzer(settings.SerializeToString())(texts)
+        analyses = shared_analyzer(settings.SerializeToString())(texts)
         common = Tokens(settings=settings, model="" if model == site else model).SerializeToString()
         tokens = [Tokens.FromString(common) for _ in events]  # quicker than passing or copying the same fields
         for message, event, words, terms in zip(tokens, events, *analyses, strict=True):
@@ -49,7 +47,7 @@ class Tokenizer:
 
     def _add_standby(self, tokens: list[Tokens], texts: list[str], standby: str, settings: TextSettings) -> None:
         try:
-            analyses = self._analyzer(settings.SerializeToString())(texts)
+            analyses = shared_analyzer(settings.SerializeToString())(texts)
         except InvalidInput as error:  # the site must not suffer for it, and a switch will find the posts missing
             log.error("the standby model is not learning", extra={"model": standby, "reason": str(error)})
             return

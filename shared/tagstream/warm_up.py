@@ -24,7 +24,7 @@ class _Notice(event.Listener):
     def on_start(self, _: event.Event) -> None:
         if not self.given:
             self.given = True
-            logging.getLogger(__name__).warning("Compiling for this machine. It is done once, in about 20 seconds.")
+            logging.getLogger(__name__).warning("Compiling for this machine. It is done once, in about half a minute.")
 
     def on_end(self, _: event.Event) -> None:
         pass

@@ -9,6 +9,15 @@ from tagstream.model.features import FEATURES
 from tagstream.model.shortlist import WIDTH
 
 
+def test_the_logits_are_those_of_plain_arithmetic():
+    random, network = np.random.default_rng(0), Network(5, 7, 3)
+    layers, features = network.layers(random.normal(0, 0.5, network.size)), random.integers(0, 60, (4, 6, 5), np.uint8)
+    inputs = (features - layers.centre) / 32
+    first = inputs @ layers.own + inputs.max(axis=1, keepdims=True) @ layers.rivals + layers.first_bias
+    second = first.clip(0) @ layers.second + layers.second_bias
+    assert np.allclose(forward(layers, features).logits, second.clip(0) @ layers.last + layers.last_bias, atol=1e-5)
+
+
 def test_the_gradient_is_that_of_the_log_loss():
     random, network = np.random.default_rng(0), Network(5, 7, 3)
     weights = random.normal(0, 0.5, network.size)
@@ -60,6 +69,12 @@ def test_the_default_cut_is_near_the_best_for_f1(trained):
         return 2 * (test.right & (confidences >= cut)).sum() / (test.right.sum() + (confidences >= cut).sum())
 
     assert f1(trained.threshold("f1")) > max(map(f1, np.linspace(0.05, 0.95, 19))) - 0.01 > f1(0.6)
+
+
+def test_a_posts_confidences_do_not_depend_on_its_batch(trained):
+    cases = Cases(*lesson(150, 1)[:3])
+    singly = [trained.confidences(Cases(*(column[post, None] for column in cases)))[0] for post in range(150)]
+    assert np.allclose(trained.confidences(cases), singly, atol=1e-5)
 
 
 def test_costs_set_the_cut(trained):

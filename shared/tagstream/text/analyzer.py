@@ -4,8 +4,9 @@ A term is the stem of a content word (`bake`), a function word (`_how`), or one 
 `-schul`), which ties a compound to its relatives. Stored ledgers hold terms, so their spelling is a stored format.
 """
 
+import threading
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 import regex
@@ -33,7 +34,7 @@ class Analyses(NamedTuple):
 
 
 class Analyzer:
-    """Not safe across threads, as its stemmer is not.
+    """Safe across threads.
 
     >>> Analyzer(TextSettings(language="en", tagger="lexicon", word_classes="all"))(["Is C# compiled?"])
     Analyses(words=['is c# compiled'], terms=['_is c# compil'])
@@ -43,7 +44,7 @@ class Analyzer:
         check_text_settings(settings)
         self._tagger = load_tagger(settings.tagger, settings.language)
         self._kept, self._end_lengths = _KEPT[settings.word_classes], _END_LENGTHS[settings.language]
-        self._stem = Stemmer.Stemmer(settings.language, 0).stemWord
+        self._stemmer, self._stemming = Stemmer.Stemmer(settings.language, 0), threading.Lock()
         self._lexicon = load_tagger("lexicon", settings.language)
         self._in_capitals = _Memo(partial(self._chunk, True)).__getitem__
         self._in_mixed_case = _Memo(partial(self._chunk, False)).__getitem__
@@ -80,6 +81,16 @@ class Analyzer:
             if len(stem) >= length:
                 terms += [stem[:length] + "-", "-" + stem[-length:]]
         return terms
+
+    def _stem(self, word: str) -> str:
+        with self._stemming:
+            return str(self._stemmer.stemWord(word))
+
+
+@cache
+def shared_analyzer(settings: bytes) -> Analyzer:
+    """This process's analyzer for these serialised settings, so that a word is analysed and remembered only once."""
+    return Analyzer(TextSettings.FromString(settings))
 
 
 class _Memo(dict[str, Chunk]):
