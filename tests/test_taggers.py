@@ -1,4 +1,5 @@
 import unicodedata
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
 import pytest
@@ -70,3 +71,9 @@ def test_a_missing_model_says_how_to_install_it(monkeypatch):
 def test_an_unknown_tagger_or_language_lists_the_choices(name, language, choices):
     with pytest.raises(InvalidInput, match=choices):
         taggers.load_tagger(name, language)
+
+
+def test_threads_can_share_spacy():
+    tagger, texts = load_tagger("spacy", "en"), [["Why", "does", f"gizmo{n}", "fail"] for n in range(200)]
+    with ThreadPoolExecutor(4) as threads:
+        assert list(threads.map(tagger.classes, [texts] * 8)) == [tagger.classes(texts)] * 8

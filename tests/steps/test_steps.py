@@ -11,8 +11,9 @@ from tagstream.messages_pb2 import Candidates, Entry, Event, Tags, TextSettings,
 from tagstream.model.features import FEATURES
 from tagstream.model.model import Model
 from tagstream.stores.sqlite import SqliteStore
+from tagstream.text import analyzer
 from tagstream.text.analyzer import Analyses
-from tagstream_services import replica, suggester
+from tagstream_services import replica
 from tagstream_services.decider import Decider
 from tagstream_services.documents import WEIGHTS, choose_text_settings
 from tagstream_services.embedded import EmbeddedRuntime
@@ -159,9 +160,11 @@ def test_readers_wait_only_for_changes_to_the_model_in_use(runtime, monkeypatch)
     assert waits == [False, True]
 
 
-def test_sites_with_equal_settings_share_an_analyzer(runtime, monkeypatch):
-    monkeypatch.setattr(suggester, "Analyzer", made := Mock(wraps=suggester.Analyzer))
+def test_all_sites_and_steps_with_equal_settings_share_an_analyzer(runtime, monkeypatch):
+    analyzer.shared_analyzer.cache_clear()
+    monkeypatch.setattr(analyzer, "Analyzer", made := Mock(wraps=analyzer.Analyzer))
     choose_text_settings(runtime.store, "c", TextSettings(language="de"))
     for site in "abc":
+        runtime.process([post("1", site=site)])
         runtime.suggester.refresh(site)
     assert [call.args[0].language for call in made.call_args_list] == ["en", "de"]

@@ -1,5 +1,6 @@
 """Part-of-speech taggers: spaCy, which reads words in context, and a lexicon distilled from it."""
 
+import threading
 from collections.abc import Sequence
 from functools import cache
 from importlib.resources import files
@@ -71,6 +72,7 @@ class SpacyTagger:
         if not spacy.util.is_package(model):
             raise InvalidInput(f"spaCy's model {model} is missing: install it with `python -m spacy download {model}`")
         self._nlp = spacy.load(model, exclude=_UNUSED_COMPONENTS[language])
+        self._turn = threading.Lock()  # the end of one thread's memory zone would free another's words
 
     def classes(self, texts: Sequence[Sequence[str]]) -> list[list[str]]:
         from spacy.tokens import Doc
@@ -78,7 +80,7 @@ class SpacyTagger:
         split_texts = [[self._pieces(word) for word in self._in_usual_case(words)] for words in texts]
         docs = (Doc(self._nlp.vocab, words=[piece for word in text for piece in word]) for text in split_texts)
         result = []
-        with self._nlp.memory_zone():  # or spaCy's vocabulary would keep every word of the stream
+        with self._turn, self._nlp.memory_zone():  # or spaCy's vocabulary would keep every word of the stream
             for words, text, doc in zip(texts, split_texts, self._nlp.pipe(docs), strict=True):
                 mixed_case = not is_all_caps(words)
                 classes, start = [], 0
