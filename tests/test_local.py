@@ -5,7 +5,7 @@ import redis
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
 from kafka.admin import NewTopic
 
-from deploy.local import process
+from deploy.local import RedisServer, process
 
 
 def test_kafka_carries_a_message_to_a_consumer_group(kafka):
@@ -35,3 +35,10 @@ def test_a_port_is_not_given_out_again_before_its_server_has_started(monkeypatch
     monkeypatch.setattr(process, "_ports", count(promised))  # as another program's count may stand
     assert process.free_port() != promised
     socket.create_server((process.HOST, promised)).close()
+
+
+def test_a_server_starts_and_ends_though_the_process_table_misses_it(tmp_path, monkeypatch):
+    monkeypatch.setattr(process.psutil.Process, "cwd", lambda _: "")
+    with RedisServer(tmp_path) as server:
+        assert server.running
+    assert not server.running

@@ -83,7 +83,8 @@ class Server(ABC):
 
     @property
     def running(self) -> bool:
-        return self._find() is not None
+        # The parent knows best: while a program is being loaded, the process table can fail to show its folder.
+        return (self._child is not None and self._child.poll() is None) or self._find() is not None
 
     def start(self) -> None:
         self.launch()
@@ -122,6 +123,7 @@ class Server(ABC):
         """End the process as a crash would."""
         self._signal(SIGKILL)
         if self._child:
+            self._child.kill()
             self._child.wait()
         self._pid_file.unlink(missing_ok=True)
 
