@@ -91,6 +91,7 @@ class Keeping(Stage):
     def handle(self, records: Sequence[Record], outcome: Outcome) -> None:
         self.keeper.restore_if_wiped()
         self.stage.handle(records, outcome)
+        self.pace_seconds = self.stage.pace_seconds
 
     def tend(self, positions: Mapping[int, int]) -> Mapping[int, int]:
         self.keeper.tend()

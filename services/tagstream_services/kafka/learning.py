@@ -99,6 +99,8 @@ class Learning(Stage):
 
     def _entries_of_candidates(self, candidates: list[Candidates]) -> Entries:
         """Terms mean nothing without their site's text settings, so a Redis that lost those gets them back."""
+        awaited = any(one.tokens.event.replay for one in candidates)  # a replay sends more only once these are learned
+        self.pace_seconds = Stage.pace_seconds if awaited else Learning.pace_seconds
         routes = [((tokens := one.tokens).event.site, tokens.model, tokens.standby) for one in candidates]
         firsts = {route[0]: one for route, one in zip(reversed(routes), reversed(candidates), strict=True)}
         for site, first in firsts.items():
