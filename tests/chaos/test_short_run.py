@@ -42,7 +42,8 @@ def test_nothing_is_lost(histories):
 
 def test_committing_before_sending_is_reported_as_losses(histories):
     _, broken = histories
-    assert {"lost_events", "undelivered", "wrong_posts", "wrong_sums"} <= verifier.violations(broken).keys()
+    # What else goes wrong depends on which events the lost batch held. FORGERIES shows that those checks can fail.
+    assert "lost_events" in verifier.violations(broken)
 
 
 def revive_a_deleted_post(lines):
