@@ -58,6 +58,10 @@ lock: | $(BIN)/uv ## Pin what pyproject.toml asks for (ARGS=--upgrade moves exis
 	$(BIN)/uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 \
 		--no-header --no-annotate --quiet --output-file requirements.lock $(ARGS)
 
+.PHONY: pin-release
+pin-release: models ## Record what HEAD or COMMIT=... promises, in tests/release/recorded
+	OMP_NUM_THREADS=1 $(BIN)/python -m tests.release.record $(COMMIT)
+
 lexicons: models ## Rebuild the lexicon tagger's tables from the posts in DATA=...
 	$(if $(DATA),,$(error Name the folder that holds the posts: make lexicons DATA=...))
 	$(BIN)/python scripts/build_lexicon.py en \
