@@ -6,7 +6,31 @@ class TagstreamError(Exception):
 
 
 class InvalidInput(TagstreamError):
-    """The data or a setting is wrong, and no retry will mend it."""
+    """No retry will help until a person changes something. The subclasses say what; this class itself is a bad file."""
+
+
+class InvalidPost(InvalidInput):
+    """A post, question or request is malformed or breaks a limit. Only this error makes a dead letter."""
+
+    def __init__(self, message: str, field: str | None = None) -> None:
+        super().__init__(message)
+        self.field = field
+
+
+class InvalidSetting(InvalidInput):
+    """An option, variable or site setting is wrong, or names something that is not installed."""
+
+
+class ServerRefused(InvalidSetting):
+    """Kafka or Redis refuses our password, permissions or format, which stops every site alike."""
+
+
+class DamagedState(InvalidInput):
+    """Stored state cannot be read, or does not fit this release. `site` is given if it is known whose state that is."""
+
+    def __init__(self, message: str, site: str | None = None) -> None:
+        super().__init__(message)
+        self.site = site
 
 
 class Unavailable(TagstreamError):
