@@ -1,7 +1,7 @@
 import pytest
 
 from tagstream.errors import InvalidInput
-from tagstream.readers.source import MAX_ROW_LENGTH
+from tagstream.readers.text_file import MAX_ROW_LENGTH
 
 DUMP = """<?xml version="1.0" encoding="utf-8"?>
 <posts>

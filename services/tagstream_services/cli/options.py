@@ -10,7 +10,7 @@ import click
 
 from tagstream.events import DEFAULT_SITE, check_site
 from tagstream.messages_pb2 import TextSettings
-from tagstream.readers.options import ReadOptions
+from tagstream.readers import ReadOptions
 from tagstream.text.settings import CHOICES, DEFAULT_TEXT_SETTINGS
 from tagstream_services.deployment import DEFAULT_STATE, Deployment
 from tagstream_services.gateway.settings import GatewaySettings

@@ -8,7 +8,7 @@ import click
 
 from tagstream.errors import InvalidInput
 from tagstream.events import check_site
-from tagstream.readers.dates import Dates
+from tagstream.readers import DateParser
 from tagstream_services.cli import options
 from tagstream_services.cli.sources import TopicSource
 from tagstream_services.control.timing import Window
@@ -42,7 +42,7 @@ def _milliseconds(flag: str, text: str | None, date_order: str | None) -> int | 
     if text is None:
         return None
     try:
-        moment = Dates(date_order, ()).read(text)
+        moment = DateParser(date_order, ()).parse(text)
     except InvalidInput as error:
         raise InvalidInput(f"{flag}: {error}") from None
     return round(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1000)

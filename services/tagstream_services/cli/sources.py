@@ -12,10 +12,9 @@ from tqdm import tqdm
 
 from tagstream.errors import InvalidInput
 from tagstream.messages_pb2 import Event
-from tagstream.readers import BadRow, PostFile, ReadOptions
+from tagstream.readers import BadRow, PostFile, ReadOptions, RejectsFile
 from tagstream_services.cli import options
 from tagstream_services.cli.terminal import printable
-from tagstream_services.control.kept_rows import KeptRows
 
 if TYPE_CHECKING:
     from tagstream_services.kafka.history import History
@@ -42,7 +41,7 @@ class Source(ExitStack):
     name: str
     identity: str | None = None  # equal whenever this source is named again; None if it cannot be read twice
     conditions: object = None  # equal if it then gives the same events
-    rejected: KeptRows | None = None
+    rejected: RejectsFile | None = None
     _fault: InvalidInput | None = None
     _progress: "tqdm[Any]"
 
@@ -76,7 +75,7 @@ class FileSource(Source):
     def __init__(self, file: str, site: str, reading: ReadOptions, rejects: Path, strict: bool) -> None:
         super().__init__()
         self.name = "standard input" if file == "-" else click.format_filename(file, shorten=True)
-        self.rejected = self._rejected = self.enter_context(KeptRows(rejects, file))
+        self.rejected = self._rejected = self.enter_context(RejectsFile(rejects, file))
         self._posts, self._strict = self.enter_context(PostFile(file, site, reading)), strict
         if self._posts.size is not None:
             self.identity, stat = str(Path(file).resolve()), Path(file).stat()

@@ -10,8 +10,8 @@ from tagstream.errors import InvalidInput
 from tagstream.events import DEFAULT_SITE
 from tagstream.messages_pb2 import Question
 from tagstream.readers import BadRow
-from tagstream.readers.rows import overlong
-from tagstream.readers.source import MAX_ROW_LENGTH, Source, whole_lines
+from tagstream.readers.rows import overlong_row
+from tagstream.readers.text_file import MAX_ROW_LENGTH, TextFile, whole_lines
 
 
 def question_rows(path: str, encoding: str | None = None) -> Iterator[Question | BadRow]:
@@ -20,7 +20,7 @@ def question_rows(path: str, encoding: str | None = None) -> Iterator[Question |
     A fault of the whole file raises `InvalidInput`.
     """
     try:
-        with closing(Source(path, encoding)) as source:
+        with closing(TextFile(path, encoding)) as source:
             yield from (
                 _row(number, line) for number, line in enumerate(whole_lines(source.lines()), 1) if line.strip()
             )
@@ -38,7 +38,7 @@ def read_questions(path: str, encoding: str | None = None) -> Iterator[Question]
 
 def _row(number: int, line: str) -> Question | BadRow:
     if len(line) > MAX_ROW_LENGTH:
-        return overlong(number, line)
+        return overlong_row(number, line)
     try:
         return question_from_json(orjson.loads(line), DEFAULT_SITE)
     except orjson.JSONDecodeError as error:

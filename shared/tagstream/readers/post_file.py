@@ -1,26 +1,55 @@
-"""A file of posts, as a stream of events."""
+"""Reads a file of posts as a stream of events."""
 
+import sqlite3
+import unicodedata
 from collections.abc import Iterator
 from contextlib import closing
+from hashlib import blake2b
 from itertools import chain
 from typing import Any, Self
 
-from tagstream.errors import InvalidInput
+from tagstream.errors import InvalidInput, Unavailable
 from tagstream.events import check_site, event_from_json
 from tagstream.messages_pb2 import Event
-from tagstream.readers.content_ids import ContentIds
-from tagstream.readers.formats import detect_format
-from tagstream.readers.json_lines import json_rows
-from tagstream.readers.layout import Layout
-from tagstream.readers.options import ReadOptions
-from tagstream.readers.rejects import Ambiguous, BadRow
-from tagstream.readers.rows import Row
-from tagstream.readers.source import MAX_ROW_LENGTH, Source
-from tagstream.readers.stack_exchange import question_rows
+from tagstream.readers.cells import AmbiguousFile
+from tagstream.readers.formats import detect_format, json_rows, stack_exchange_rows
+from tagstream.readers.layout import Layout, ReadOptions
+from tagstream.readers.rows import BadRow, Row
 from tagstream.readers.table import table_rows
+from tagstream.readers.text_file import MAX_ROW_LENGTH, TextFile, naming_file
+from tagstream.tags import distinct_tags
 
 SAMPLE_ROWS = 1000
 _SAMPLE_LENGTH = 4 * MAX_ROW_LENGTH
+
+
+class _ContentIds:
+    """Makes ids for posts that have none, from their text, tags and date and the number of equal posts before them.
+
+    A post so keeps its id when the file is sorted or extended, and a post that differs overwrites no other. The ids
+    are stored, so the way they are computed must never change.
+    """
+
+    def __init__(self) -> None:
+        # A nameless database is a temporary file with a small cache, where a dict would grow with the file.
+        self._seen = sqlite3.connect("", check_same_thread=False)
+        self._seen.execute("CREATE TABLE seen (digest BLOB PRIMARY KEY, times INTEGER) WITHOUT ROWID")
+
+    def next_for(self, event: Event) -> str:
+        text = " ".join(unicodedata.normalize("NFKC", event.text).split())
+        tags = sorted(distinct_tags(event.tags.names))
+        content = "\n".join((text, str(event.created_at_ms), str(event.HasField("tags")), *tags))
+        digest = blake2b(content.encode(), digest_size=12).digest()
+        try:
+            [(times,)] = self._seen.execute(
+                "INSERT INTO seen VALUES (?, 1) ON CONFLICT DO UPDATE SET times = times + 1 RETURNING times", (digest,)
+            )
+        except sqlite3.OperationalError as error:
+            raise Unavailable(f"cannot number the posts in a temporary file: {error}") from error
+        return f"{digest.hex()}-{times}"
+
+    def close(self) -> None:
+        self._seen.close()
 
 
 class PostFile:
@@ -35,56 +64,51 @@ class PostFile:
         self.size: int | None = None
 
     def __enter__(self) -> Self:
-        try:
-            self._source = Source(self._path, self._options.encoding)
-        except InvalidInput as error:
-            raise self._unreadable(error) from error
-        self.size = self._source.size
+        with naming_file(self._path):
+            self._file = TextFile(self._path, self._options.encoding)
+        self.size = self._file.size
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._source.close()
+        self._file.close()
 
     @property
     def position(self) -> int:
-        return self._source.position
+        return self._file.position
 
     def __iter__(self) -> Iterator[Event | BadRow]:
-        try:
+        with naming_file(self._path), closing(_ContentIds()) as content_ids:
             rows, typed = self._rows()
-            sample, rows = _peek(rows, hurried=typed and self.size is None)
+            sample, rows = _sample(rows, is_json_pipe=typed and self.size is None)
             layout = Layout(sample, self._options, typed=typed, learning=self._learning)
             site, is_native = self._site, layout.is_native
-            with closing(ContentIds()) as content_ids:
-                for row in rows:
-                    if isinstance(row, BadRow):
-                        yield row
-                        continue
-                    try:
-                        event = event_from_json(row[1], site) if is_native else None
-                    except InvalidInput:
-                        event = None
-                    yield self._convert(row, layout, content_ids) if event is None else event
-        except InvalidInput as error:
-            raise self._unreadable(error) from error
+            for row in rows:
+                if isinstance(row, BadRow):
+                    yield row
+                    continue
+                try:
+                    event = event_from_json(row[1], site) if is_native else None
+                except InvalidInput:  # the row may still be good once its cells are converted
+                    event = None
+                yield self._convert(row, layout, content_ids) if event is None else event
 
     def _rows(self) -> tuple[Iterator[Row | BadRow], bool]:
-        """The rows, and whether their values have JSON's types."""
-        format, lines = self._options.format, self._source.lines()
+        """Returns the rows, and whether their values have JSON's types."""
+        format, lines = self._options.format, self._file.lines()
         if format is None:
             format, lines = detect_format(lines)
         if format in ("csv", "tsv"):
             return table_rows(lines, self._options, ("text", "tags") if self._learning else ("text",)), False
-        return (question_rows(lines), False) if format == "xml" else (json_rows(lines), True)
+        return (stack_exchange_rows(lines), False) if format == "xml" else (json_rows(lines), True)
 
-    def _convert(self, row: Row, layout: Layout, content_ids: ContentIds) -> Event | BadRow:
+    def _convert(self, row: Row, layout: Layout, content_ids: _ContentIds) -> Event | BadRow:
         line, values, content = row
         try:
-            post = layout.post(values)
+            post = layout.to_post(values)
             if post["id"] is not None or post.get("deleted") or (layout.has_ids and self._learning):
                 return event_from_json(post, self._site)
             event = event_from_json(post | {"id": line}, self._site)
-        except Ambiguous as error:
+        except AmbiguousFile as error:
             raise InvalidInput(f"line {line}: {error}") from None
         except InvalidInput as error:
             return BadRow(line, str(error), content)
@@ -92,22 +116,22 @@ class PostFile:
             event.id = content_ids.next_for(event)
         return event
 
-    def _unreadable(self, error: InvalidInput) -> InvalidInput:
-        return InvalidInput(f"cannot read {'standard input' if self._path == '-' else self._path}: {error}")
 
+def _sample(rows: Iterator[Row | BadRow], *, is_json_pipe: bool) -> tuple[list[dict[str, Any]], Iterator[Row | BadRow]]:
+    """Returns the values of the first rows, and all the rows again.
 
-def _peek(rows: Iterator[Row | BadRow], *, hurried: bool) -> tuple[list[dict[str, Any]], Iterator[Row | BadRow]]:
-    """The values of the first rows, and all the rows again. If `hurried`, one post in the native form is enough."""
+    A pipe may be slow, so with `is_json_pipe` the sample ends at the first post that has our own field names.
+    """
     first: list[Row | BadRow] = []
     length = 0
     try:
         for row in rows:
             first.append(row)
             length += len(row[2])
-            if len(first) == SAMPLE_ROWS or length > _SAMPLE_LENGTH or (hurried and _is_native(row)):
+            if len(first) == SAMPLE_ROWS or length > _SAMPLE_LENGTH or (is_json_pipe and _is_native(row)):
                 break
     except InvalidInput as fault:
-        rows = _failing(fault)  # in its turn, after the good rows
+        rows = _raising(fault)  # raised once the rows before it have been read
     return [row[1] for row in first if not isinstance(row, BadRow)], chain(first, rows)
 
 
@@ -115,6 +139,6 @@ def _is_native(row: Row | BadRow) -> bool:
     return not isinstance(row, BadRow) and {"id", "text"} <= row[1].keys() and isinstance(row[1].get("tags"), list)
 
 
-def _failing(fault: InvalidInput) -> Iterator[Row | BadRow]:
+def _raising(fault: InvalidInput) -> Iterator[Row | BadRow]:
     yield from ()
     raise fault

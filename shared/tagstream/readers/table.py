@@ -1,36 +1,36 @@
-"""Rows of a CSV or TSV file, whatever its delimiter and wherever its header."""
+"""Reads the rows of a CSV or TSV file, after finding its header and its delimiter."""
 
 import csv
+from collections import deque
 from collections.abc import Iterator
 from itertools import chain, islice
 
 from tagstream.errors import InvalidInput
-from tagstream.readers.columns import find_columns, plain, require_columns
-from tagstream.readers.options import ReadOptions
-from tagstream.readers.records import Records
-from tagstream.readers.rejects import BadRow
-from tagstream.readers.rows import Row
-from tagstream.readers.source import whole_lines
-from tagstream.readers.stack_exchange import QUESTION
+from tagstream.readers.formats import QUESTION_POST_TYPE
+from tagstream.readers.layout import ReadOptions, find_columns, plain_name, require_columns
+from tagstream.readers.rows import BadRow, Row, overlong_row
+from tagstream.readers.text_file import MAX_ROW_LENGTH, whole_lines
 
-_HEADER_WITHIN = 30  # lines
+_HEADER_SEARCH_LINES = 30
 _MAX_HEADER_LENGTH = 20_000
 _DELIMITERS = "\t,;|"  # the tab is first so that a file of one column keeps the commas in its texts
 _NULLS = {"NULL", "\\N"}  # as databases export an empty cell
 
+_Record = tuple[int, list[str], str]  # its first line, its cells and its text
+
 
 def table_rows(pieces: Iterator[str], options: ReadOptions, required: tuple[str, ...]) -> Iterator[Row | BadRow]:
-    """Raises `InvalidInput` if no header has a column for each of the `required` fields."""
+    """Yields the rows below the header. Raises `InvalidInput` if no header names each of the `required` fields."""
     lines = whole_lines(pieces)
-    top = list(islice(lines, _HEADER_WITHIN))
-    above, delimiter, header = _find_header(top, options)
+    top = list(islice(lines, _HEADER_SEARCH_LINES))
+    header_index, delimiter, header = _find_header(top, options)
     columns = require_columns(header, options, required)
     _check_distinct(header, columns, options)
-    named_width = max(place for place, name in enumerate(header, 1) if name)
-    post_type = next((name for name in header if plain(name) == "posttypeid"), None)
-    titled = "tags" in columns and plain(columns["text"]) == "title"
+    named_width = max(index for index, name in enumerate(header, 1) if name)
+    post_type = next((name for name in header if plain_name(name) == "posttypeid"), None)
+    titled = "tags" in columns and plain_name(columns["text"]) == "title"
 
-    for record in Records(chain(top[above + 1 :], lines), delimiter, above + 2):
+    for record in _RecordReader(chain(top[header_index + 1 :], lines), delimiter, header_index + 2):
         if isinstance(record, BadRow):
             yield record
             continue
@@ -43,26 +43,26 @@ def table_rows(pieces: Iterator[str], options: ReadOptions, required: tuple[str,
         values = {name: "" if cell in _NULLS else cell for name, cell in zip(header, cells, strict=False)}
         # Stack Exchange's Data Explorer lists answers among the questions, with neither title nor tags.
         untitled = titled and not (values[columns["text"]] or values[columns["tags"]] or "deleted" in columns)
-        if not untitled and (post_type is None or values[post_type] in (QUESTION, "")):
+        if not untitled and (post_type is None or values[post_type] in (QUESTION_POST_TYPE, "")):
             yield number, values, content
 
 
 def _find_header(top: list[str], options: ReadOptions) -> tuple[int, str, list[str]]:
-    """The line and delimiter that name the most fields of a post."""
-    readings = [
-        (place, delimiter, [cell.strip() for cell in cells])
-        for place, line in enumerate(top)
+    """Returns the line index, delimiter and cells of the possible header that names the most fields of a post."""
+    headers = [
+        (index, delimiter, [cell.strip() for cell in cells])
+        for index, line in enumerate(top)
         for delimiter in ("\t" if options.format == "tsv" else _DELIMITERS)
         for cells in csv.reader([line[:_MAX_HEADER_LENGTH]], delimiter=delimiter, skipinitialspace=True)
         if line.strip()
     ]
-    if not readings:
-        raise InvalidInput(f"its first {_HEADER_WITHIN} lines are blank, where a header should be")
-    best = max(readings, key=lambda reading: len(find_columns(reading[2], options)))
+    if not headers:
+        raise InvalidInput(f"its first {_HEADER_SEARCH_LINES} lines are blank, where a header should be")
+    best = max(headers, key=lambda header: len(find_columns(header[2], options)))
     if not find_columns(best[2], options):
         wanted = f"a column {options.text_column!r}" if options.text_column else "a column such as title or text"
         raise InvalidInput(
-            f"none of its first {_HEADER_WITHIN} lines is a header with {wanted}: "
+            f"none of its first {_HEADER_SEARCH_LINES} lines is a header with {wanted}: "
             "add one, or name the columns with --text-column and --tags-column"
         )
     return best
@@ -72,6 +72,55 @@ def _check_distinct(header: list[str], columns: dict[str, str], options: ReadOpt
     for name in columns.values():
         if header.count(name) > 1:
             raise InvalidInput(f"it has {header.count(name)} columns named {name!r}: merge or rename them")
-    unused = {plain(name) for name in header if name not in columns.values()}
-    if not options.text_column and plain(columns["text"]) == "text" and "title" in unused:
+    unused = {plain_name(name) for name in header if name not in columns.values()}
+    if not options.text_column and plain_name(columns["text"]) == "text" and "title" in unused:
         raise InvalidInput("it has both a title and a text column: choose one with --text-column")
+
+
+class _RecordReader:
+    """Splits lines into cells. A line with a stray quote is a bad row, and the lines after it are parsed again."""
+
+    def __init__(self, lines: Iterator[str], delimiter: str, first_line: int) -> None:
+        csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_LENGTH))
+        self._lines, self._delimiter, self._line_number = lines, delimiter, first_line
+        self._record_lines: list[str] = []  # the lines of the current record
+        self._length = 0
+        self._to_reread: deque[str] = deque()
+
+    def _next_line(self) -> str:
+        line = self._to_reread.popleft() if self._to_reread else next(self._lines)
+        self._record_lines.append(line)
+        self._length += len(line)
+        if self._length > MAX_ROW_LENGTH:
+            raise csv.Error
+        return line
+
+    def __iter__(self) -> Iterator[_Record | BadRow]:
+        reread_until = 0
+        while True:
+            reader = csv.reader(
+                iter(self._next_line, None), delimiter=self._delimiter, skipinitialspace=True, strict=True
+            )
+            try:
+                for cells in reader:
+                    yield self._line_number, [cell.strip() for cell in cells], self._end_record()
+                return
+            except csv.Error:
+                if self._line_number >= reread_until:  # no line is read over and over
+                    reread_until = self._line_number + len(self._record_lines) - 1
+                    self._to_reread.extendleft(reversed(self._record_lines[1:]))
+                    del self._record_lines[1:]
+                yield self._misquoted(self._line_number, self._end_record())
+
+    def _end_record(self) -> str:
+        content = "".join(self._record_lines)
+        self._line_number += len(self._record_lines)
+        self._record_lines, self._length = [], 0
+        return content
+
+    def _misquoted(self, number: int, content: str) -> _Record | BadRow:
+        if len(content) > MAX_ROW_LENGTH:
+            return overlong_row(number, content)
+        if self._delimiter == "\t" and "\n" not in content[:-1]:  # most programs write TSV with no quoting at all
+            return number, [cell.strip() for cell in content.split("\t")], content
+        return BadRow(number, "a quote is not closed, or stands inside a quoted cell without being doubled", content)

@@ -1,8 +1,8 @@
-"""A file or standard input as lines of text, decompressed and decoded on the way."""
+"""Reads a file or standard input as lines of text, decompressing and decoding it."""
 
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from io import TextIOWrapper
 from pathlib import Path
@@ -13,17 +13,20 @@ from tagstream.errors import InvalidInput
 
 MAX_ROW_LENGTH = 2**20  # characters; room for the body that exports carry beside each title
 
-_UNREADABLE_KINDS = {
+_ADVICE_BY_SUFFIX = {
     **dict.fromkeys((".7z", ".zip", ".tar", ".tgz"), "unpack the archive first"),
     **dict.fromkeys((".xlsx", ".xls", ".ods", ".parquet"), "save the table as CSV first"),
 }
 
 
-class Source:
-    """Raises `InvalidInput` when the file cannot be opened, decompressed or decoded."""
+class TextFile:
+    """An open file, or standard input for the path "-". `size` and `position` count bytes as stored.
+
+    The size of a pipe is None. Raises `InvalidInput` when the file cannot be opened, decompressed or decoded.
+    """
 
     def __init__(self, path: str, encoding: str | None) -> None:
-        if advice := _UNREADABLE_KINDS.get(suffix := Path(path).suffix.lower()):
+        if advice := _ADVICE_BY_SUFFIX.get(suffix := Path(path).suffix.lower()):
             raise InvalidInput(f"{suffix} files are not read: {advice}")
         self._encoding = encoding or "UTF-8"
         with ExitStack() as stack:
@@ -45,7 +48,7 @@ class Source:
         return self.size if self._raw.closed else self._raw.tell()
 
     def lines(self) -> Iterator[str]:
-        """Each line with its "\\n". One of over `MAX_ROW_LENGTH` characters comes in pieces: see `whole_lines`."""
+        """Yields each line with its "\\n". A line of over `MAX_ROW_LENGTH` characters comes in several pieces."""
         number = 1
         try:
             for line in iter(partial(self._text.readline, MAX_ROW_LENGTH + 1), ""):
@@ -64,8 +67,17 @@ class Source:
 
 
 def whole_lines(pieces: Iterator[str]) -> Iterator[str]:
-    """One string for each line. Of an overlong line that is its first piece, so that it is never all in memory."""
+    """Yields one string for each line. An overlong line is cut to its first piece, so it is never all in memory."""
     for line in pieces:
         yield line
         while len(line) > MAX_ROW_LENGTH and line[-1] != "\n":
             line = next(pieces, "")
+
+
+@contextmanager
+def naming_file(path: str) -> Iterator[None]:
+    """Puts "cannot read PATH" before the message of any `InvalidInput` that the block raises."""
+    try:
+        yield
+    except InvalidInput as error:
+        raise InvalidInput(f"cannot read {'standard input' if path == '-' else path}: {error}") from error

@@ -2,13 +2,15 @@ import bz2
 import gzip
 import io
 import lzma
+import os
 import sys
+from pathlib import Path
 
 import pytest
 
-from tagstream.errors import InvalidInput
-from tagstream.readers import BadRow, PostFile, ReadOptions, Rejects
-from tagstream.readers.source import MAX_ROW_LENGTH
+from tagstream.errors import InvalidInput, InvalidSetting
+from tagstream.readers import BadRow, PostFile, ReadOptions, RejectsFile
+from tagstream.readers.text_file import MAX_ROW_LENGTH
 
 FILES = {
     "jsonl": '{"id": "1", "text": "Crème brûlée", "tags": ["dessert", "eggs"]}\n',
@@ -83,15 +85,16 @@ def test_position_runs_through_the_stored_bytes(tmp_path):
     ("name", "cause"), [("absent.csv", "No such file"), (".", "directory"), ("a.7z", "unpack"), ("a.XLSX", "as CSV")]
 )
 def test_what_cannot_be_opened(tmp_path, name, cause):
-    with pytest.raises(InvalidInput, match=cause), PostFile(str(tmp_path / name), "cooking", ReadOptions()):
+    with pytest.raises(InvalidInput, match=cause) as raised, PostFile(str(tmp_path / name), "cooking", ReadOptions()):
         pass
+    assert raised.type is InvalidInput
 
 
 @pytest.mark.parametrize(
     "options", [{"encoding": "klingon"}, {"encoding": "hex"}, {"format": "pdf"}, {"id_column": ""}]
 )
 def test_a_wrong_option_is_named(options):
-    with pytest.raises(InvalidInput, match="--" + next(iter(options)).replace("_", "-")):
+    with pytest.raises(InvalidSetting, match="--" + next(iter(options)).replace("_", "-")):
         ReadOptions(**options)
 
 
@@ -109,8 +112,23 @@ def test_an_overlong_line_costs_only_itself(read, format):
 
 
 def test_rejects_are_kept_only_when_there_are_some(tmp_path):
-    with Rejects(path := tmp_path / "rejects.jsonl") as rejects:
+    with RejectsFile(path := tmp_path / "rejects.jsonl", "-") as rejects:
         assert not path.exists()
         rejects.add(BadRow(3, "id is missing", '=1,"é"\n'))
     assert rejects.count == 1
     assert path.read_text("utf-8") == '{"line":3,"reason":"id is missing","content":"=1,\\"é\\"\\n"}\n'
+
+
+def test_rejects_replace_no_file_but_may_go_to_a_device(tmp_path):
+    (taken := tmp_path / "rejects.jsonl").write_text("earlier")
+    for path, written in [(taken, "rejects-2.jsonl"), (taken, "rejects-3.jsonl"), (Path(os.devnull), "null")]:
+        with RejectsFile(path, "-") as rejects:
+            rejects.add(BadRow(1, "id is missing", "{}"))
+        assert rejects.path.name == written
+    assert taken.read_text() == "earlier"
+
+
+@pytest.mark.parametrize(("name", "cause"), [(".", "is a folder"), ("absent/rejects.jsonl", "No such file")])
+def test_a_rejects_path_that_cannot_be_written_is_a_wrong_setting(tmp_path, name, cause):
+    with pytest.raises(InvalidSetting, match=cause), RejectsFile(tmp_path / name, "-") as rejects:
+        rejects.add(BadRow(1, "id is missing", "{}"))
