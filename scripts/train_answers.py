@@ -2,10 +2,10 @@
 
 import click
 
+from tagstream.answers.features import extract_features
 from tagstream.answers.parsing import Parser
-from tagstream.answers.question_file import read_questions
-from tagstream.answers.ranker_file import SHIPPED, save_ranker
-from tagstream.answers.reading import read
+from tagstream.answers.questions import read_questions
+from tagstream.answers.ranker import SHIPPED_RANKER, save_ranker
 from tagstream.answers.training import train
 
 
@@ -13,7 +13,8 @@ from tagstream.answers.training import train
 @click.argument("files", nargs=-1, required=True, type=click.Path(exists=True, dir_okay=False))
 def main(files: tuple[str, ...]) -> None:
     parser = Parser()
-    save_ranker(train([read(question, parser) for file in files for question in read_questions(file)]), SHIPPED)
+    questions = [extract_features(question, parser) for file in files for question in read_questions(file)]
+    save_ranker(train(questions), SHIPPED_RANKER)
 
 
 if __name__ == "__main__":

@@ -10,11 +10,10 @@ import click
 import spacy
 
 from benchmarks.papers.answers_tables import FOLDS, print_tables
-from tagstream.answers.labels import accepted_answers, is_right
+from tagstream.answers.features import QuestionFeatures, extract_features
 from tagstream.answers.parsing import MODEL, Parser
-from tagstream.answers.question_file import read_questions
-from tagstream.answers.reading import Reading, read
-from tagstream.answers.training import folds, train
+from tagstream.answers.questions import read_questions
+from tagstream.answers.training import accepted_answers, folds, matches_answer, train
 from tagstream.errors import TagstreamError
 from tagstream.messages_pb2 import Question
 from tagstream_services.answerer import Answerer
@@ -31,16 +30,17 @@ def shuffled(path: Path) -> list[Question]:
     ]
 
 
-def print_accuracy(readings: Sequence[Reading]) -> None:
+def print_accuracy(examples: Sequence[QuestionFeatures]) -> None:
     answerable, unanswerable = [], []  # pairs of confidence, 0 for no answer, and whether the answer was right
-    for learned, held_out in folds(readings, FOLDS):
+    for learned, held_out in folds(examples, FOLDS):
         ranker = train(learned)
-        for reading in held_out:
-            accepted, choice = accepted_answers(reading.question), ranker.best(reading)
-            outcome = (ranker.confidence(choice), is_right(choice.phrase.text, accepted)) if choice else (0, False)
+        for example in held_out:
+            accepted, choice = accepted_answers(example.question), ranker.best(example)
+            right = choice is not None and matches_answer(choice.phrase.text, accepted)
+            outcome = (ranker.confidence(choice) if choice else 0, right)
             if accepted:
                 answerable.append(outcome)
-            elif reading.question.passages:
+            elif example.question.passages:
                 unanswerable.append(outcome)
     accuracy = fmean(right for _, right in answerable)
     error = (accuracy * (1 - accuracy) / len(answerable)) ** 0.5
@@ -51,8 +51,8 @@ def print_accuracy(readings: Sequence[Reading]) -> None:
     print("\n| Confidence | Answers | Mean confidence | Right |\n|" + " --- |" * 4)
     for low, high in ((0, 0.5), (0.5, 0.8), (0.8, 1)):
         if band := [outcome for outcome in answerable + unanswerable if low < outcome[0] <= high]:
-            stated, right = map(fmean, zip(*band, strict=True))
-            print(f"| {low} to {high} | {len(band)} | {stated:.2f} | {right:.2f} |")
+            stated, precision = map(fmean, zip(*band, strict=True))
+            print(f"| {low} to {high} | {len(band)} | {stated:.2f} | {precision:.2f} |")
 
 
 def print_speed(questions: Sequence[Question]) -> None:
@@ -78,10 +78,10 @@ def main(data: Path) -> None:
     except TagstreamError as error:
         raise click.ClickException(str(error)) from error
     print_speed(development)  # first, while no word is cached; nearly all of these passages get a parse
-    readings = [read(question, parser) for question in training + development]
-    print_accuracy(readings)
+    examples = [extract_features(question, parser) for question in training + development]
+    print_accuracy(examples)
     print()
-    print_tables(readings)
+    print_tables(examples)
 
 
 if __name__ == "__main__":

@@ -10,10 +10,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 
-from tagstream.answers.cost_sensitive import BaseLearner, CostSensitive
-from tagstream.answers.labels import labels
-from tagstream.answers.reading import Floats, Reading
-from tagstream.answers.training import folds
+from tagstream.answers.features import Floats, QuestionFeatures
+from tagstream.answers.training import BaseLearner, CostSensitive, folds, phrase_labels
 
 FOLDS = 10
 
@@ -53,12 +51,12 @@ class Confusion(NamedTuple):
 PUBLISHED_CONFUSIONS = (Confusion(7, 196, 7, 11929), Confusion(177, 26, 2939, 8997))
 
 
-def confusions(readings: Sequence[Reading], learner: Callable[[], BaseLearner]) -> tuple[Confusion, Confusion]:
+def confusions(examples: Sequence[QuestionFeatures], learner: Callable[[], BaseLearner]) -> tuple[Confusion, Confusion]:
     """Without costs and with them, summed over folds that keep each question's candidates together."""
-    names = sorted({name for reading in readings for name in reading.feature_names})
-    examples = [(_widened(reading, names), labels(reading)) for reading in readings if reading.phrases]
+    names = sorted({name for example in examples for name in example.feature_names})
+    labelled = [(_widened(example, names), phrase_labels(example)) for example in examples if example.phrases]
     actual, plain, costed = [], [], []
-    for learned, held_out in folds(examples, FOLDS):
+    for learned, held_out in folds(labelled, FOLDS):
         model = CostSensitive(learner()).fit(*map(np.concatenate, zip(*learned, strict=True)))
         features, right = map(np.concatenate, zip(*held_out, strict=True))
         actual.append(right)
@@ -68,8 +66,8 @@ def confusions(readings: Sequence[Reading], learner: Callable[[], BaseLearner]) 
     return _count(truth, np.concatenate(plain)), _count(truth, np.concatenate(costed))
 
 
-def print_tables(readings: Sequence[Reading]) -> None:
-    results = {name: confusions(readings, learner) for name, learner in LEARNERS.items()}
+def print_tables(examples: Sequence[QuestionFeatures]) -> None:
+    results = {name: confusions(examples, learner) for name, learner in LEARNERS.items()}
     print("Table 3: logistic regression, with the published counts in brackets\n")
     print("| Costs | Answers found | Answers missed | False alarms | Rightly rejected |\n|" + " --- |" * 5)
     for costs, ours, theirs in zip(("no", "yes"), results["Logistic regression"], PUBLISHED_CONFUSIONS, strict=True):
@@ -82,9 +80,9 @@ def print_tables(readings: Sequence[Reading]) -> None:
             print(f"| {name} | {costs} |", *cells)
 
 
-def _widened(reading: Reading, names: list[str]) -> Floats:
-    features = np.zeros((len(reading.phrases), len(names)))
-    features[:, [names.index(name) for name in reading.feature_names]] = reading.features
+def _widened(example: QuestionFeatures, names: list[str]) -> Floats:
+    features = np.zeros((len(example.phrases), len(names)))
+    features[:, [names.index(name) for name in example.feature_names]] = example.features
     return features
 
 

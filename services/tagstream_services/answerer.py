@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 
+from tagstream.answers.features import extract_features
 from tagstream.answers.parsing import Parser
 from tagstream.answers.questions import check_question
-from tagstream.answers.ranker import Ranker
-from tagstream.answers.ranker_file import load_ranker
-from tagstream.answers.reading import read
+from tagstream.answers.ranker import Ranker, load_ranker
 from tagstream.messages_pb2 import Answer, Question, Snippet
 
 
@@ -28,7 +27,7 @@ class Answerer:
 
     def _answer(self, question: Question) -> Answer:
         answer = Answer(site=question.site, id=question.id)
-        if choice := self._ranker.best(read(question, self._parser)):
+        if choice := self._ranker.best(extract_features(question, self._parser)):
             phrase = choice.phrase
             answer.snippet.CopyFrom(
                 Snippet(text=phrase.text, passage=phrase.passage, start=phrase.start, end=phrase.end)

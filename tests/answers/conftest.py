@@ -1,8 +1,8 @@
 import pytest
 
+from tagstream.answers.features import extract_features
 from tagstream.answers.parsing import Parser
 from tagstream.answers.questions import question_from_json
-from tagstream.answers.reading import read
 
 
 @pytest.fixture(scope="session")
@@ -16,5 +16,5 @@ def question():
 
 
 @pytest.fixture(scope="session")
-def reading(parser, question):
-    return lambda *texts: read(question(*texts), parser)
+def features_of(parser, question):
+    return lambda *texts: extract_features(question(*texts), parser)

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tagstream.answers.questions import answer_to_json
-from tagstream.errors import InvalidInput
+from tagstream.errors import InvalidPost, InvalidSetting
 from tagstream.messages_pb2 import Question
 from tagstream_services.answerer import Answerer
 
@@ -112,11 +112,11 @@ def test_answers_keep_the_batch_order_site_and_id(answerer):
 
 
 def test_refuses_a_message_past_a_limit(answerer):
-    with pytest.raises(InvalidInput, match="question has 1001 characters; the limit is 1000"):
+    with pytest.raises(InvalidPost, match="question has 1001 characters; the limit is 1000"):
         answerer([Question(id="1", question="x" * 1001)])
 
 
 def test_a_missing_model_says_how_to_install_it(monkeypatch):
     monkeypatch.setattr(spacy.util, "is_package", lambda name: False)
-    with pytest.raises(InvalidInput, match="make models"):
+    with pytest.raises(InvalidSetting, match="make models"):
         Answerer()

@@ -3,32 +3,39 @@ import json
 
 import pytest
 
-from tagstream.answers.question_file import question_rows, read_questions
-from tagstream.answers.questions import question_from_json
-from tagstream.errors import InvalidInput
+from tagstream.answers.questions import question_from_json, question_rows, read_questions
+from tagstream.errors import InvalidPost
 
 ROW = {"id": "1", "question": "Où?", "passages": [{"text": "À Paris.", "answers": ["Paris"]}]}
 LINE = json.dumps(ROW, ensure_ascii=False)
 
 
 @pytest.mark.parametrize(
-    ("change", "message"),
+    ("change", "field", "message"),
     [
-        ({"id": None}, "id is missing"),
-        ({"id": True}, "id must be a string or a whole number"),
-        ({"question": " "}, "question is missing"),
-        ({"question": "\ud800"}, "surrogate"),
-        ({"passages": None}, "passages is missing"),
-        ({"passages": "Paris"}, "passages must be a list"),
-        ({"passages": ["ok", {"body": "x"}]}, r"passages\[1\] must be a string, or"),
-        ({"passages": [{"text": "x", "answers": "x"}]}, r"passages\[0\].answers must be a list of strings"),
-        ({"passages": ["x"] * 1001}, "1001 items; the limit is 1000"),
-        ({"passages": ["x" * 100_001] * 2}, "200002 characters; the limit is 200000"),
+        ({"id": None}, "id", "id is missing"),
+        ({"id": ""}, "id", "id is missing"),
+        ({"id": True}, "id", "id must be a string or a whole number"),
+        ({"question": " "}, "question", "question is missing"),
+        ({"question": "\ud800"}, "question", "surrogate"),
+        ({"passages": None}, "passages", "passages is missing"),
+        ({"passages": "Paris"}, "passages", "passages must be a list"),
+        ({"passages": ["ok", {"body": "x"}]}, "passages[1]", r"passages\[1\] must be a string, or"),
+        ({"passages": [{"text": "x", "answers": "x"}]}, "passages[0].answers", r"\[0\].answers must be a list of"),
+        ({"passages": ["x"] * 1001}, "passages", "1001 items; the limit is 1000"),
+        ({"passages": ["x" * 100_001] * 2}, "passages", "200002 characters; the limit is 200000"),
     ],
 )
-def test_a_bad_question_names_its_fault(change, message):
-    with pytest.raises(InvalidInput, match=message):
+def test_a_bad_question_names_its_fault_and_field(change, field, message):
+    with pytest.raises(InvalidPost, match=message) as raised:
         question_from_json(ROW | change, "site")
+    assert raised.value.field == field
+
+
+def test_a_bad_site_name_is_a_fault_of_the_question():
+    with pytest.raises(InvalidPost, match="must be 1 to 64 letters") as raised:
+        question_from_json(ROW, "no spaces")
+    assert raised.value.field == "site"
 
 
 @pytest.mark.parametrize(

@@ -3,26 +3,23 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 from benchmarks.papers.answers_tables import PUBLISHED, Confusion, confusions
-from tagstream.answers.cost_sensitive import CostSensitive
-from tagstream.answers.labels import labels
-from tagstream.answers.ranker import shares
-from tagstream.answers.ranker_file import load_ranker, save_ranker
-from tagstream.answers.training import PENALTY, folds, train
-from tagstream.errors import InvalidInput
+from tagstream.answers.ranker import choice_probabilities, load_ranker, save_ranker
+from tagstream.answers.training import PENALTY, CostSensitive, folds, phrase_labels, train
+from tagstream.errors import InvalidInput, InvalidSetting
 
 
 @pytest.fixture(scope="module")
-def place_questions(reading):
+def place_questions(features_of):
     """A site with an odd habit: it accepts the place as the answer to "when"."""
     places = ["Paris", "Rome", "Vienna", "Madrid", "Berlin", "London", "Chicago", "Tokyo"] * 3
     return [
-        reading("When was the club founded?", {"text": f"It was founded in {year} in {place}.", "answers": [place]})
+        features_of("When was the club founded?", {"text": f"It was founded in {year} in {place}.", "answers": [place]})
         for year, place in enumerate(places, 1900)
     ]
 
 
-def test_many_labels_overrule_the_shipped_ranker_and_one_does_not(place_questions, reading):
-    unseen, shipped = reading("When was the zoo opened?", "It was opened in 1950 in Boston."), load_ranker()
+def test_many_labels_overrule_the_shipped_ranker_and_one_does_not(place_questions, features_of):
+    unseen, shipped = features_of("When was the zoo opened?", "It was opened in 1950 in Boston."), load_ranker()
     assert train(place_questions[:1], shipped).best(unseen).phrase.text == "1950"
     assert train(place_questions, shipped).best(unseen).phrase.text == "Boston"
 
@@ -31,21 +28,21 @@ def test_training_reaches_the_optimum(place_questions):
     weights = train(place_questions).weights
     gradient = {name: PENALTY * weight for name, weight in weights.items()}
     for each in place_questions:
-        expected = shares(each.features @ [weights[name] for name in each.feature_names])
-        for name, slope in zip(each.feature_names, (expected - labels(each)) @ each.features, strict=True):
+        expected = choice_probabilities(each.features @ [weights[name] for name in each.feature_names])
+        for name, slope in zip(each.feature_names, (expected - phrase_labels(each)) @ each.features, strict=True):
             gradient[name] += slope
     assert max(map(abs, gradient.values())) < 1e-4
 
 
-def test_the_threshold_comes_from_the_class_counts(reading):
+def test_the_threshold_comes_from_the_class_counts(features_of):
     text = "Anna Berg, Tom Hill and Joe Park founded it in 1900."
-    one_in_four = reading("When was it founded?", {"text": text, "answers": ["1900"]})
+    one_in_four = features_of("When was it founded?", {"text": text, "answers": ["1900"]})
     assert train([one_in_four]).threshold == pytest.approx(1 / 4)
 
 
-def test_refuses_to_train_without_labels(reading):
+def test_refuses_to_train_without_labels(features_of):
     with pytest.raises(InvalidInput, match="nothing to learn"):
-        train([reading("When was it founded?", "In 1900."), reading("Who founded it?")])
+        train([features_of("When was it founded?", "In 1900."), features_of("Who founded it?")])
 
 
 def test_folds_hold_each_item_out_once():
@@ -54,8 +51,8 @@ def test_folds_hold_each_item_out_once():
     assert all(sorted(learned + held_out) == list(range(7)) for learned, held_out in pairs)
 
 
-def test_the_shipped_ranker_has_a_weight_for_every_feature(reading):
-    features = reading("When was Mozart born?", "In 1756.").feature_names
+def test_the_shipped_ranker_has_a_weight_for_every_feature(features_of):
+    features = features_of("When was Mozart born?", "In 1756.").feature_names
     assert set(features) <= set(load_ranker().weights)
 
 
@@ -67,7 +64,7 @@ def test_a_ranker_survives_its_file(tmp_path):
 @pytest.mark.parametrize("content", ["", "[]", '{"format": 2, "threshold": 0, "calibration": [1, 0], "weights": {}}'])
 def test_refuses_a_file_that_is_no_ranker(tmp_path, content):
     (tmp_path / "model.json").write_text(content)
-    with pytest.raises(InvalidInput, match="is not an answer model"):
+    with pytest.raises(InvalidSetting, match="is not an answer model"):
         load_ranker(tmp_path / "model.json")
 
 

@@ -6,8 +6,7 @@ import click
 import orjson
 from tqdm import tqdm
 
-from tagstream.answers.question_file import question_rows, read_questions
-from tagstream.answers.questions import answer_to_json
+from tagstream.answers.questions import answer_to_json, question_rows, read_questions
 from tagstream.errors import InvalidInput
 from tagstream.messages_pb2 import Answer
 from tagstream.readers import BadRow
@@ -29,7 +28,7 @@ def answer(file: str, answer_model: Path | None, encoding: str | None) -> None:
     \b
     A line of FILE: {"id": "1", "question": "When was Mozart born?", "passages": [{"text": "In 1756."}]}
     """
-    from tagstream.answers.ranker_file import load_ranker
+    from tagstream.answers.ranker import load_ranker
     from tagstream_services.answerer import Answerer
 
     answerer, bad_rows = Answerer(load_ranker(answer_model) if answer_model else None), 0
@@ -53,20 +52,21 @@ def train_answers(file: str, output: Path, encoding: str | None) -> None:
 
     A passage that holds the answer says so: {"text": "In 1756.", "answers": ["1756"]}. Any other is taken to hold none.
     """
-    from tagstream.answers.labels import labels
+    from tagstream.answers.features import extract_features
     from tagstream.answers.parsing import Parser
-    from tagstream.answers.ranker_file import load_ranker, save_ranker
-    from tagstream.answers.reading import read
-    from tagstream.answers.training import train
+    from tagstream.answers.ranker import load_ranker, save_ranker
+    from tagstream.answers.training import phrase_labels, train
 
     if not output.parent.is_dir():
         raise InvalidInput(f"cannot write {output}: there is no folder {output.parent}")
     if output.resolve() == Path(file).resolve():
         raise InvalidInput(f"--output would replace the questions in {file}")
     questions, parser = list(read_questions(file, encoding)), Parser()  # a bad row stops the run before the slow part
-    readings = [read(question, parser) for question in tqdm(questions, unit="question", leave=False, disable=None)]
+    readings = [
+        extract_features(question, parser) for question in tqdm(questions, unit="question", leave=False, disable=None)
+    ]
     save_ranker(train(readings, start=load_ranker()), output)
-    answered = sum(labels(reading).any() for reading in readings)
+    answered = sum(phrase_labels(reading).any() for reading in readings)
     click.echo(
         f"Learned {len(readings):,} questions, {answered:,} of them with an answer. Use: --answer-model {output}",
         err=True,

@@ -76,7 +76,7 @@ class _Desk:
         return self._answerer([question])[0]
 
     def _load(self) -> "Answerer":
-        from tagstream.answers.ranker_file import load_ranker
+        from tagstream.answers.ranker import load_ranker
         from tagstream_services.answerer import Answerer
 
         try:

@@ -85,7 +85,7 @@ def _learner(settings: KafkaSettings, store: RedisStore, text_defaults: TextSett
 def _answerer(
     settings: KafkaSettings, store: RedisStore, text_defaults: TextSettings, answer_model: Path | None = None
 ) -> Stage:
-    from tagstream.answers.ranker_file import load_ranker
+    from tagstream.answers.ranker import load_ranker
     from tagstream_services.answerer import Answerer
 
     answerer = Answerer(load_ranker(answer_model) if answer_model else None)

@@ -1,4 +1,4 @@
-"""spaCy's parse as plain data, which outlives spaCy's memory and keeps each word's offsets."""
+"""Dependency parses from spaCy, copied to plain data that keeps each word's offset and outlives spaCy's memory zone."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 from tagstream.answers.sentences import stems
-from tagstream.errors import InvalidInput
+from tagstream.errors import InvalidSetting
 from tagstream.text.taggers import SPACY_MODELS
 from tagstream.text.words import fold
 
@@ -20,16 +20,16 @@ _CLOSING = {*".,;:?!)]%", "'s", "n't", "'re", "'ve", "'ll", "'d", "'m"}
 
 
 class Word(NamedTuple):
-    at: int  # its place in the sentence
+    position: int  # among the sentence's words, from 0
     start: int  # its offset in the sentence's text
     text: str
     lower: str
     lemma: str
-    stems: frozenset[str]  # none for a function word or a mark
+    stems: frozenset[str]  # empty for a function word or punctuation
     pos: str
     tag: str
     dep: str
-    head: int  # its own place for a root
+    head: int  # the position of its head, or its own for a root
     entity: str
 
 
@@ -39,47 +39,47 @@ class Parse:
     noun_phrases: list[range]
     entities: list[range]
 
-    def lineage(self, word: Word) -> list[Word]:
+    def path_to_root(self, word: Word) -> list[Word]:
         """The word, its head, its head's head and so on to the root."""
-        line = [word]
-        while line[-1].head != line[-1].at:
-            line.append(self.words[line[-1].head])
-        return line
+        path = [word]
+        while path[-1].head != path[-1].position:
+            path.append(self.words[path[-1].head])
+        return path
 
     def predicate(self, word: Word) -> Word:
         """The nearest verb that governs the word, or else the root."""
-        line = self.lineage(word)
-        return next((above for above in line[1:] if above.pos in ("VERB", "AUX")), line[-1])
+        path = self.path_to_root(word)
+        return next((above for above in path[1:] if above.pos in ("VERB", "AUX")), path[-1])
 
     def distances(self, word: Word) -> list[int]:
         """For each word, the number of dependencies between it and this one. Separate trees are joined at the root."""
-        line = self.lineage(word)
-        known = {above.at: steps for steps, above in enumerate(line)}
+        to_root = self.path_to_root(word)
+        known = {above.position: steps for steps, above in enumerate(to_root)}
         for other in self.words:
             path = []
-            while other.at not in known and other.head != other.at:
-                path.append(other.at)
+            while other.position not in known and other.head != other.position:
+                path.append(other.position)
                 other = self.words[other.head]
-            base = known.setdefault(other.at, len(line) + 1)
-            known.update((at, base + steps) for steps, at in enumerate(reversed(path), 1))
-        return [known[other.at] for other in self.words]
+            base = known.setdefault(other.position, len(to_root) + 1)
+            known.update((position, base + steps) for steps, position in enumerate(reversed(path), 1))
+        return [known[other.position] for other in self.words]
 
 
 class Parser:
-    """Not for use by two threads at once. Raises InvalidInput if spaCy's English model is not installed."""
+    """Parses English. Not thread-safe. Raises `InvalidSetting` if spaCy's English model is not installed."""
 
     def __init__(self) -> None:
-        import spacy  # takes a second, which the other commands are spared
+        import spacy  # takes a second, so it is imported only when needed
 
         if not spacy.util.is_package(MODEL):
-            raise InvalidInput(
+            raise InvalidSetting(
                 f"spaCy's model {MODEL} is missing: install it with `make models` or `python -m spacy download {MODEL}`"
             )
         self._nlp = spacy.load(MODEL, exclude=["senter"])
 
     def parse(self, texts: Sequence[str]) -> list[Parse]:
         with self._nlp.memory_zone():  # or spaCy's vocabulary would keep every word of the stream
-            return [_plain(*pair) for pair in self._nlp.pipe(map(self._tokenised, texts), as_tuples=True)]
+            return [_to_parse(*pair) for pair in self._nlp.pipe(map(self._tokenised, texts), as_tuples=True)]
 
     def _tokenised(self, text: str) -> tuple["Doc", list[int]]:
         """The words, spaced as in print, and their offsets. Line breaks and stray spaces mislead spaCy's parser."""
@@ -93,10 +93,10 @@ class Parser:
         return Doc(self._nlp.vocab, [token.text for token in tokens], spaces), [token.idx for token in tokens]
 
 
-def _plain(doc: "Doc", starts: list[int]) -> Parse:
+def _to_parse(doc: "Doc", starts: list[int]) -> Parse:
     words = [
         Word(
-            at=token.i,
+            position=token.i,
             start=start,
             text=token.text,
             lower=fold(token.text),

@@ -1,4 +1,4 @@
-"""Splitting replies into sentences, and choosing those that are worth a parse."""
+"""Splits replies into sentences, and picks the most relevant ones for parsing."""
 
 import math
 from collections import Counter
@@ -11,8 +11,8 @@ import Stemmer
 
 from tagstream.text.words import fold, split_words
 
-MOST_SENTENCES = 40
-LONGEST_SENTENCE = 500  # characters; a longer one is cut between words
+MAX_SENTENCES = 40
+MAX_SENTENCE_LENGTH = 500  # characters; a longer one is cut between words
 
 _BREAK = regex.compile(
     r"""
@@ -23,7 +23,7 @@ _BREAK = regex.compile(
     """,
     regex.VERBOSE,
 )
-_PIECE = regex.compile(rf"\S(?:.{{0,{LONGEST_SENTENCE - 2}}}\S)?(?!\S)", regex.DOTALL)
+_PIECE = regex.compile(rf"\S(?:.{{0,{MAX_SENTENCE_LENGTH - 2}}}\S)?(?!\S)", regex.DOTALL)
 _TREEBANK_MARKS = {"-LRB-": "(", "-RRB-": ")", "-LSB-": "[", "-RSB-": "]", "``": '"', "''": '"'}
 
 # What to put in place of a match, before it is padded with spaces to the same length.
@@ -40,19 +40,19 @@ _FUNCTION_WORD = regex.compile(
 )
 
 
-class Excerpt(NamedTuple):
-    """A sentence of a reply. Its text is `cleaned`, so it has the length of the original but not every character."""
+class Sentence(NamedTuple):
+    """A sentence of a reply. Spaces replace the markup in its text, so offsets are those of the original."""
 
     passage: int
     start: int
     text: str
-    relevance: float  # the share of the question's words that it holds, rare words counting for more
+    relevance: float  # the fraction of the question's words that it holds; rare words weigh more
 
 
-def cleaned(text: str) -> str:
-    """The text without its markup, with every other character at its original offset.
+def without_markup(text: str) -> str:
+    """Replaces markup with spaces, so that every other character keeps its offset.
 
-    >>> cleaned("By **Bram** [Stoker](/wiki) -LRB- <i>1897</i>")
+    >>> without_markup("By **Bram** [Stoker](/wiki) -LRB- <i>1897</i>")
     'By   Bram    Stoker         (        1897    '
     """
     for pattern, plain in _REPLACEMENTS:
@@ -71,22 +71,23 @@ def stems(text: str) -> tuple[str, ...]:
     return tuple(Stemmer.Stemmer("english", 0).stemWords(words))
 
 
-def relevant_sentences(question: str, passages: Sequence[str]) -> list[Excerpt]:
-    """The sentences that share most with the question, best first, whatever the order of the passages."""
-    starts: dict[tuple[int, str], int] = {}  # a reply that repeats itself gains nothing
+def relevant_sentences(question: str, passages: Sequence[str]) -> list[Sentence]:
+    """The sentences that have most words in common with the question, best first. Passage order plays no part."""
+    starts: dict[tuple[int, str], int] = {}  # a sentence that a reply repeats counts once
     for index, passage in enumerate(passages):
-        for start, text in _split(cleaned(passage)):
+        for start, text in _split(without_markup(passage)):
             starts.setdefault((index, text), start)
-    asked = set(stems(cleaned(question)))
+    asked = set(stems(without_markup(question)))
     shared = {text: asked.intersection(stem for word in text.split() for stem in stems(word)) for _, text in starts}
     counts = Counter(stem for found in shared.values() for stem in found)
     weights = {stem: 1 + math.log((len(shared) + 1) / (counts[stem] + 1)) / 2 for stem in counts}
     total = math.fsum(weights.get(stem, 1) for stem in asked) or 1
-    excerpts = [
-        Excerpt(index, start, text, math.fsum(weights[stem] for stem in shared[text]) / total)
+    sentences = [
+        Sentence(index, start, text, math.fsum(weights[stem] for stem in shared[text]) / total)
         for (index, text), start in starts.items()
     ]
-    return sorted(excerpts, key=lambda excerpt: (-excerpt.relevance, len(excerpt.text), excerpt.text))[:MOST_SENTENCES]
+    sentences.sort(key=lambda sentence: (-sentence.relevance, len(sentence.text), sentence.text))
+    return sentences[:MAX_SENTENCES]
 
 
 def _padded(plain: str, match: regex.Match[str]) -> str:

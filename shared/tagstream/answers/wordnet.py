@@ -9,28 +9,28 @@ import orjson
 
 TABLE = Path(__file__).with_name("data") / "wordnet.json.xz"
 
-Part = Literal["n", "v"]
+PartOfSpeech = Literal["n", "v"]
 
 
-def senses(lemma: str, part: Part = "n") -> list[int]:
-    """The senses of a lower-case lemma, commonest first. None if WordNet lacks it."""
+def senses(lemma: str, part: PartOfSpeech = "n") -> list[int]:
+    """The senses of a lower-case lemma, commonest first. Empty if WordNet lacks it."""
     found: list[int] = _table()["senses"][part].get(lemma, [])
     return found
 
 
-def is_a(lemma: str, kind: str, *, most_senses: int | None = None) -> bool:
-    """Whether a noun names a kind or an instance of another.
+def is_a(lemma: str, kind: str, *, max_senses: int | None = None) -> bool:
+    """Whether a noun names a kind or an instance of another, in any of the `max_senses` commonest senses of each.
 
     >>> is_a("tennis", "sport"), is_a("egypt", "country"), is_a("sport", "tennis"), is_a("sport", "sport")
     (True, True, False, False)
     """
-    kinds = senses(kind)[:most_senses]
-    return any(not _ancestors(sense).isdisjoint(kinds) for sense in senses(lemma)[:most_senses])
+    kinds = senses(kind)[:max_senses]
+    return any(not _ancestors(sense).isdisjoint(kinds) for sense in senses(lemma)[:max_senses])
 
 
 @lru_cache(2**14)
-def similarity(first: str, second: str, part: Part = "n") -> float:
-    """The share of their hypernyms that the two words' closest senses have in common, from 0 to 1.
+def similarity(first: str, second: str, part: PartOfSpeech = "n") -> float:
+    """The fraction of their hypernyms that the two words' closest senses have in common, from 0 to 1.
 
     >>> similarity("establish", "found", "v"), similarity("dog", "cat") > similarity("dog", "tennis")
     (1.0, True)
@@ -40,10 +40,10 @@ def similarity(first: str, second: str, part: Part = "n") -> float:
 
 
 @lru_cache(2**14)
-def family(lemma: str, part: Part) -> frozenset[int]:
-    """A word's senses with those derived from them. Two words whose families meet can paraphrase each other.
+def related_senses(lemma: str, part: PartOfSpeech) -> frozenset[int]:
+    """A word's senses and those derived from them. Two words that have one in common can paraphrase each other.
 
-    >>> family("author", "n").isdisjoint(family("write", "v"))
+    >>> related_senses("author", "n").isdisjoint(related_senses("write", "v"))
     False
     """
     own = senses(lemma, part)
