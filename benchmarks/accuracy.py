@@ -9,8 +9,7 @@ from statistics import fmean
 
 from benchmarks import datasets
 from benchmarks.datasets import LANGUAGES, Post
-from tagstream.evaluation.confidence import Confidences
-from tagstream.evaluation.trial import Guess
+from tagstream.evaluation.metrics import Calibration, Prediction
 from tagstream.suggestions import Suggestions
 from tagstream.tags import tag_key
 from tagstream.text.settings import CHOICES
@@ -50,12 +49,12 @@ def headline(data: Path) -> None:
 
 
 def calibration_error(answers: list[Suggestions], test: list[Post]) -> float:
-    confidences = Confidences()
+    calibration = Calibration()
     for answer, post in zip(answers, test, strict=True):
         if true := set(map(tag_key, post["tags"])):
-            guesses = [Guess(tag_key(tag), tag, chance, yes, tag_key(tag) in true) for tag, chance, yes, _ in answer]
-            confidences.add(guesses, len(true))
-    return float(confidences.figures()["calibration_error"])
+            predictions = [Prediction(key := tag_key(tag), tag, p, yes, key in true) for tag, p, yes, _ in answer]
+            calibration.add(predictions, len(true))
+    return float(calibration.figures()["calibration_error"])
 
 
 def decisions(data: Path) -> None:

@@ -9,8 +9,7 @@ from sklearn import metrics
 from sklearn.calibration import calibration_curve
 from sklearn.preprocessing import MultiLabelBinarizer
 
-from tagstream.evaluation.curve import PopularTags
-from tagstream.evaluation.full_scorecard import FullScorecard
+from tagstream.evaluation.full_scorecard import FullScorecard, PopularityBaseline
 from tagstream.evaluation.scorecard import Scorecard
 from tagstream.messages_pb2 import Event, Result
 from tests.evaluation.results import TAGS, figures_of, random_results, result
@@ -75,11 +74,11 @@ def test_the_curve_covers_each_post_once():
 
 
 def test_the_baseline_offers_the_most_used_tags():
-    popular, uses = PopularTags(), Counter()
+    popular, uses = PopularityBaseline(), Counter()
     for each in RESULTS:
         popular.learn(tags := set(each.event.tags.names))
         uses.update(tags)
-        assert [uses[tag] for tag in popular.leaders] == [count for _, count in uses.most_common(5)]
+        assert [uses[tag] for tag in popular.top] == [count for _, count in uses.most_common(5)]
 
 
 def test_the_baseline_is_tested_before_it_learns():

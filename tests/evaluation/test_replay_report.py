@@ -6,7 +6,7 @@ import random
 import pytest
 from click.testing import CliRunner
 
-from tagstream.errors import InvalidInput
+from tagstream.errors import InvalidSetting
 from tagstream_services.cli import tagstream
 
 
@@ -64,6 +64,6 @@ def test_posts_that_were_learned_before_are_no_tests(replay):
     ("path", "cause"), [("absent/report.html", "No such file"), ("posts.jsonl", "the file to be replayed")]
 )
 def test_a_bad_report_path_is_refused_before_the_replay(replay, tmp_path, path, cause):
-    with pytest.raises(InvalidInput, match=f"cannot write the report to .*{cause}"):
+    with pytest.raises(InvalidSetting, match=f"cannot write the report to .*{cause}"):
         replay(posts_on_topics(1), "--report", tmp_path / path)
     assert not (tmp_path / "state").exists()

@@ -1,8 +1,10 @@
 from html.parser import HTMLParser
 
+import pygal
 import pytest
 
-from tagstream.errors import InvalidInput
+from tagstream.errors import InvalidSetting
+from tagstream.evaluation.charts import bare_svg
 from tagstream.evaluation.report import check_writable, render
 from tests.evaluation.results import figures_of, random_results, result
 
@@ -67,10 +69,18 @@ def test_a_long_tail_of_tags_is_cut():
     assert page.elements.count("tr") < 1100
 
 
+def test_a_bare_chart_has_no_script_style_or_random_id():
+    chart = pygal.XY()
+    chart.add("", [(0, 0), (1, 1)])
+    svg = bare_svg(chart)
+    assert svg.startswith("<svg")
+    assert [part for part in ("<script", "<style", " style=", chart.uuid) if part in svg] == []
+
+
 def test_checking_a_path_leaves_it_as_it_was(tmp_path):
     (old := tmp_path / "old.html").write_text("last week's")
     check_writable(old)
     check_writable(tmp_path / "new.html")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["last week's"]
-    with pytest.raises(InvalidInput, match="Is a directory"):
+    with pytest.raises(InvalidSetting, match="Is a directory"):
         check_writable(tmp_path)

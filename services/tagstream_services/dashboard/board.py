@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 from tagstream.errors import TagstreamError
-from tagstream.evaluation.trial import share
+from tagstream.evaluation.scorecard import ratio
 from tagstream_services.dashboard import charts, tags
 from tagstream_services.dashboard.broker import BrokerWatch
 from tagstream_services.dashboard.stages import Stage, embedded_stages
@@ -60,9 +60,9 @@ class Board:
         use = tags.use_of(self._replica(model), name)
         return use | {
             "selected": round(tally["selected"]),
-            "precision": share(tally["kept"], tally["selected"]),
+            "precision": ratio(tally["kept"], tally["selected"]),
             "chosen": round(tally["chosen"]),
-            "recall": share(tally["found"], tally["chosen"]),
+            "recall": ratio(tally["found"], tally["chosen"]),
             "words": self._vocabulary(model).strongest(name) if use["posts"] else [],
         }
 
@@ -74,7 +74,7 @@ class Board:
             "posts": size.posts,
             "tags": size.tags,
             "quality": quality(recent),
-            "kept": {"share": share(kept["kept"], kept["selected"]), "shown": kept is shown},
+            "kept": {"share": ratio(kept["kept"], kept["selected"]), "shown": kept is shown},
             "feed": feed.read(self._store, site),
             "trends": tags.trends(self._replica(model)),
         }

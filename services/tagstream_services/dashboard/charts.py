@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 import pygal
 from pygal.style import Style
 
+from tagstream.evaluation.charts import bare_svg
 from tagstream_services.dashboard.timeline import Timeline, quality
 from tagstream_services.live import latency, tallies
 from tagstream_services.live.tallies import POINTS, Counts
@@ -61,24 +62,14 @@ def _chart(
         xrange=(0, POINTS),
         x_labels=[{"value": n * POINTS / 2, "label": text} for n, text in enumerate((*_TICKS[span], "now"))],
         y_labels=[{"value": n * top / 2, "label": label(n * top / 2) if n else "0"} for n in range(3)],
-        truncate_label=-1,
-        show_legend=False,
         show_dots=len(points[0]) < 3,  # too few for a line to be seen
         dots_size=3,
         fill=fill,
         style=Style(label_font_size=12, major_label_font_size=12),
-        css=[],
-        js=[],
-        disable_xml_declaration=True,
     )
     for line in points:
         chart.add("", line)
-    svg = chart.render_tree()
-    for unused in [*svg.findall("defs"), *svg.findall("title")]:
-        svg.remove(unused)
-    for node in svg.iter():  # the page forbids inline styles
-        node.attrib.pop("style", None)
-    return str(pygal.etree.etree.tostring(svg, encoding="unicode"))
+    return bare_svg(chart)
 
 
 def _round_up(value: float) -> float:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from tagstream.evaluation.trial import share
+from tagstream.evaluation.scorecard import ratio
 from tagstream_services.dashboard.timeline import Timeline
 from tagstream_services.kafka.lag import Progress
 
@@ -34,7 +34,7 @@ def embedded_stages(timeline: Timeline, waiting: int) -> list[Stage]:
             "flowing" if rate else "idle",
             rate,
             waiting if name == _EMBEDDED[0] else 0,
-            seconds_each=share(latest[f"seconds/{name}"], latest["timed"]),
+            seconds_each=ratio(latest[f"seconds/{name}"], latest["timed"]),
         )
         for name in _EMBEDDED
     ]
@@ -56,7 +56,7 @@ class KafkaStages:
     def _stage(self, name: str, reached: Progress, now: float) -> Stage:
         seen = [(time, progress[name].done) for time, progress in self._looks if name in progress]
         (start, first), (_, previous) = seen[0], seen[max(0, len(seen) - 2)]
-        rate = share(max(0, reached.done - first), now - start)
+        rate = ratio(max(0, reached.done - first), now - start)
         if not reached.waiting or reached.done != previous or len(seen) == 1:
             self._still_since.pop(name, None)
         still = now - self._still_since.setdefault(name, now) if reached.waiting else 0

@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass
 from typing import Any, Self
 
-from tagstream.evaluation.trial import share
+from tagstream.evaluation.scorecard import ratio
 from tagstream.stores.base import Store
 from tagstream_services.live import latency, tallies
 from tagstream_services.live.recorder import WRITE_SECONDS
@@ -43,4 +43,4 @@ class Timeline:
 
 def quality(tally: Counts) -> dict[str, Any]:
     names = {"precision_at_1": "first_right", "recall_at_5": "recall", "abstained": "abstained"}
-    return {"tests": round(tally["tests"])} | {name: share(tally[own], tally["tests"]) for name, own in names.items()}
+    return {"tests": round(tally["tests"])} | {name: ratio(tally[own], tally["tests"]) for name, own in names.items()}

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from tagstream.evaluation.trial import PLACES, true_keys
+from tagstream.evaluation.scorecard import TOP_K, true_tag_keys
 from tagstream.ledger import supersedes
 from tagstream.messages_pb2 import Result
 from tagstream.stores.base import Store
@@ -35,7 +35,7 @@ class Quality:
         judged = [result for result in results if result.held_out and result.event.HasField("tags")]
         earlier = _given_before(store, site, judged)
         for result in judged:
-            true, given = true_keys(result), earlier.get(result.event.id)
+            true, given = true_tag_keys(result), earlier.get(result.event.id)
             self._review(given or result, true, self.shown if given else self.overall)
             if true:
                 self._test(result, true)
@@ -58,7 +58,7 @@ class Quality:
                 of_tag["posts"] += key not in true  # the others are counted as tests
 
     def _test(self, result: Result, true: set[str]) -> None:
-        ranked, tally = [tag_key(suggestion.tag) for suggestion in result.suggestions[:PLACES]], self.overall
+        ranked, tally = [tag_key(suggestion.tag) for suggestion in result.suggestions[:TOP_K]], self.overall
         tally["tests"] += 1
         tally["abstained"] += not ranked
         tally["first_right"] += bool(ranked) and ranked[0] in true

@@ -1,1 +1,1 @@
-"""How good the suggestions were, on posts that were scored before they were learned."""
+"""Measures the suggestions on posts that were scored before they were learned (progressive validation)."""

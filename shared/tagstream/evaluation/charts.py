@@ -1,4 +1,4 @@
-"""The report's charts, as SVG. They hold no user's text, and the page's style sheet colours them."""
+"""Draws charts as SVG: the report's, and any pygal chart. They hold no user's text, and the page's CSS colours them."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -15,8 +15,19 @@ _PERCENTAGES = {step / 4: f"{step / 4:.0%}" for step in range(5)}
 _LONGEST_LINEAR_AXIS = 2000
 
 
+def bare_svg(chart: pygal.XY) -> str:
+    """Renders a chart as an `<svg>` element to embed in a page, with no legend, script, styles or id."""
+    svg = chart.render_tree(css=[], js=[], show_legend=False, truncate_label=-1, disable_xml_declaration=True)
+    for unused in [*svg.findall("defs"), *svg.findall("title")]:  # settings for a script that the pages do without
+        svg.remove(unused)
+    del svg.attrib["id"]  # random, and equal figures should give an equal page
+    for node in svg.iter():  # the dashboard's content security policy forbids inline styles
+        node.attrib.pop("style", None)
+    return str(pygal.etree.etree.tostring(svg, encoding="unicode"))
+
+
 def learning_curve(curve: Sequence[Row], measure: str) -> Markup:
-    """Each point stands at the middle of its stretch of posts."""
+    """Each point stands at the middle of its window of posts."""
     posts = curve[-1]["last"]
     scale: Callable[[float], float]
     if posts > _LONGEST_LINEAR_AXIS:
@@ -24,10 +35,10 @@ def learning_curve(curve: Sequence[Row], measure: str) -> Markup:
     else:
         step = next(step for step in (25, 50, 100, 200, 500) if posts <= 5 * step)
         scale, ticks = float, list(range(0, posts + 1, step))
-    places = [scale((point["first"] + point["last"]) / 2) for point in curve]
+    middles = [scale((point["first"] + point["last"]) / 2) for point in curve]
     return _chart(
-        [(x, point[measure]) for x, point in zip(places, curve, strict=True)],
-        [(x, point["baseline"][measure]) for x, point in zip(places, curve, strict=True)],
+        [(x, point[measure]) for x, point in zip(middles, curve, strict=True)],
+        [(x, point["baseline"][measure]) for x, point in zip(middles, curve, strict=True)],
         "Posts so far",
         {scale(tick): f"{tick:,}" for tick in ticks},
         scale(posts),
@@ -46,7 +57,7 @@ def trade_off(thresholds: Sequence[Row]) -> Markup:
     )
 
 
-def _chart(main: Line, beside: Line, x_title: str, ticks: dict[float, str] = _PERCENTAGES, end: float = 1) -> Markup:
+def _chart(main: Line, second: Line, x_title: str, ticks: dict[float, str] = _PERCENTAGES, end: float = 1) -> Markup:
     chart = pygal.XY(
         width=420,
         height=290,
@@ -57,18 +68,9 @@ def _chart(main: Line, beside: Line, x_title: str, ticks: dict[float, str] = _PE
         x_title=x_title,
         x_labels=[{"value": value, "label": label} for value, label in ticks.items()],
         y_labels=[{"value": value, "label": label} for value, label in _PERCENTAGES.items()],
-        truncate_label=-1,
-        show_legend=False,
         dots_size=2.5,
         style=Style(label_font_size=13, major_label_font_size=13, title_font_size=13),
-        css=[],
-        js=[],
-        disable_xml_declaration=True,
     )
     chart.add("", list(main))
-    chart.add("", list(beside), show_dots=False)
-    svg = chart.render_tree()
-    for unused in [*svg.findall("defs"), *svg.findall("title")]:  # settings for a script that the page does without
-        svg.remove(unused)
-    del svg.attrib["id"]  # random, and equal figures should give an equal page
-    return Markup(pygal.etree.etree.tostring(svg, encoding="unicode"))
+    chart.add("", list(second), show_dots=False)
+    return Markup(bare_svg(chart))
