@@ -4,7 +4,7 @@ from functools import cache
 
 import pytest
 
-from tagstream.errors import InvalidInput
+from tagstream.errors import InvalidSetting
 from tagstream.text import taggers
 from tagstream.text.words import split_words
 
@@ -61,7 +61,7 @@ def test_unicode_forms_give_the_same_words():
 
 def test_a_missing_model_says_how_to_install_it(monkeypatch):
     monkeypatch.setitem(taggers.SPACY_MODELS, "en", "en_absent_sm")
-    with pytest.raises(InvalidInput, match="python -m spacy download en_absent_sm"):
+    with pytest.raises(InvalidSetting, match="python -m spacy download en_absent_sm"):
         taggers.load_tagger("spacy", "en")
 
 
@@ -69,7 +69,7 @@ def test_a_missing_model_says_how_to_install_it(monkeypatch):
     ("name", "language", "choices"), [("x", "en", "lexicon or spacy"), ("lexicon", "x", "en or de")]
 )
 def test_an_unknown_tagger_or_language_lists_the_choices(name, language, choices):
-    with pytest.raises(InvalidInput, match=choices):
+    with pytest.raises(InvalidSetting, match=choices):
         taggers.load_tagger(name, language)
 
 

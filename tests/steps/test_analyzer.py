@@ -1,8 +1,9 @@
 import pytest
 
+from tagstream.errors import DamagedState, InvalidSetting
 from tagstream.messages_pb2 import TextSettings
 from tagstream.text.analyzer import Analyzer
-from tagstream.text.settings import with_defaults
+from tagstream.text.settings import DEFAULT_TEXT_SETTINGS, parse_text_settings, with_defaults
 
 
 def terms(text, **settings):
@@ -39,3 +40,18 @@ def test_german_compounds_share_their_ends():
 
 def test_unicode_forms_and_odd_spaces_make_no_difference():
     assert terms("cre\u0300me\u00a0ﬁsh\nsou\u00adp") == terms("CRÈME fish soup")
+
+
+def test_an_unknown_choice_is_a_wrong_setting():
+    with pytest.raises(InvalidSetting, match="language must be one of en, de, not 'xx'"):
+        terms("bread", language="xx")
+
+
+def test_stored_settings_are_parsed():
+    assert parse_text_settings(DEFAULT_TEXT_SETTINGS.SerializeToString()) == DEFAULT_TEXT_SETTINGS
+
+
+@pytest.mark.parametrize("stored", [b"\xff", b"", with_defaults(TextSettings(tagger="other")).SerializeToString()])
+def test_stored_settings_that_cannot_be_used_are_damaged_state(stored):
+    with pytest.raises(DamagedState, match="stored text settings"):
+        parse_text_settings(stored)

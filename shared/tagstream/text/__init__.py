@@ -1,1 +1,1 @@
-"""From a post's text to its terms."""
+"""Turns a post's text into terms: splits it into words, tags their parts of speech, and stems them."""

@@ -1,4 +1,4 @@
-"""From text to terms.
+"""The analyzer, which turns texts into terms.
 
 A term is the stem of a content word (`bake`), a function word (`_how`), or one end of a German word (`hoch-`,
 `-schul`), which ties a compound to its relatives. Stored ledgers hold terms, so their spelling is a stored format.
@@ -14,27 +14,27 @@ import Stemmer
 
 from tagstream.messages_pb2 import TextSettings
 from tagstream.text.settings import check_text_settings
-from tagstream.text.taggers import load_tagger
+from tagstream.text.taggers import load_lexicon, load_tagger
 from tagstream.text.words import fold, split_words
 
 _OPEN = frozenset({"NOUN", "PROPN", "VERB", "ADJ", "ADV", "NUM", "INTJ", "SYM", "PUNCT", "X"})
 _CLOSED = frozenset({"ADP", "AUX", "CCONJ", "DET", "PART", "PRON", "SCONJ"})
 _KEPT = {"all": _OPEN | _CLOSED, "open": _OPEN, "nouns-verbs": frozenset({"NOUN", "PROPN", "VERB"})}
 _END_LENGTHS = {"en": (), "de": (4, 7)}
-_PART = regex.compile(r"\p{Lu}+(?!\p{Ll})|\p{Lu}?\p{Ll}+|\p{N}+")  # of NSMutableArray, System.IO or utf8
+_NAME_PART = regex.compile(r"\p{Lu}+(?!\p{Ll})|\p{Lu}?\p{Ll}+|\p{N}+")  # of NSMutableArray, System.IO or utf8
 
-Chunk = tuple[str, str]  # the words and the terms of a stretch of text, each followed by a space
+Chunk = tuple[str, str]  # the words and the terms of a piece of text, each followed by a space
 
 
 class Analyses(NamedTuple):
-    """For each text, items separated by spaces."""
+    """The words and the terms of a batch: for each text, one string of items separated by spaces."""
 
     words: Sequence[str]  # every word, case-folded
     terms: Sequence[str]  # in the order of the text, repeats included
 
 
 class Analyzer:
-    """Safe across threads.
+    """Gives the words and terms of each text. Thread-safe. Making one raises `InvalidSetting` for unusable settings.
 
     >>> Analyzer(TextSettings(language="en", tagger="lexicon", word_classes="all"))(["Is C# compiled?"])
     Analyses(words=['is c# compiled'], terms=['_is c# compil'])
@@ -44,10 +44,10 @@ class Analyzer:
         check_text_settings(settings)
         self._tagger = load_tagger(settings.tagger, settings.language)
         self._kept, self._end_lengths = _KEPT[settings.word_classes], _END_LENGTHS[settings.language]
-        self._stemmer, self._stemming = Stemmer.Stemmer(settings.language, 0), threading.Lock()
-        self._lexicon = load_tagger("lexicon", settings.language)
-        self._in_capitals = _Memo(partial(self._chunk, True)).__getitem__
-        self._in_mixed_case = _Memo(partial(self._chunk, False)).__getitem__
+        self._stemmer, self._stemmer_lock = Stemmer.Stemmer(settings.language, 0), threading.Lock()
+        self._lexicon = load_lexicon(settings.language)
+        self._in_capitals = _ChunkCache(partial(self._chunk, True)).__getitem__
+        self._in_mixed_case = _ChunkCache(partial(self._chunk, False)).__getitem__
 
     def __call__(self, texts: Sequence[str]) -> Analyses:
         if self._tagger is not self._lexicon:
@@ -75,7 +75,7 @@ class Analyzer:
         stem = folded if "." in folded else self._stem(folded.removesuffix("'s"))
         terms = [stem]
         is_plain = word.isalpha() and (word.islower() or word.istitle() or word.isupper())
-        if not is_plain and len(parts := _PART.findall(word)) > 1:
+        if not is_plain and len(parts := _NAME_PART.findall(word)) > 1:
             terms += [self._stem(fold(part)) for part in parts if len(part) > 1]
         for length in self._end_lengths:
             if len(stem) >= length:
@@ -83,18 +83,18 @@ class Analyzer:
         return terms
 
     def _stem(self, word: str) -> str:
-        with self._stemming:
+        with self._stemmer_lock:
             return str(self._stemmer.stemWord(word))
 
 
 @cache
 def shared_analyzer(settings: bytes) -> Analyzer:
-    """This process's analyzer for these serialised settings, so that a word is analysed and remembered only once."""
+    """Returns this process's one analyzer for these serialised settings, so that all callers share its cache."""
     return Analyzer(TextSettings.FromString(settings))
 
 
-class _Memo(dict[str, Chunk]):
-    """Bounded in bytes, as `lru_cache` is not, and quicker, since a hit changes nothing."""
+class _ChunkCache(dict[str, Chunk]):
+    """Caches analysed chunks. Unlike `lru_cache`, it is bounded in bytes and does no bookkeeping on a hit."""
 
     def __init__(self, analyze: Callable[[str], Chunk]) -> None:
         self._analyze = analyze

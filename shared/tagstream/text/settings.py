@@ -1,6 +1,8 @@
-"""The choices that a site has about how its text is read."""
+"""A site's text settings: their choices, defaults and stored form. Imports nothing that is slow to load."""
 
-from tagstream.errors import InvalidInput
+from google.protobuf.message import DecodeError
+
+from tagstream.errors import DamagedState, InvalidSetting
 from tagstream.messages_pb2 import TextSettings
 
 CHOICES = {
@@ -16,7 +18,16 @@ def with_defaults(settings: TextSettings) -> TextSettings:
 
 
 def check_text_settings(settings: TextSettings) -> TextSettings:
+    """Returns the settings, or raises `InvalidSetting` for the first one that is not among its choices."""
     for name, (_, choices) in CHOICES.items():
         if (value := getattr(settings, name)) not in choices:
-            raise InvalidInput(f"{name.replace('_', ' ')} must be one of {', '.join(choices)}, not {value[:40]!r}")
+            raise InvalidSetting(f"{name.replace('_', ' ')} must be one of {', '.join(choices)}, not {value[:40]!r}")
     return settings
+
+
+def parse_text_settings(stored: bytes) -> TextSettings:
+    """Parses stored settings. Raises `DamagedState` if they do not parse, or a choice is unknown or missing."""
+    try:
+        return check_text_settings(TextSettings.FromString(stored))
+    except (DecodeError, InvalidSetting) as error:
+        raise DamagedState(f"the stored text settings cannot be read: {error}") from error

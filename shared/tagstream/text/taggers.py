@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from functools import cache
 from importlib.resources import files
 from itertools import repeat
-from typing import Literal, Protocol, overload
+from typing import Protocol
 
 import regex
 
-from tagstream.errors import InvalidInput
+from tagstream.errors import InvalidSetting
 from tagstream.text.words import fold
 
 SPACY_MODELS = {"en": "en_core_web_sm", "de": "de_core_news_sm"}
@@ -20,7 +20,7 @@ _UNUSED_COMPONENTS = {
     "de": ["parser", "senter", "lemmatizer", "ner", "tagger"],
 }
 
-# Names that their spelling gives away. spaCy takes many of them for numbers, symbols or pronouns.
+# Names that can be recognised by their spelling. spaCy takes many of them for numbers, symbols or pronouns.
 _NAME = regex.compile(
     r"""
     \p{L} (?: \# | \+\+ ) $                    # C#, C++
@@ -37,7 +37,7 @@ _CLITIC = regex.compile(r"(.+?)(n['’]t|['’](?:s|m|d|re|ve|ll))", regex.IGNOR
 
 class Tagger(Protocol):
     def classes(self, texts: Sequence[Sequence[str]]) -> list[list[str]]:
-        """A Universal POS tag for each word of each text. The words are as typed, from `split_words`."""
+        """A Universal POS tag for each word of each text. The words come from `split_words`."""
 
 
 class LexiconTagger:
@@ -52,7 +52,7 @@ class LexiconTagger:
         self._table = dict(line.split("\t") for line in table.splitlines())
 
     def word_class(self, word: str, in_capitals: bool = True) -> str:
-        """Only in a text that is not all `in_capitals` can the acronym IT be told from "it"."""
+        """Returns a word's class. An acronym such as IT is a name, unless the whole text is `in_capitals`."""
         if not in_capitals and _is_acronym(word):
             return "PROPN"
         return class_by_spelling(word) or self._table.get(fold(word), "NOUN")
@@ -62,25 +62,27 @@ class LexiconTagger:
 
 
 class SpacyTagger:
-    """Tags each word in its context."""
+    """Tags each word in its context. Thread-safe."""
 
     def __init__(self, language: str) -> None:
-        import spacy  # takes a second, which users of the lexicon are spared
+        import spacy  # takes a second, so it is imported only when needed
 
         self._language = language
         model = SPACY_MODELS[language]
         if not spacy.util.is_package(model):
-            raise InvalidInput(f"spaCy's model {model} is missing: install it with `python -m spacy download {model}`")
+            raise InvalidSetting(
+                f"spaCy's model {model} is missing: install it with `python -m spacy download {model}`"
+            )
         self._nlp = spacy.load(model, exclude=_UNUSED_COMPONENTS[language])
-        self._turn = threading.Lock()  # the end of one thread's memory zone would free another's words
+        self._lock = threading.Lock()  # the end of one thread's memory zone would free another's words
 
     def classes(self, texts: Sequence[Sequence[str]]) -> list[list[str]]:
         from spacy.tokens import Doc
 
-        split_texts = [[self._pieces(word) for word in self._in_usual_case(words)] for words in texts]
+        split_texts = [[self._pieces(word) for word in self._in_sentence_case(words)] for words in texts]
         docs = (Doc(self._nlp.vocab, words=[piece for word in text for piece in word]) for text in split_texts)
         result = []
-        with self._turn, self._nlp.memory_zone():  # or spaCy's vocabulary would keep every word of the stream
+        with self._lock, self._nlp.memory_zone():  # or spaCy's vocabulary would keep every word of the stream
             for words, text, doc in zip(texts, split_texts, self._nlp.pipe(docs), strict=True):
                 mixed_case = not is_all_caps(words)
                 classes, start = [], 0
@@ -92,33 +94,29 @@ class SpacyTagger:
         return result
 
     def _pieces(self, word: str) -> list[str]:
-        """spaCy learned "is" and "n't" apart. Such a word takes the class of its first piece."""
+        """Splits a contraction into "is" and "n't", as spaCy expects. The word takes the class of its first piece."""
         if self._language == "en" and (match := _CLITIC.fullmatch(word)):
             return list(match.groups())
         return [word]
 
-    def _in_usual_case(self, words: Sequence[str]) -> Sequence[str]:
-        """spaCy takes nearly every word in capitals for a name, so a headline is first respelled as a sentence."""
+    def _in_sentence_case(self, words: Sequence[str]) -> Sequence[str]:
+        """Respells an all-capitals text as a sentence, because spaCy takes nearly every word in capitals for a name."""
         if not is_all_caps(words):
             return words
-        lexicon = _lexicon(self._language)
+        lexicon = load_lexicon(self._language)
         capitalised = {"PROPN", "NOUN"} if self._language == "de" else {"PROPN"}
         return [word.capitalize() if lexicon.word_class(word) in capitalised else word.lower() for word in words]
 
 
-@overload
-def load_tagger(name: Literal["lexicon"], language: str) -> LexiconTagger: ...
-@overload
-def load_tagger(name: str, language: str) -> Tagger: ...
 def load_tagger(name: str, language: str) -> Tagger:
-    """Raises InvalidInput for an unknown name or language, and for a spaCy model that is not installed."""
+    """Raises `InvalidSetting` for an unknown name or language, and for a spaCy model that is not installed."""
     if language not in SPACY_MODELS:
-        raise InvalidInput(f"no tagger knows the language {language!r}: choose {' or '.join(SPACY_MODELS)}")
+        raise InvalidSetting(f"no tagger knows the language {language!r}: choose {' or '.join(SPACY_MODELS)}")
     if name == "lexicon":
-        return _lexicon(language)
+        return load_lexicon(language)
     if name == "spacy":
         return SpacyTagger(language)
-    raise InvalidInput(f"there is no tagger named {name!r}: choose lexicon or spacy")
+    raise InvalidSetting(f"there is no tagger named {name!r}: choose lexicon or spacy")
 
 
 def class_by_spelling(word: str) -> str | None:
@@ -138,5 +136,5 @@ def _is_acronym(word: str) -> bool:
 
 
 @cache
-def _lexicon(language: str) -> LexiconTagger:
+def load_lexicon(language: str) -> LexiconTagger:
     return LexiconTagger(language)

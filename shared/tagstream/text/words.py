@@ -1,4 +1,4 @@
-"""Splitting text into words, in any script, without breaking the names that programmers use."""
+"""Splits text into words, in any script, without breaking the names that programmers use."""
 
 import unicodedata
 
@@ -19,7 +19,7 @@ _INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200c\u200d\u2060\ufeff"))
 
 
 def split_words(text: str) -> list[str]:
-    """The words of a text, as typed.
+    """The words of a text, in their own letter case and in Unicode's NFKC form.
 
     >>> split_words("Is C# on .NET faster than node.js, R or C++11? 🤔")
     ['Is', 'C#', 'on', '.NET', 'faster', 'than', 'node.js', 'R', 'or', 'C++', '11']
@@ -37,11 +37,11 @@ def fold(word: str) -> str:
 
 
 def typed_words(text: str) -> list[str]:
-    """The words of a text in the very characters that were typed, which `split_words` normalises.
+    """As `split_words`, but without Unicode normalisation: each word is a slice of the text.
 
     >>> typed_words("ﬁsh, or C++?")
     ['ﬁsh', 'or', 'C++']
     """
-    places = [place for place, character in enumerate(text) if ord(character) not in _INVISIBLE]
+    offsets = [offset for offset, character in enumerate(text) if ord(character) not in _INVISIBLE]
     spans = (match.span() for match in _WORD.finditer(text.translate(_INVISIBLE)))
-    return [text[places[start] : places[end - 1] + 1] for start, end in spans]
+    return [text[offsets[start] : offsets[end - 1] + 1] for start, end in spans]
