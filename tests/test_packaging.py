@@ -34,6 +34,14 @@ def test_the_wheel_holds_each_module_and_data_file(unpacked):
     assert sources - files(unpacked) == set()
 
 
+def test_the_wheel_s_notices_name_each_data_file(unpacked):
+    notices = next(unpacked.glob("*.dist-info/licenses/NOTICES.md")).read_text(encoding="utf-8")
+    code = {".py", ".pyi", ".typed", ".lua", ".html", ".css", ".js", ".svg"}
+    data = [path for path in files(unpacked) if path.suffix not in code and not path.parts[0].endswith(".dist-info")]
+    assert data
+    assert [path for path in data if f"/{path.stem}." not in notices] == []
+
+
 def lend_compiled_kernels(unpacked):
     """They are valid for sources with the same time stamps, and `make install` has shown that they compile."""
     for package in "tagstream/model", "tagstream/decision":
