@@ -10,7 +10,7 @@ from sklearn.model_selection import KFold
 from benchmarks.papers.mvs.bases import Base, Floats, Train, has_tag, ranks
 from benchmarks.papers.mvs.examples import Examples
 from benchmarks.papers.mvs.rules import Rules
-from tagstream.costs import ratio_from_counts, threshold_for
+from tagstream.decision.costs import ratio_from_counts, threshold_for
 
 TOP = 10  # the paper leaves it open; this beat 3 and 5 on the last quarter of the training headlines
 FOLDS = 10

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from tagstream.answers.features import Floats, QuestionFeatures
 from tagstream.answers.ranker import Ranker, choice_probabilities, log_odds
-from tagstream.costs import ratio_from_counts, threshold_for
+from tagstream.decision.costs import ratio_from_counts, threshold_for
 from tagstream.errors import InvalidInput
 from tagstream.messages_pb2 import Question
 

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from tagstream.costs import ratio_from_counts, threshold_for
+from tagstream.decision.costs import ratio_from_counts, threshold_for
 from tagstream.decision.network import Adam, Network, forward, gradient, sigmoid
 from tagstream.errors import InvalidInput
 from tagstream.model.arrays import Bytes, Flags, Floats, Hashes, Ints
