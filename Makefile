@@ -119,8 +119,8 @@ $(INSTALLED): pyproject.toml requirements.lock | $(BIN)/uv
 	@touch $@
 
 # numba does not notice a change to a function that a cached kernel calls from another file.
-$(KERNELS): $(INSTALLED) $(wildcard shared/tagstream/model/*.py) shared/tagstream/decision/network.py
-	@$(if $(filter %.py,$?),rm -f shared/tagstream/*/__pycache__/*.nb[ic])
+$(KERNELS): $(INSTALLED) $(shell find shared/tagstream/model shared/tagstream/decision -name '*.py')
+	@$(if $(filter %.py,$?),find shared/tagstream -name '*.nb[ic]' -delete)
 	$(BIN)/python -m tagstream.warm_up
 	@touch $@
 

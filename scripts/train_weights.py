@@ -19,9 +19,9 @@ from tagstream.decision.classifier import Cases, MetaClassifier
 from tagstream.decision.network import Adam, Network, forward, gradient, sigmoid
 from tagstream.ledger import entry_for
 from tagstream.messages_pb2 import Event, TextSettings, Tokens
-from tagstream.model.arrays import NONE, Bytes, Flags, Floats, Ints
 from tagstream.model.model import Model
 from tagstream.model.scoring import Scoring
+from tagstream.model.tables.arrays import NONE, Bytes, Flags, Floats, Ints
 from tagstream.readers import PostFile, ReadOptions
 from tagstream.text.analyzer import Analyses, Analyzer
 from tagstream.text.settings import with_defaults

@@ -44,8 +44,8 @@ def test_the_wheel_s_notices_name_each_data_file(unpacked):
 
 def lend_compiled_kernels(unpacked):
     """They are valid for sources with the same time stamps, and `make install` has shown that they compile."""
-    for package in "tagstream/model", "tagstream/decision":
-        ours, theirs = ROOT / "shared" / package, unpacked / package
+    for ours in {index.parents[1] for index in (ROOT / "shared").rglob("*.nbi")}:
+        theirs = unpacked / ours.relative_to(ROOT / "shared")
         shutil.copytree(ours / "__pycache__", theirs / "__pycache__", ignore=shutil.ignore_patterns("*.pyc"))
         for source in theirs.glob("*.py"):
             shutil.copystat(ours / source.name, source)

@@ -12,9 +12,9 @@ from tagstream.decision.policy import Policy
 from tagstream.decision.ranking import DEFAULT_LIMIT, rank
 from tagstream.errors import InvalidInput
 from tagstream.messages_pb2 import Candidates, Result
-from tagstream.model.arrays import Bytes
 from tagstream.model.features import FEATURES
 from tagstream.model.shortlist import WIDTH
+from tagstream.model.tables.arrays import Bytes
 from tagstream.stores.base import Store
 from tagstream.tags import tag_hash
 from tagstream_services.batches import site_by_site

@@ -10,10 +10,10 @@ from tagstream.decision.ranking import DEFAULT_LIMIT, rank
 from tagstream.errors import InvalidInput
 from tagstream.events import MAX_TAGS, MAX_TEXT_LENGTH, check_site
 from tagstream.messages_pb2 import TextSettings
-from tagstream.model.arrays import NONE
 from tagstream.model.model import Model
 from tagstream.model.reasons import reasons
 from tagstream.model.scoring import AT_ONCE
+from tagstream.model.tables.arrays import NONE
 from tagstream.stores.base import Store
 from tagstream.suggestions import ABSTENTIONS, Suggestions
 from tagstream.tags import tag_key

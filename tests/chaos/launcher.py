@@ -19,7 +19,7 @@ TRAP, INSPECT, DIGESTS = Path("trap"), Path("inspect"), Path("digests.json")
 
 def digest(model):
     """Of every count that scoring reads. A model numbers terms and tags as they come, so the numbers are left out."""
-    from tagstream.model.rows import LENGTH, START, TOTAL
+    from tagstream.model.tables.rows import LENGTH, START, TOTAL
 
     def rows(table):
         return {key: row for key, row in table.slots.tolist() if key}

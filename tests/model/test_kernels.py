@@ -7,14 +7,14 @@ import pytest
 
 from tagstream.messages_pb2 import Entry, Tags
 from tagstream.model import evidence, popularity
-from tagstream.model.arrays import Lists, Texts, Votes, pick
-from tagstream.model.counts import CountTable
 from tagstream.model.features import to_bytes
-from tagstream.model.keys import TermKeys
-from tagstream.model.keytable import KeyTable, get_all
 from tagstream.model.model import Model
-from tagstream.model.rocchio import STEP, Centroids, idfs
 from tagstream.model.shortlist import WIDTH, elect, row_votes
+from tagstream.model.tables.arrays import Lists, Texts, Votes, pick
+from tagstream.model.tables.counts import CountTable
+from tagstream.model.tables.keys import TermKeys
+from tagstream.model.tables.keytable import KeyTable, get_all
+from tagstream.model.tables.rocchio import STEP, Centroids, idfs
 
 ROWS, TAGS = 20, 300  # so that rows grow past the part that is searched by looking
 

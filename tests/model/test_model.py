@@ -4,11 +4,11 @@ import pytest
 from tagstream import messages_pb2 as messages
 from tagstream.messages_pb2 import Entry
 from tagstream.model import names
-from tagstream.model.arrays import Texts
-from tagstream.model.keys import TermKeys
 from tagstream.model.model import Model
 from tagstream.model.scoring import Scoring
 from tagstream.model.shortlist import WIDTH
+from tagstream.model.tables.arrays import Texts
+from tagstream.model.tables.keys import TermKeys
 from tests.model.posts import RandomSite, analyze, candidates, entry, model_of
 
 

@@ -12,7 +12,7 @@ from sklearn.naive_bayes import MultinomialNB
 from sklearn.preprocessing import normalize
 
 from benchmarks.papers.mvs.examples import Examples
-from tagstream.model.rocchio import Centroids, level_of
+from tagstream.model.tables.rocchio import Centroids, level_of
 
 Floats = NDArray[np.float64]
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from tagstream.model import popularity
-from tagstream.model.arrays import NONE
-from tagstream.model.rows import TOTAL
+from tagstream.model.tables.arrays import NONE
+from tagstream.model.tables.rows import TOTAL
 from tagstream_services.replica import Replica
 
 LISTED = 8

@@ -6,10 +6,10 @@ import numpy as np
 
 from tagstream.decision.classifier import shipped
 from tagstream.decision.network import Network, forward, sigmoid
-from tagstream.model.arrays import NONE, Bytes, Floats, Ints, Lists
 from tagstream.model.model import Model
-from tagstream.model.rows import TOTAL
 from tagstream.model.shortlist import WIDTH, row_votes
+from tagstream.model.tables.arrays import NONE, Bytes, Floats, Ints, Lists
+from tagstream.model.tables.rows import TOTAL
 
 COMPANIONS = 8  # tags that join the shortlist because they often come with the chosen ones
 

@@ -9,8 +9,8 @@ import numpy as np
 from tagstream.decision.costs import ratio_from_counts, threshold_for
 from tagstream.decision.network import Adam, Network, forward, gradient, sigmoid
 from tagstream.errors import InvalidInput
-from tagstream.model.arrays import Bytes, Flags, Floats, Hashes, Ints
 from tagstream.model.features import FEATURES
+from tagstream.model.tables.arrays import Bytes, Flags, Floats, Hashes, Ints
 
 NETWORK = Network(len(FEATURES), 64, 32)
 STEP_POSTS = 32

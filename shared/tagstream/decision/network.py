@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tagstream.model.arrays import Bytes, Floats, at, kernel
+from tagstream.model.tables.arrays import Bytes, Floats, at, kernel
 
 _SCALE = np.float32(1 / 32)  # brings a feature's byte to about unit spread
 

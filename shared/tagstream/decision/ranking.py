@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tagstream.decision.policy import Policy
-from tagstream.model.arrays import Floats
+from tagstream.model.tables.arrays import Floats
 from tagstream.tags import tag_key
 
 DEFAULT_LIMIT = 5

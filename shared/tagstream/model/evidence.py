@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tagstream.model.arrays import Floats, Ints, Lists, at, kernel, span
-from tagstream.model.counts import COUNT, TAG, leading
-from tagstream.model.rows import TOTAL, Rows
 from tagstream.model.shortlist import WIDTH
+from tagstream.model.tables.arrays import Floats, Ints, Lists, at, kernel, span
+from tagstream.model.tables.counts import COUNT, TAG, leading
+from tagstream.model.tables.rows import TOTAL, Rows
 
 # Each feature with the smallest value that matters.
 FEATURES = {

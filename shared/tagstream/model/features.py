@@ -6,8 +6,8 @@ Stored decider weights and messages in flight rest on this table: a change to it
 import numpy as np
 
 from tagstream.model import evidence, names, popularity, spelled
-from tagstream.model.arrays import NONE, Bytes, Floats, Ints, kernel
 from tagstream.model.shortlist import WIDTH
+from tagstream.model.tables.arrays import NONE, Bytes, Floats, Ints, kernel
 
 _GROUPS = {
     "words": evidence.FEATURES,

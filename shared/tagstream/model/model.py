@@ -6,14 +6,14 @@ import numpy as np
 
 from tagstream.ledger import is_learned
 from tagstream.messages_pb2 import Entry, TextSettings
-from tagstream.model.arrays import GrowingLists, Longs, Texts, grown, pick
-from tagstream.model.counts import CountTable
-from tagstream.model.index import Index
-from tagstream.model.keys import TermKeys
 from tagstream.model.names import Names
 from tagstream.model.pairs import Pairs
-from tagstream.model.rocchio import Centroids
-from tagstream.model.tagbook import TagBook
+from tagstream.model.tables.arrays import GrowingLists, Longs, Texts, grown, pick
+from tagstream.model.tables.counts import CountTable
+from tagstream.model.tables.index import Index
+from tagstream.model.tables.keys import TermKeys
+from tagstream.model.tables.rocchio import Centroids
+from tagstream.model.tables.tagbook import TagBook
 from tagstream.text.analyzer import Analyzer
 
 _CELLS = 1 << 18  # counted at once, since a table makes room for all of them to be new

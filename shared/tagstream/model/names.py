@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from tagstream.model.arrays import (
+from tagstream.model.shortlist import WIDTH
+from tagstream.model.spelled import Spelled, name_keys, spelled_tags
+from tagstream.model.tables.arrays import (
     Floats,
     GrowingLists,
     Ints,
@@ -17,14 +19,12 @@ from tagstream.model.arrays import (
     pick,
     span,
 )
-from tagstream.model.counts import TAG, CountTable, count, leading, leading_total
-from tagstream.model.index import Index
-from tagstream.model.keys import TermKeys
-from tagstream.model.keytable import KeyTable, Slots
-from tagstream.model.rocchio import Idf
-from tagstream.model.rows import TOTAL, Rows
-from tagstream.model.shortlist import WIDTH
-from tagstream.model.spelled import Spelled, name_keys, spelled_tags
+from tagstream.model.tables.counts import TAG, CountTable, count, leading, leading_total
+from tagstream.model.tables.index import Index
+from tagstream.model.tables.keys import TermKeys
+from tagstream.model.tables.keytable import KeyTable, Slots
+from tagstream.model.tables.rocchio import Idf
+from tagstream.model.tables.rows import TOTAL, Rows
 from tagstream.text.analyzer import Analyses
 
 VOTING = 12  # the most used tags that get the vote of a word in their name

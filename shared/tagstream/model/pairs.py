@@ -6,10 +6,10 @@ row, which the post owns. A pair gets a row to itself when a second post has it.
 
 import numpy as np
 
-from tagstream.model.arrays import NONE, Flags, Ints, Lists, Longs, grown, kernel, pick, span
-from tagstream.model.counts import CountTable
-from tagstream.model.keys import Keys
-from tagstream.model.keytable import KeyTable, Slots, get, get_all, joined, put
+from tagstream.model.tables.arrays import NONE, Flags, Ints, Lists, Longs, grown, kernel, pick, span
+from tagstream.model.tables.counts import CountTable
+from tagstream.model.tables.keys import Keys
+from tagstream.model.tables.keytable import KeyTable, Slots, get, get_all, joined, put
 
 WINDOW = 2  # two content words this near to each other form a pair, in either order
 _NOBODY = -1

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from tagstream.model.arrays import Flags, Floats, Ints, Lists, Longs, at, kernel
-from tagstream.model.rows import TOTAL
 from tagstream.model.shortlist import WIDTH
+from tagstream.model.tables.arrays import Flags, Floats, Ints, Lists, Longs, at, kernel
+from tagstream.model.tables.rows import TOTAL
 
 WINDOWS = (200, 2000, 10000)  # posts
 

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tagstream.model.arrays import Lists, Texts
-from tagstream.model.keys import TermKeys
 from tagstream.model.model import Model
-from tagstream.model.rows import TOTAL
+from tagstream.model.tables.arrays import Lists, Texts
+from tagstream.model.tables.keys import TermKeys
+from tagstream.model.tables.rows import TOTAL
 from tagstream.text.analyzer import Analyses
 
 MOST_REASONS = 3

@@ -6,14 +6,14 @@ import numpy as np
 
 from tagstream import messages_pb2 as messages
 from tagstream.model import evidence, popularity, spelled
-from tagstream.model.arrays import NONE, Bytes, Floats, Ints, Lists, Texts, Votes
 from tagstream.model.evidence import Witnesses
 from tagstream.model.features import FEATURES, FIRST, SCALES, to_bytes
-from tagstream.model.keys import TermKeys
 from tagstream.model.model import Model
-from tagstream.model.rocchio import idfs
-from tagstream.model.rows import TOTAL
 from tagstream.model.shortlist import WIDTH, elect, row_votes
+from tagstream.model.tables.arrays import NONE, Bytes, Floats, Ints, Lists, Texts, Votes
+from tagstream.model.tables.keys import TermKeys
+from tagstream.model.tables.rocchio import idfs
+from tagstream.model.tables.rows import TOTAL
 from tagstream.text.analyzer import Analyses
 
 AT_ONCE = 512  # texts: more would save little, and hold the model's lock for longer

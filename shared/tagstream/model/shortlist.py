@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from tagstream.model.arrays import Floats, Hashes, Ints, Lists, Votes, at, inlined, kernel, span
-from tagstream.model.counts import COUNT, TAG, leading, leading_total
-from tagstream.model.rows import TOTAL, Rows
+from tagstream.model.tables.arrays import Floats, Hashes, Ints, Lists, Votes, at, inlined, kernel, span
+from tagstream.model.tables.counts import COUNT, TAG, leading, leading_total
+from tagstream.model.tables.rows import TOTAL, Rows
 
 WIDTH = 24  # candidates a post; where there are fewer, NONE fills the rest
 

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tagstream.model.arrays import NONE, Bytes, Floats, Ints, Longs, Texts, Votes, at, inlined, kernel, span
-from tagstream.model.counts import TAG, leading
-from tagstream.model.keys import SEED, extended
-from tagstream.model.keytable import Slots, get
-from tagstream.model.rows import Rows
 from tagstream.model.shortlist import WIDTH
+from tagstream.model.tables.arrays import NONE, Bytes, Floats, Ints, Longs, Texts, Votes, at, inlined, kernel, span
+from tagstream.model.tables.counts import TAG, leading
+from tagstream.model.tables.keys import SEED, extended
+from tagstream.model.tables.keytable import Slots, get
+from tagstream.model.tables.rows import Rows
 
 MOST_WORDS = 4  # that one name may span
 SHORTEST_PART = 4  # bytes of a name that counts inside a longer word

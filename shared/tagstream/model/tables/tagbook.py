@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tagstream.model.arrays import NONE, Ints, Lists, grown
+from tagstream.model.tables.arrays import NONE, Ints, Lists, grown
 from tagstream.tags import tag_hash, tag_key
 
 

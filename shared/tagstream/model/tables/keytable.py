@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tagstream.model.arrays import NONE, Ints, Longs, inlined, kernel
+from tagstream.model.tables.arrays import NONE, Ints, Longs, inlined, kernel
 
 _SLOT = np.dtype([("key", np.int64), ("value", np.int32)])  # key 0 marks a free slot
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)

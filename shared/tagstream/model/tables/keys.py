@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tagstream.model.arrays import Bytes, Longs, Texts, inlined, kernel
+from tagstream.model.tables.arrays import Bytes, Longs, Texts, inlined, kernel
 
 SEED = 0x2545F4914F6CDD1D
 _SPACE, _HYPHEN, _UNDERSCORE = b" -_"

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from tagstream.model.arrays import NONE, Floats, Ints, Lists, at, inlined, kernel
-from tagstream.model.keytable import KeyTable, Slots, get, joined, put
-from tagstream.model.rows import LENGTH, START, TOTAL, Rows, append
+from tagstream.model.tables.arrays import NONE, Floats, Ints, Lists, at, inlined, kernel
+from tagstream.model.tables.keytable import KeyTable, Slots, get, joined, put
+from tagstream.model.tables.rows import LENGTH, START, TOTAL, Rows, append
 
 TAG, COUNT = 0, 1
 _MOST_TIED = 128

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tagstream.model.arrays import Bytes, Floats, Ints, Lists, Longs, grown, inlined, kernel
-from tagstream.model.counts import COUNT, TAG
-from tagstream.model.rows import LENGTH, START, TOTAL, Rows
+from tagstream.model.tables.arrays import Bytes, Floats, Ints, Lists, Longs, grown, inlined, kernel
+from tagstream.model.tables.counts import COUNT, TAG
+from tagstream.model.tables.rows import LENGTH, START, TOTAL, Rows
 
 STEP = math.log(2) / 4
 

@@ -1,9 +1,9 @@
 """An inverted index from one kind of term to the tags that it has come with."""
 
-from tagstream.model.arrays import GrowingLists, Lists
-from tagstream.model.counts import CountTable
-from tagstream.model.keys import Keys
-from tagstream.model.keytable import KeyTable, get_all
+from tagstream.model.tables.arrays import GrowingLists, Lists
+from tagstream.model.tables.counts import CountTable
+from tagstream.model.tables.keys import Keys
+from tagstream.model.tables.keytable import KeyTable, get_all
 
 
 class Index:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tagstream.model.arrays import Ints, grown, inlined, kernel
+from tagstream.model.tables.arrays import Ints, grown, inlined, kernel
 
 START, LENGTH, ROOM, TOTAL = range(4)
 
