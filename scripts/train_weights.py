@@ -15,12 +15,11 @@ from typing import NamedTuple
 import numpy as np
 
 from tagstream.decision import chosen, classifier
-from tagstream.decision.classifier import Cases, MetaClassifier
+from tagstream.decision.classifier import CandidateBatch, MetaClassifier
 from tagstream.decision.network import Adam, Network, forward, gradient, sigmoid
 from tagstream.ledger import entry_for
 from tagstream.messages_pb2 import Event, TextSettings, Tokens
 from tagstream.model.model import Model
-from tagstream.model.scoring import Scoring
 from tagstream.model.tables.arrays import NONE, Bytes, Flags, Floats, Ints
 from tagstream.readers import PostFile, ReadOptions
 from tagstream.text.analyzer import Analyses, Analyzer
@@ -41,7 +40,7 @@ WEIGHTS = Path(classifier.__file__).with_name("weights")
 class Examples(NamedTuple):
     features: Bytes
     present: Flags
-    right: Flags
+    labels: Flags
 
 
 class Scored(NamedTuple):
@@ -65,10 +64,9 @@ def training_part(path: Path, settings: TextSettings) -> list[Tokens]:
 def stream(posts: list[Tokens], scored: int) -> Iterator[Scored]:
     """Score the last `scored` posts, each batch before it is learned."""
     model, remaining = Model(posts[0].settings.language), iter(posts)
-    scoring = Scoring(model)
     model.apply(map(entry_for, islice(remaining, max(len(posts) - scored, 1))))
     while batch := list(islice(remaining, min(len(model) // 50 + 1, 250))):
-        tags, features, _ = scoring(Analyses([post.words for post in batch], [post.terms for post in batch]))
+        tags, features, _ = model.score(Analyses([post.words for post in batch], [post.terms for post in batch]))
         yield Scored(model, tags, features, [list(map(model.tags.find, post.event.tags.names)) for post in batch])
         model.apply(map(entry_for, batch))
 
@@ -90,15 +88,15 @@ def with_common_tags(posts: list[Tokens], kept: int | None) -> list[Tokens]:
 
 
 def examples(tags: Ints, features: Bytes, true: list[list[int]]) -> Examples:
-    right = np.array([np.isin(candidates, of_post) for candidates, of_post in zip(tags, true, strict=True)])
-    return Examples(features, tags != NONE, right & (tags != NONE))
+    labels = np.array([np.isin(candidates, of_post) for candidates, of_post in zip(tags, true, strict=True)])
+    return Examples(features, tags != NONE, labels & (tags != NONE))
 
 
 def with_tags_chosen(batches: Iterator[Scored], weights: Floats, random: np.random.Generator) -> Iterator[Examples]:
     """Each post's author has chosen some of its tags, and now and then all of them."""
     decider = MetaClassifier(weights)
     for model, tags, features, true in batches:
-        confidences = decider.confidences(Cases(features, model.tags.hashes[tags], tags != NONE))
+        confidences = decider.confidences(CandidateBatch(features, model.tags.hashes[tags], tags != NONE))
         for post, of_post in enumerate(true):
             taken = random.permutation(of_post)[: random.integers(len(of_post) or 1) + 1].tolist()
             if tags[post, 0] != NONE and (known := [tag for tag in taken if tag != NONE]):
@@ -107,15 +105,17 @@ def with_tags_chosen(batches: Iterator[Scored], weights: Floats, random: np.rand
 
 
 def train(network: Network, parts: Iterator[Examples], epochs: int, random: np.random.Generator) -> Floats:
-    features, present, right = (np.concatenate(column) for column in zip(*parts, strict=True))
+    features, present, labels = (np.concatenate(column) for column in zip(*parts, strict=True))
     weights = network.untrained(features[::10][present[::10]].mean(axis=0), random)
     layers, adam = network.layers(weights), Adam(network.size, 0)
     order = np.concatenate([random.permutation(len(features)) for _ in range(epochs)])
     batches = np.array_split(order, len(order) // 64)
     for step, posts in enumerate(batches):
         adam.rate = 4e-3 * min(1 - step / len(batches), step / 100)
-        done = forward(layers, features[posts])
-        weights += adam.step(gradient(layers, done, sigmoid(done.logits) * present[posts] - right[posts]))
+        activations = forward(layers, features[posts])
+        weights += adam.step(
+            gradient(layers, activations, sigmoid(activations.logits) * present[posts] - labels[posts])
+        )
     return weights
 
 

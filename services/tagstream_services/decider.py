@@ -7,13 +7,13 @@ from itertools import chain
 
 import numpy as np
 
-from tagstream.decision.classifier import Cases, Lesson
+from tagstream.decision.classifier import CandidateBatch, TrainingBatch
 from tagstream.decision.policy import Policy
 from tagstream.decision.ranking import DEFAULT_LIMIT, rank
 from tagstream.errors import InvalidInput
 from tagstream.messages_pb2 import Candidates, Result
+from tagstream.model.evidence.base import WIDTH
 from tagstream.model.features import FEATURES
-from tagstream.model.shortlist import WIDTH
 from tagstream.model.tables.arrays import Bytes
 from tagstream.stores.base import Store
 from tagstream.tags import tag_hash
@@ -74,7 +74,7 @@ def _result(threshold: float, candidates: Candidates, tags: list[str], confidenc
     return result
 
 
-def _unpack(candidates: list[Candidates]) -> tuple[np.ndarray, np.ndarray, Cases]:
+def _unpack(candidates: list[Candidates]) -> tuple[np.ndarray, np.ndarray, CandidateBatch]:
     """All the candidates' names after an empty one, where each post's stand among them, and their cases."""
     tags = [message.tags[:] for message in candidates]
     sizes = np.array(list(map(len, tags)))
@@ -82,7 +82,7 @@ def _unpack(candidates: list[Candidates]) -> tuple[np.ndarray, np.ndarray, Cases
     hashes = _padded([message.hashes for message in candidates], sizes, 4).view("<u4")[..., 0]
     present = np.arange(WIDTH) < sizes[:, None]
     places = np.cumsum(present).reshape(present.shape) * present
-    return np.array(["", *chain.from_iterable(tags)], object), places, Cases(features, hashes, present)
+    return np.array(["", *chain.from_iterable(tags)], object), places, CandidateBatch(features, hashes, present)
 
 
 def _padded(blocks: list[bytes], sizes: np.ndarray, each: int) -> Bytes:
@@ -95,7 +95,7 @@ def _padded(blocks: list[bytes], sizes: np.ndarray, each: int) -> Bytes:
     return np.frombuffer(joined, np.uint8).reshape(-1, WIDTH, each)
 
 
-def _lesson(candidates: list[Candidates], cases: Cases) -> Lesson | None:
+def _lesson(candidates: list[Candidates], cases: CandidateBatch) -> TrainingBatch | None:
     truths = {
         post: set(map(tag_hash, event.tags.names[:]))
         for post, message in enumerate(candidates)
@@ -110,4 +110,4 @@ def _lesson(candidates: list[Candidates], cases: Cases) -> Lesson | None:
     found, places = np.nonzero(hashes[owners] == true[:, None])
     right = np.zeros_like(present)
     right[owners[found], places] = True
-    return Lesson(features, hashes, present, right & present, sizes)
+    return TrainingBatch(features, hashes, present, right & present, sizes)

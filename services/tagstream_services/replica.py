@@ -4,7 +4,6 @@ import threading
 from contextlib import nullcontext
 
 from tagstream.model.model import Model
-from tagstream.model.scoring import Scoring
 from tagstream.stores.base import Cursor, Store
 from tagstream.warm_up import compile_kernels
 
@@ -13,7 +12,7 @@ _SPARE_POSTS = 10_000  # forgotten posts that may take up room in any model
 
 
 class Replica:
-    """Hold `lock` while using `scoring` or its model."""
+    """Hold `lock` while using `model`."""
 
     def __init__(self, store: Store, site: str) -> None:
         compile_kernels()
@@ -21,12 +20,12 @@ class Replica:
         self._cursor = Cursor()
         self._following = threading.Lock()
         self.lock = threading.Lock()
-        self.scoring = Scoring(Model("en"))
+        self.model = Model("en")
 
     def catch_up(self, language: str | None = None) -> int:
         """Apply what had been written when the call began, and return how many writes that was."""
         with self._following:
-            model, cursor = self.scoring.model, self._cursor
+            model, cursor = self.model, self._cursor
             if (language or model.language) != model.language or model.forgotten > len(model) + _SPARE_POSTS:
                 cursor = Cursor()
             applied, behind = 0, None
@@ -36,16 +35,16 @@ class Replica:
                     model, applied, behind = Model(language or model.language), 0, None
                 if behind is None or not changes.remaining:
                     behind = applied + len(changes.entries) + changes.remaining
-                if in_use := model is self.scoring.model:
+                if in_use := model is self.model:
                     self._cursor = Cursor()  # Ctrl-C or lack of memory can leave it half changed, and then it reloads
                 with self.lock if in_use else nullcontext():
                     model.apply(changes.entries)
                 applied, cursor = applied + len(changes.entries), changes.cursor
                 if in_use:
                     self._cursor = cursor
-            if model is not self.scoring.model:
+            if model is not self.model:
                 with self.lock:
-                    self.scoring, self._cursor = Scoring(model), cursor
+                    self.model, self._cursor = model, cursor
             return behind
 
 

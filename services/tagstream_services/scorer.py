@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from tagstream.messages_pb2 import Candidates, Tokens
-from tagstream.model.scoring import AT_ONCE, Scoring
+from tagstream.model.model import SCORING_BATCH, Model
 from tagstream.stores.base import Store
 from tagstream.text.analyzer import Analyses
 from tagstream.text.settings import check_text_settings
@@ -43,24 +43,24 @@ class Scorer:
         replica.catch_up(check_text_settings(tokens[-1].settings).language)
         candidates: list[Candidates] = []
         tagged: set[str] = set()
-        for start in range(0, len(tokens), AT_ONCE):
+        for start in range(0, len(tokens), SCORING_BATCH):
             with replica.lock:
-                candidates += _candidates(replica.scoring, tokens[start : start + AT_ONCE], tagged)
+                candidates += _candidates(replica.model, tokens[start : start + SCORING_BATCH], tagged)
         return candidates
 
 
-def _candidates(scoring: Scoring, tokens: list[Tokens], tagged: set[str]) -> Iterator[Candidates]:
+def _candidates(model: Model, tokens: list[Tokens], tagged: set[str]) -> Iterator[Candidates]:
     """`tagged` gathers the posts whose tags have come by in this batch: no post is a test case twice."""
-    tags, features, abstentions = scoring(Analyses([m.words for m in tokens], [m.terms for m in tokens]))
-    names, sizes = scoring.model.tags.names[tags].tolist(), np.count_nonzero(tags, axis=1).tolist()
-    hashes = scoring.model.tags.hashes[tags].astype("<u4")
+    tags, features, abstentions = model.score(Analyses([m.words for m in tokens], [m.terms for m in tokens]))
+    names, sizes = model.tags.names[tags].tolist(), np.count_nonzero(tags, axis=1).tolist()
+    hashes = model.tags.hashes[tags].astype("<u4")
     for post, (message, size) in enumerate(zip(tokens, sizes, strict=True)):
         event, candidates = message.event, Candidates()  # assigning fields is quicker than passing them
         candidates.tokens.CopyFrom(message)
         if not event.deleted:
             candidates.tags.extend(names[post][:size])
             candidates.features, candidates.hashes = features[post, :size].tobytes(), hashes[post, :size].tobytes()
-            candidates.held_out = (post_id := event.id) not in scoring.model and post_id not in tagged
+            candidates.held_out = (post_id := event.id) not in model and post_id not in tagged
             if abstention := abstentions[post]:
                 candidates.abstention = abstention
             if event.HasField("tags"):

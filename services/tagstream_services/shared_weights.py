@@ -25,5 +25,5 @@ class SharedWeights:
             pooled = mine if np.array_equal(theirs, self._shared) else theirs + (mine - self._shared)
             if self._store.swap(self._site, WEIGHTS, stored, pooled.astype("<f4").tobytes()):
                 break
-        self.classifier.move_to(pooled)
+        self.classifier.set_state(pooled)
         self._shared = pooled.copy()

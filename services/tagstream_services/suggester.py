@@ -3,23 +3,20 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from tagstream.decision.chosen import reconsider
-from tagstream.decision.classifier import Cases, MetaClassifier
+from tagstream.decision.chosen import rescore_with_chosen
+from tagstream.decision.classifier import CandidateBatch, MetaClassifier
 from tagstream.decision.policy import Policy
 from tagstream.decision.ranking import DEFAULT_LIMIT, rank
 from tagstream.errors import InvalidInput
 from tagstream.events import MAX_TAGS, MAX_TEXT_LENGTH, check_site
 from tagstream.messages_pb2 import TextSettings
-from tagstream.model.model import Model
-from tagstream.model.reasons import reasons
-from tagstream.model.scoring import AT_ONCE
+from tagstream.model.model import SCORING_BATCH, Model
 from tagstream.model.tables.arrays import NONE
 from tagstream.stores.base import Store
 from tagstream.suggestions import ABSTENTIONS, Suggestions
 from tagstream.tags import tag_key
 from tagstream.text.analyzer import Analyzer, shared_analyzer
 from tagstream.text.settings import DEFAULT_TEXT_SETTINGS
-from tagstream.text.words import typed_words
 from tagstream_services.documents import POLICY, TEXT, WEIGHTS
 from tagstream_services.models import serving
 from tagstream_services.replica import Replica, Replicas
@@ -84,8 +81,8 @@ class Suggester:
         if chosen and (most := max(map(len, chosen))) > MAX_TAGS:
             raise InvalidInput(f"tags has {most} items; the limit is {MAX_TAGS}")
         view, answers = self._views[site], list[Suggestions]()
-        for start in range(0, len(texts), AT_ONCE):
-            part = slice(start, start + AT_ONCE)
+        for start in range(0, len(texts), SCORING_BATCH):
+            part = slice(start, start + SCORING_BATCH)
             with view.replica.lock:
                 answers += _suggest(view, texts[part], chosen[part] if chosen else [], limit, explain)
         return answers
@@ -94,11 +91,11 @@ class Suggester:
 def _suggest(
     view: _View, texts: Sequence[str], chosen: Sequence[Sequence[str]], limit: int, explain: bool
 ) -> Iterator[Suggestions]:
-    scoring, model = view.replica.scoring, view.replica.scoring.model
-    tags, features, abstentions = scoring(view.analyzer(texts))
-    confidences = view.classifier.confidences(Cases(features, model.tags.hashes[tags], tags != NONE))
+    model = view.replica.model
+    tags, features, abstentions = model.score(view.analyzer(texts))
+    confidences = view.classifier.confidences(CandidateBatch(features, model.tags.hashes[tags], tags != NONE))
     if any(chosen):
-        tags, confidences = reconsider(model, tags, confidences, chosen)
+        tags, confidences = rescore_with_chosen(model, tags, confidences, chosen)
     ranked = rank(model.tags.names, tags, confidences, limit, view.policy, chosen if any(chosen) else None)
     for text, names, chances, abstention in zip(texts, *ranked, abstentions, strict=True):
         why = _reasons(view, model, text, names) if explain and names else None
@@ -108,5 +105,4 @@ def _suggest(
 def _reasons(view: _View, model: Model, text: str, names: list[str]) -> list[list[str]]:
     """A tag that stands in for its aliases has their reasons too."""
     groups = [[name, *view.policy.aliases_by_target.get(tag_key(name), ())] for name in names]
-    typed = typed_words(text)
-    return reasons(model, typed, view.analyzer(typed), [list(map(model.tags.find, group)) for group in groups])
+    return model.explain(text, view.analyzer, groups)

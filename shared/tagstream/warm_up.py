@@ -11,19 +11,17 @@ from tagstream.decision.network import forward, gradient
 from tagstream.messages_pb2 import Entry, Tags
 from tagstream.model.features import FEATURES
 from tagstream.model.model import Model
-from tagstream.model.reasons import reasons
-from tagstream.model.scoring import Scoring
 from tagstream.text.analyzer import Analyses
 
 
-class _Notice(event.Listener):
-    """Says why there is a wait, if there is one."""
+class _CompileWarning(event.Listener):
+    """Logs one warning if a kernel is not in the cache and has to be compiled."""
 
-    given = False
+    logged = False
 
     def on_start(self, _: event.Event) -> None:
-        if not self.given:
-            self.given = True
+        if not self.logged:
+            self.logged = True
             logging.getLogger(__name__).warning("Compiling for this machine. It is done once, in about half a minute.")
 
     def on_end(self, _: event.Event) -> None:
@@ -32,20 +30,21 @@ class _Notice(event.Listener):
 
 @cache
 def compile_kernels() -> None:
+    """Learn, edit, score and explain one post, which calls the kernels of every source of evidence."""
     model, terms = Model("en"), " ".join(f"word{number}" for number in range(20))
-    with event.install_listener("numba:compile", _Notice()):
+    with event.install_listener("numba:compile", _CompileWarning()):
         for _ in range(2):  # the second time it is an edit
             model.apply([Entry(id="post", terms=terms, tags=Tags(names=["tag"]))])
-        Scoring(model)(Analyses([terms], [terms]))
-        reasons(model, ["word1"], Analyses(["word1"], ["word1"]), [[1]])
+        model.score(Analyses([terms], [terms]))
+        model.explain("word1", lambda words: Analyses(words, words), [["tag"]])
         compile_network()
 
 
 def compile_network() -> None:
-    """All that a decider needs."""
+    """Compile only the kernels that a decider needs."""
     layers = NETWORK.layers(shipped("decider"))
-    done = forward(layers, np.zeros((1, 2, len(FEATURES)), np.uint8))
-    gradient(layers, done, done.logits)
+    activations = forward(layers, np.zeros((1, 2, len(FEATURES)), np.uint8))
+    gradient(layers, activations, activations.logits)
 
 
 if __name__ == "__main__":

@@ -19,21 +19,20 @@ TRAP, INSPECT, DIGESTS = Path("trap"), Path("inspect"), Path("digests.json")
 
 def digest(model):
     """Of every count that scoring reads. A model numbers terms and tags as they come, so the numbers are left out."""
-    from tagstream.model.tables.rows import LENGTH, START, TOTAL
+    from tagstream.model.evidence.pairs import WordPairs
+    from tagstream.model.evidence.terms import Terms
+    from tagstream.model.tables.counts import LENGTH, START, TOTAL
 
-    def rows(table):
-        return {key: row for key, row in table.slots.tolist() if key}
+    def rows(index):
+        return {key: row for key, row in index.rows.slots.tolist() if key}
 
-    words = rows(model.words._numbers)
-    word_in = {row: key for key, row in words.items()}
-    pairs = {
-        tuple(sorted((word_in[(key >> 32) - 1], word_in[key & 0xFFFFFFFF]))): row
-        for key, row in rows(model.pairs._rows).items()
+    words, minor, pairs = model.sources[Terms].words, model.sources[Terms].minor, model.sources[WordPairs]
+    word_in = {row: key for key, row in rows(words).items()}
+    pair_rows = {
+        tuple(sorted((word_in[(key >> 32) - 1], word_in[key & 0xFFFFFFFF]))): row for key, row in rows(pairs).items()
     }
     counts = []
-    for kind, (index, terms) in enumerate(
-        ((model.words, words), (model.hints, rows(model.hints._numbers)), (model.pairs, pairs))
-    ):
+    for kind, (index, terms) in enumerate(((words, rows(words)), (minor, rows(minor)), (pairs, pair_rows))):
         heads, cells = index.counts.rows.heads.tolist(), index.counts.rows.cells.tolist()
         for term, row in terms.items():
             if (head := heads[row])[TOTAL]:
@@ -91,7 +90,7 @@ def _allow_inspection():
                 digests = {}
                 for site, replica in [pair for replicas in held for pair in replicas.items()]:
                     with replica.lock:
-                        digests[site] = digest(replica.scoring.model)
+                        digests[site] = digest(replica.model)
                 DIGESTS.write_text(json.dumps(digests))
                 INSPECT.unlink()
 

@@ -59,7 +59,7 @@ class Observer:
             for site, language in SITES.items():
                 (replica := runtime.replicas[site]).catch_up(language)
                 fingerprint = runtime.store.fingerprint(site)
-                self._history.add("clean", site=site, fingerprint=fingerprint, digest=digest(replica.scoring.model))
+                self._history.add("clean", site=site, fingerprint=fingerprint, digest=digest(replica.model))
 
     def _note(self, topic, record):
         add, at = self._history.add, record.timestamp / 1000

@@ -2,18 +2,18 @@ import numpy as np
 import pytest
 
 from tagstream.decision import chosen, classifier
-from tagstream.decision.classifier import Cases, Lesson, MetaClassifier, shipped
+from tagstream.decision.classifier import CandidateBatch, MetaClassifier, TrainingBatch, shipped
 from tagstream.decision.network import Network, forward, gradient, sigmoid
 from tagstream.errors import InvalidInput
+from tagstream.model.evidence.base import WIDTH
 from tagstream.model.features import FEATURES
-from tagstream.model.shortlist import WIDTH
 
 
 def test_the_logits_are_those_of_plain_arithmetic():
     random, network = np.random.default_rng(0), Network(5, 7, 3)
     layers, features = network.layers(random.normal(0, 0.5, network.size)), random.integers(0, 60, (4, 6, 5), np.uint8)
     inputs = (features - layers.centre) / 32
-    first = inputs @ layers.own + inputs.max(axis=1, keepdims=True) @ layers.rivals + layers.first_bias
+    first = inputs @ layers.own + inputs.max(axis=1, keepdims=True) @ layers.pooled + layers.first_bias
     second = first.clip(0) @ layers.second + layers.second_bias
     assert np.allclose(forward(layers, features).logits, second.clip(0) @ layers.last + layers.last_bias, atol=1e-5)
 
@@ -38,55 +38,55 @@ def test_the_shipped_weights_fit_the_features():
     assert (len(shipped("decider")), len(shipped("chosen"))) == (classifier.NETWORK.size, chosen.NETWORK.size)
 
 
-def lesson(posts, seed):
+def training_batch(posts, seed):
     """A candidate is right with a chance that its first feature gives."""
     random = np.random.default_rng(seed)
     features = random.integers(0, 100, (posts, WIDTH, len(FEATURES)), np.uint8)
     right = random.random((posts, WIDTH)) < (features[..., 0] / 100) ** 4
     hashes = random.integers(50, size=right.shape, dtype=np.uint32)
-    return Lesson(features, hashes, np.ones_like(right), right, right.sum(axis=1))
+    return TrainingBatch(features, hashes, np.ones_like(right), right, right.sum(axis=1))
 
 
 @pytest.fixture(scope="module")
 def trained():
     learner = MetaClassifier()
-    learner.learn(lesson(20_000, 0))
+    learner.learn(training_batch(20_000, 0))
     return learner
 
 
 def test_confidences_become_calibrated_on_a_site_unlike_any_other(trained):
-    test = lesson(500, 1)
+    test = training_batch(500, 1)
     truth = (test.features[..., 0] / 100) ** 4
-    assert np.abs(MetaClassifier().confidences(Cases(*test[:3])) - truth).mean() > 0.12
-    assert np.abs(trained.confidences(Cases(*test[:3])) - truth).mean() < 0.06
+    assert np.abs(MetaClassifier().confidences(CandidateBatch(*test[:3])) - truth).mean() > 0.12
+    assert np.abs(trained.confidences(CandidateBatch(*test[:3])) - truth).mean() < 0.06
 
 
 def test_the_default_cut_is_near_the_best_for_f1(trained):
-    test = lesson(2000, 1)
-    confidences = trained.confidences(Cases(*test[:3]))
+    test = training_batch(2000, 1)
+    confidences = trained.confidences(CandidateBatch(*test[:3]))
 
     def f1(cut):
-        return 2 * (test.right & (confidences >= cut)).sum() / (test.right.sum() + (confidences >= cut).sum())
+        return 2 * (test.labels & (confidences >= cut)).sum() / (test.labels.sum() + (confidences >= cut).sum())
 
     assert f1(trained.threshold("f1")) > max(map(f1, np.linspace(0.05, 0.95, 19))) - 0.01 > f1(0.6)
 
 
 def test_a_posts_confidences_do_not_depend_on_its_batch(trained):
-    cases = Cases(*lesson(150, 1)[:3])
-    singly = [trained.confidences(Cases(*(column[post, None] for column in cases)))[0] for post in range(150)]
+    cases = CandidateBatch(*training_batch(150, 1)[:3])
+    singly = [trained.confidences(CandidateBatch(*(column[post, None] for column in cases)))[0] for post in range(150)]
     assert np.allclose(trained.confidences(cases), singly, atol=1e-5)
 
 
 def test_costs_set_the_cut(trained):
     assert trained.threshold(3.0) == 0.25
-    assert trained.threshold("counts") == pytest.approx(lesson(2000, 1).right.mean(), abs=0.01)
+    assert trained.threshold("counts") == pytest.approx(training_batch(2000, 1).labels.mean(), abs=0.01)
 
 
 def test_batching_makes_no_difference():
-    whole, in_parts, posts = MetaClassifier(), MetaClassifier(), lesson(100, 0)
+    whole, in_parts, posts = MetaClassifier(), MetaClassifier(), training_batch(100, 0)
     whole.learn(posts)
     for start in range(0, 100, 7):
-        in_parts.learn(Lesson(*(column[start : start + 7] for column in posts)))
+        in_parts.learn(TrainingBatch(*(column[start : start + 7] for column in posts)))
     assert not np.array_equal(whole.state, MetaClassifier().state)
     assert np.array_equal(whole.state, in_parts.state)
 

@@ -1,10 +1,13 @@
 """Small random sites, and models built from them."""
 
 import random
+from unittest.mock import patch
+
+import numpy as np
 
 from tagstream.messages_pb2 import Entry, Tags, TextSettings
+from tagstream.model.evidence import SOURCES
 from tagstream.model.model import Model
-from tagstream.model.scoring import Scoring
 from tagstream.text.analyzer import Analyzer
 
 analyze = Analyzer(TextSettings(language="en", tagger="lexicon", word_classes="all"))
@@ -14,19 +17,32 @@ def entry(post_id, text, tags):
     return Entry(id=str(post_id), terms=analyze([text]).terms[0], tags=Tags(names=tags))
 
 
-def model_of(entries):
-    model = Model("en")
+def model_of(entries, sources=SOURCES):
+    model = Model("en", sources)
     model.apply(entries)
     return model
 
 
 def candidates(model, texts):
     """For each text, its candidates' names with their features."""
-    tags, features, _ = Scoring(model)(analyze(texts))
+    tags, features, _ = model.score(analyze(texts))
     return [
         [(model.tags.names[tag], row.tolist()) for tag, row in zip(*post, strict=True) if tag]
         for post in zip(tags, features, strict=True)
     ]
+
+
+def described(model, kind, texts):
+    """The candidates, and one source's features by name, before encoding. NaN marks a value that it did not fill."""
+    source, values = model.sources[kind], {}
+
+    def describe(query, candidates, out):
+        out.fill(np.nan)
+        kind.describe(source, query, candidates, out)
+        values.update(zip(source.features, out.copy(), strict=True))
+
+    with patch.object(source, "describe", describe):
+        return model.score(analyze(texts)).tags, values
 
 
 class RandomSite:

@@ -6,15 +6,19 @@ import numpy as np
 import pytest
 
 from tagstream.messages_pb2 import Entry, Tags
-from tagstream.model import evidence, popularity
-from tagstream.model.features import to_bytes
+from tagstream.model.evidence.base import WIDTH, CandidateTags, Votes
+from tagstream.model.evidence.pairs import WordPairs
+from tagstream.model.evidence.popularity import Popularity
+from tagstream.model.evidence.terms import Terms, describe_rows, row_features, row_votes
+from tagstream.model.features import encode
 from tagstream.model.model import Model
-from tagstream.model.shortlist import WIDTH, elect, row_votes
-from tagstream.model.tables.arrays import Lists, Texts, Votes, pick
+from tagstream.model.shortlist import _choose_candidates
+from tagstream.model.tables.arrays import GrowingLists, Lists, Texts
 from tagstream.model.tables.counts import CountTable
-from tagstream.model.tables.keys import TermKeys
-from tagstream.model.tables.keytable import KeyTable, get_all
-from tagstream.model.tables.rocchio import STEP, Centroids, idfs
+from tagstream.model.tables.index import STEP, Centroids, find_rows, idf_by_level
+from tagstream.model.tables.keys import Keys, KeyTable, term_keys
+from tagstream.text.analyzer import Analyses
+from tests.model.posts import described, entry, model_of
 
 ROWS, TAGS = 20, 300  # so that rows grow past the part that is searched by looking
 
@@ -38,15 +42,17 @@ class Counted:
         self.centroids.reserve(ROWS, TAGS)
         for part, sign in (posts[:250], 1), (posts[100:200], -1), (posts[250:], 1), (posts[:50], -1):
             rows, tags = (Lists.of(column) for column in zip(*part, strict=True))
-            changed = self.table.add(rows, tags, sign)
-            self.centroids.follow(self.table.rows, rows, *changed, sign)
+            self.table.add(rows, tags, sign, self.centroids.update)
         self.posts = posts[50:100] + posts[200:]
         self.counts, self.totals = np.zeros((ROWS, TAGS)), np.zeros(ROWS)
         for rows, tags in self.posts:
             self.counts[np.ix_(rows, tags)] += 1
             self.totals[rows] += 1
 
-    def leading(self, most):
+    def idf(self):
+        return np.log(len(self.posts) + 2) - STEP * np.floor(4 * np.log2(self.totals + 1))
+
+    def top(self, most):
         ordered = np.sort(self.counts)
         return self.counts * ((self.counts > ordered[:, [-most - 1]]) | (self.counts == ordered[:, [-1]]))
 
@@ -57,37 +63,37 @@ def counted(request):
 
 
 def test_a_count_table_holds_the_sums(counted):
-    found = counted.table.lookup(np.arange(ROWS, dtype=np.int32), np.arange(TAGS, dtype=np.int32))
+    found = counted.table.look_up(np.arange(ROWS, dtype=np.int32), np.arange(TAGS, dtype=np.int32))
     assert np.array_equal(found, counted.counts)
 
 
-def test_a_row_votes_for_the_tags_above_its_cut(counted):
-    votes = row_votes(counted.table.rows, Lists.of([[row] for row in range(ROWS)]), 8)
+def test_a_row_votes_for_its_top_tags(counted):
+    votes = row_votes(counted.table.rows, Lists.of([[row] for row in range(ROWS)]), 8, 0.5)
     found = np.zeros((ROWS, TAGS))
     found[np.repeat(np.arange(ROWS), np.diff(votes.starts)), votes.tags] = votes.weights
-    assert np.allclose(found, counted.leading(8) / (counted.totals[:, None] + 2))
+    assert np.allclose(found, 0.5 * counted.top(8) / (counted.totals[:, None] + 2))
 
 
 def test_centroid_lengths_follow_every_change(counted):
     posts = len(counted.posts)
-    idf = np.log(posts + 2) - STEP * np.floor(4 * np.log2(counted.totals + 1))
+    idf = counted.idf()
     expected = np.linalg.norm(counted.counts * idf[:, None], axis=0)
     assert np.allclose(counted.centroids.lengths(posts), np.where(expected, expected, 1))
-    rows = np.arange(ROWS, dtype=np.int32)
-    assert np.allclose(idfs(counted.table.rows.heads, rows, counted.centroids.idf(posts).by_level), idf)
+    assert np.allclose(idf_by_level(posts)[counted.centroids.levels], idf)
 
 
 @pytest.mark.parametrize("are_tags", [False, True])
-def test_evidence(counted, are_tags):
+def test_row_features(counted, are_tags):
     random = counted.random
     rows, weights = np.array([1, 2, 5, 9]), random.uniform(1, 4, 4).astype(np.float32)
     tags = (1 + random.permutation(30)[:WIDTH]).astype(np.int32)
     uses, lengths = random.uniform(1, 50, (2, TAGS)).astype(np.float32)
-    place_of, out = np.full(TAGS, WIDTH, np.int32), np.empty((1, len(evidence.FEATURES), WIDTH), np.float32)
-    asked = evidence.Witnesses(Lists.of([rows]), weights, 20, are_tags, lengths)
-    evidence.describe(counted.table.rows, asked, tags[None], uses, place_of, out, 0)
+    place_of, out = np.full(TAGS, WIDTH, np.int32), np.empty((len(row_features("")), 1, WIDTH), np.float32)
+    given, weights = (weights, weights) if are_tags else (idf_by_level(len(counted.posts)), counted.idf()[rows])
+    candidates = CandidateTags(tags[None], np.ones((1, WIDTH), np.float32), uses + 1, place_of)
+    describe_rows(counted.table.rows, Lists.of([rows]), given, 20, are_tags, lengths, candidates, out)
 
-    n = counted.leading(20)[np.ix_(rows, tags)] * ~(are_tags & (rows[:, None] == tags))
+    n = counted.top(20)[np.ix_(rows, tags)] * ~(are_tags & (rows[:, None] == tags))
     p = n / (counted.totals[rows, None] + 2)
     expected = {
         "odds": (p / (1.1 - p)).sum(axis=0),
@@ -100,55 +106,73 @@ def test_evidence(counted, are_tags):
         "typical": (weights[:, None] * n).max(axis=0) / (uses[tags] + 1),
         "cosine": weights @ (weights[:, None] * n) / lengths[tags] / np.linalg.norm(weights),
     }
-    assert np.allclose(out[0], [expected[name] for name in evidence.FEATURES], rtol=1e-4)
+    assert np.allclose(out[:, 0], [expected[name[1:]] for name in row_features("")], rtol=1e-4)
     assert (place_of == WIDTH).all()
 
 
 @pytest.mark.parametrize("size", [0, 5, 40, 600])
-def test_the_election_is_a_sort_by_votes_and_then_by_hash(size):
+def test_the_shortlist_is_a_sort_by_votes_and_then_by_hash(size):
     random = np.random.default_rng(size)
-    ballots = [(random.integers(1, 200, size, np.int32), random.integers(1, 3, size).astype(np.float32)) for _ in "ab"]
-    say, standing = np.array([1, 0.5], np.float32), random.choice([1, 2], 200).astype(np.float32)
-    hashes, tally = random.integers(2**32, size=200, dtype=np.uint32), np.zeros(200, np.float32)
-    tags, votes = elect(tuple(Votes(np.array([0, size]), *ballot) for ballot in ballots), say, standing, hashes, tally)
+    parts = [(random.integers(1, 200, size, np.int32), random.integers(1, 3, size).astype(np.float32)) for _ in "ab"]
+    damping = random.choice([1, 2], 200).astype(np.float32)
+    hashes, sums = random.integers(2**32, size=200, dtype=np.uint32), np.zeros(200, np.float32)
+    tags, votes = _choose_candidates(tuple(Votes(np.array([0, size]), *part) for part in parts), damping, hashes, sums)
 
-    totals = sum(weight * np.bincount(*ballot, 200) for weight, ballot in zip(say, ballots, strict=True)) * standing
+    totals = sum(np.bincount(*part, 200) for part in parts) * damping
     best = np.lexsort((hashes, totals))[::-1][:WIDTH]
     assert tags[0].tolist() == (best * (totals[best] > 0)).tolist()
     assert votes[0].tolist() == totals[best].tolist()
-    assert not tally.any()
+    assert not sums.any()
 
 
-def test_two_tags_with_one_hash_and_equal_votes_are_both_elected():
+def test_two_tags_with_one_hash_and_equal_votes_are_both_candidates():
     ones = np.ones(3, np.float32)
     votes = Votes(np.array([0, 2]), np.array([1, 2], np.int32), ones[:2])
-    tags, _ = elect((votes, votes), ones, ones, np.zeros(3, np.uint32), ones * 0)
+    tags, _ = _choose_candidates((votes, votes), ones, np.zeros(3, np.uint32), ones * 0)
     assert tags[0, :3].tolist() == [1, 2, 0]
 
 
-def test_a_feature_byte_is_a_logarithm():
-    values = np.geomspace(1e-4, 1e7, 2 * WIDTH, dtype=np.float32).reshape(1, 2, WIDTH)
-    tags = np.arange(WIDTH, dtype=np.int32)[None]
-    found = to_bytes(values, np.array([10, 1], np.float32), tags)[0]
-    expected = np.minimum(16 * np.log2(1 + values[0].T * [10, 1]), 255)
-    assert np.abs(found[1:] - expected[1:]).max() < 2.5
-    assert not found[0].any()  # no candidate
+@pytest.mark.parametrize("texts", [1, 19])
+def test_a_feature_byte_is_a_logarithm(texts):
+    values = np.geomspace(1e-4, 1e7, 2 * texts * WIDTH, dtype=np.float32).reshape(2, texts, WIDTH)
+    tags = np.tile(np.arange(WIDTH, dtype=np.int32), (texts, 1))
+    found = encode(values, np.array([10, 1], np.float32), tags)
+    expected = np.minimum(16 * np.log2(1 + values.transpose(1, 2, 0) * [10, 1]), 255)
+    assert np.abs(found - expected)[:, 1:].max() < 2.5
+    assert not found[:, 0].any()  # no candidate
 
 
-def test_tag_profiles_count_the_newest_live_posts():
+def test_popularity_counts_the_newest_live_posts():
     random = np.random.default_rng(0)
-    tags, is_live = random.integers(1, 9, 3000), random.random(3000) < 0.9
-    uses = np.bincount(tags[is_live]).astype(np.float32)
-    found = popularity.profiles(Lists.of(tags[:, None]), is_live, uses, is_live.sum())
-    recent = [np.bincount(newest := tags[is_live][-window:]) / len(newest) for window in popularity.WINDOWS]
-    assert np.allclose(found.T, [uses, uses / is_live.sum(), *recent, np.ones(9)])
+    names, is_live = random.integers(1, 9, 3000), random.random(3000) < 0.9
+    model = model_of(entry(post, "rye bread loaf", [f"tag{name}"]) for post, name in enumerate(names))
+    model.apply(Entry(id=str(post)) for post in np.flatnonzero(~is_live))
+    live = np.array([model.tags.find(f"tag{name}") for name in names[is_live]])
+    uses, recent = np.bincount(live), {size: np.bincount(live[-size:]) for size in (200, 2000, 10000)}
+    assert np.array_equal(model.tag_counts(), uses)
+    assert all(np.array_equal(model.tag_counts(size), counts) for size, counts in recent.items())
+
+    (tags,), found = described(model, Popularity, ["rye bread zxqv"])
+    chances = uses[tags] / (len(live) + 2)  # two words vote with weight 1, and their pair with 0.5
+    expected = {
+        "uses": uses[tags],
+        "share": uses[tags] / len(live),
+        **{f"share_of_{size}": counts[tags] / counts.sum() for size, counts in recent.items()},
+        "site_tags": 1,
+        "votes": 2.5 * chances * (uses[tags] + 1) ** -0.1,
+        "rank": np.arange(WIDTH),
+        "known_words": 2,
+        "unknown_words": 1,
+        "known_pairs": 1,
+    }
+    assert [name for name in expected if not np.allclose(found.pop(f"tag.{name}"), expected[name])] == list(found) == []
 
 
 def test_term_keys_are_distinct():
-    words, hints = map(unpack, TermKeys.of(Texts.of(["a b _the a c- -c é", "", "b  a"])))
+    words, minor = map(unpack, term_keys(Texts.of(["a b _the a c- -c é", "", "b  a"])))
     a, b, _ = words[0]
     assert words[1:] == [[], [b, a]]
-    assert [len(set(post)) for post in hints] == [3, 0, 0]
+    assert [len(set(post)) for post in minor] == [3, 0, 0]
 
 
 def test_pairs_count_as_if_each_had_its_own_row():
@@ -165,9 +189,10 @@ def test_pairs_count_as_if_each_had_its_own_row():
         for i, j in (0, 1), (0, 2), (1, 2), (1, 3), (2, 3):
             expected[words[i], words[j], tags] += 1
     asked = list(permutations(range(40), 2))
-    words = model.words.look_up(TermKeys.of(Texts.of(f"{a} {b}" for a, b in asked)).words)
+    texts, pairs = Analyses([], [f"{a} {b}" for a, b in asked]), model.sources[WordPairs]
+    rows, _ = pairs.look_up(texts, {Terms: model.sources[Terms].look_up(texts, {})})
     tags = np.array([model.tags.find(str(tag)) for tag in range(10)], np.int32)
-    found = model.pairs.counts.lookup(model.pairs.look_up(words).values, tags)
+    found = pairs.counts.look_up(rows.values, tags)
     assert np.array_equal(found, [expected[a, b] + expected[b, a] for a, b in asked])
 
 
@@ -176,8 +201,20 @@ def test_a_key_table_numbers_keys_as_they_come():
     numbers = {key: number for number, key in enumerate(dict.fromkeys(keys.tolist()), 1)}
     found = np.concatenate([table.number(part) for part in np.split(keys, 50)])
     assert found.tolist() == [numbers[key] for key in keys]
-    assert get_all(table.slots, np.array([keys[7], 5])).tolist() == [found[7], 0]
+
+
+def test_rows_are_found_by_key_and_known_if_they_count_a_post(counted):
+    table = KeyTable()
+    table.number(np.arange(1, ROWS) * 1000)
+    counted.table.rows.heads[7] = 0
+    rows, known = find_rows(
+        table.slots, counted.table.rows.heads, Keys(np.array([0, 3, 3, 4]), np.array([2000, 5, 7000, 3000]))
+    )
+    assert (unpack(rows), known.tolist()) == ([[2, 0, 7], [], [3]], [1, 0, 1])
 
 
 def test_pick():
-    assert unpack(pick(Lists.of([[1, 2], [], [3]]), np.array([2, 1, 0, 2]))) == [[3], [], [1, 2], [3]]
+    lists = GrowingLists()
+    lists.extend(Lists.of([[1, 2], []]))
+    lists.extend(Lists.of([[3]]))
+    assert unpack(lists.pick(np.array([2, 1, 0, 2]))) == [[3], [], [1, 2], [3]]

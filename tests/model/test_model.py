@@ -3,40 +3,24 @@ import pytest
 
 from tagstream import messages_pb2 as messages
 from tagstream.messages_pb2 import Entry
-from tagstream.model import names
+from tagstream.model.evidence.base import WIDTH
+from tagstream.model.evidence.names import TagNames
+from tagstream.model.evidence.terms import Terms
+from tagstream.model.features import FEATURES
 from tagstream.model.model import Model
-from tagstream.model.scoring import Scoring
-from tagstream.model.shortlist import WIDTH
-from tagstream.model.tables.arrays import Texts
-from tagstream.model.tables.keys import TermKeys
-from tests.model.posts import RandomSite, analyze, candidates, entry, model_of
+from tagstream.model.tables.index import idf_by_level
+from tagstream.text.analyzer import Analyses
+from tests.model.posts import RandomSite, analyze, candidates, described, entry, model_of
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_any_history_scores_exactly_like_a_fresh_build_of_its_ledger(seed):
-    site, model, ledger = RandomSite(seed), Model("en"), {}
-    for _ in range(40):
-        posts = [site.random.randrange(700) for _ in range(site.random.randint(1, 80))]
-        batch = [Entry(id=str(post)) if site.random.random() < 0.3 else site.entry(post) for post in posts]
-        model.apply(batch)
-        for change in batch:
-            ledger.pop(change.id, None)
-            ledger[change.id] = change
-    texts = [site.text() for _ in range(100)]
-    found = candidates(model, texts)
-    assert model.forgotten > 100
-    assert sum(len(post) == WIDTH for post in found) > 50
-    assert found == candidates(model_of(ledger.values()), texts)
-
-
-def test_a_scoring_follows_its_model():
+def test_scores_follow_each_change():
     model = model_of([entry(1, "rye bread", ["bread"])])
-    scoring, text = Scoring(model), analyze(["rye whisky"])
-    assert np.count_nonzero(scoring(text).tags) == 1
+    text = analyze(["rye whisky"])
+    assert np.count_nonzero(model.score(text).tags) == 1
     model.apply([entry(2, "old whisky", ["drinks"])])
-    assert np.count_nonzero(scoring(text).tags) == 2
+    assert np.count_nonzero(model.score(text).tags) == 2
     model.apply([Entry(id="1"), Entry(id="2")])
-    assert scoring(text).abstentions == [messages.ABSTENTION_NOTHING_LEARNED]
+    assert model.score(text).abstentions == [messages.ABSTENTION_NOTHING_LEARNED]
 
 
 def test_a_tag_is_shown_as_most_of_its_posts_spell_it():
@@ -61,7 +45,7 @@ def test_a_tag_is_shown_as_most_of_its_posts_spell_it():
 def test_abstention(text, abstention):
     model = model_of([entry(1, "How do I knead dough?", ["baking"]), entry(2, "forgotten", ["baking"])])
     model.apply([Entry(id="2")])
-    tags, features, abstentions = Scoring(model)(analyze([text]))
+    tags, features, abstentions = model.score(analyze([text]))
     assert abstentions == [abstention]
     assert tags.any() == features.any() == (abstention == messages.ABSTENTION_NONE)
 
@@ -83,19 +67,44 @@ def test_spelled_names(text, spelled):
     model = model_of(
         [entry(1, "x", ["beautifulsoup", "asp.net-mvc", "node.js", "c", "c++", "c#", "black-holes", "Didaktik"])]
     )
-    votes = model.names.spelled_in(Texts.of(analyze([text]).words)).votes
-    assert dict(sorted(zip(model.tags.names[votes.tags], votes.weights, strict=True))) == pytest.approx(spelled)
+    (tags,), found = described(model, TagNames, [f"x {text}"])
+    shares = dict(zip(model.tags.names[tags], found["spelled.share"][0], strict=True))
+    assert {name: share for name, share in shares.items() if share} == pytest.approx(spelled)
+
+
+def name_features(model, text, tag):
+    (tags,), found = described(model, TagNames, [text])
+    return {name: values[0, tags.tolist().index(model.tags.find(tag))] for name, values in found.items()}
 
 
 def test_name_features():
     model = model_of([entry(1, "cast pan", ["cast-iron"]), entry(2, "cast list", ["film"]), entry(3, "pan", ["film"])])
-    keys, idf = TermKeys.of(Texts.of(["cast pot"])), model.centroids.idf(3)
-    tags, out = np.zeros((1, WIDTH), np.int32), np.empty((1, len(names.FEATURES), WIDTH), np.float32)
-    tags[0, :2] = model.tags.find("cast-iron"), model.tags.find("film")
-    model.names.describe(model.words.look_up(keys.words), model.hints.look_up(keys.hints), idf, tags, out, 0)
-    cast, iron = idf.by_level[int(4 * np.log2(2 + 1))], idf.by_level[0]
-    assert out[0, :, 0] == pytest.approx([2, cast / (cast + iron), cast, 1.5 / (2 + 2), 0], rel=1e-4)
-    assert out[0, :, 1].tolist() == [1, 0, 0, 0, 0]
+    cast, iron = idf_by_level(3)[[int(4 * np.log2(2 + 1)), 0]]
+    expected = [0, 0, 0, 2, cast / (cast + iron), cast, 1.5 / (2 + 2), 0]
+    assert list(name_features(model, "cast pot", "cast-iron").values()) == pytest.approx(expected, rel=1e-4)
+    assert list(name_features(model, "cast pot", "film").values()) == [0, 0, 0, 1, 0, 0, 0, 0]
+    second = name_features(model, "a film on cast iron", "cast-iron")
+    assert [second[f"spelled.{name}"] for name in ("share", "position", "length")] == [1, 0.5, len("cast iron")]
+
+
+def test_the_ends_of_a_german_name_are_matched():
+    model = Model("de")
+    model.apply([Entry(id="1", terms="lehr", tags={"names": ["Didaktik"]})])
+    one_of_two = Analyses(["lehr"], ["lehr dida-"])
+    ends = model.score(one_of_two).features[0, 0, list(FEATURES).index("name.ends")]
+    assert ends == pytest.approx(16 * np.log2(1 + 1 / 2 / FEATURES["name.ends"]), abs=2.5)
+
+
+def test_reasons_are_the_strongest_words_as_typed():
+    model = model_of([*(entry(n, f"rye loaf w{n}x", ["bread"]) for n in range(5)), entry(5, "oak cask", ["whisky"])])
+    groups = [["bread"], ["WHISKY"], ["unknown"], ["unknown", "whisky"]]
+    assert model.explain("Is Rye good for whisky?", analyze, groups) == [["Rye"], ["whisky"], [], ["whisky"]]
+
+
+def test_the_use_of_a_tag_is_found_by_any_spelling():
+    model = model_of([entry(1, "rice", ["Food"]), entry(2, "rice", ["Food", "old"])])
+    model.apply([entry(2, "rice", ["Food"])])
+    assert [model.tag_use(name) for name in (" FOOD", "Old", "new")] == [("Food", 2), ("Old", 0), ("new", 0)]
 
 
 def test_the_longest_texts_and_tags_are_scored():
@@ -113,7 +122,8 @@ def test_a_batch_that_is_counted_in_parts_gives_the_same_model(monkeypatch):
     site = RandomSite(0)
     entries, texts = [site.entry(post) for post in range(200)], [site.text() for _ in range(20)]
     whole = model_of(entries)
-    monkeypatch.setattr("tagstream.model.model._CELLS", 100)
+    monkeypatch.setattr("tagstream.model.tables.counts._CELLS_AT_ONCE", 100)
     parts = model_of(entries)
     assert candidates(parts, texts) == candidates(whole, texts)
-    assert len(parts.words.counts.places.slots) < len(whole.words.counts.places.slots) / 2
+    small, large = (len(model.sources[Terms].words.counts.places.slots) for model in (parts, whole))
+    assert small < large / 2

@@ -119,11 +119,11 @@ def test_malformed_candidates_are_refused(runtime, features, hashes):
 def test_a_replica_starts_anew_when_its_site_is_dropped(runtime):
     store, copy = runtime.store, Replica(runtime.store, "a")
     store.learn({"a": [entry(i, "rye", ["old"]) for i in range(5000)]})
-    assert (copy.catch_up(), copy.catch_up(), len(copy.scoring.model)) == (5000, 0, 5000)
+    assert (copy.catch_up(), copy.catch_up(), len(copy.model)) == (5000, 0, 5000)
     store.drop("a")
     store.learn({"a": [entry("new", "rye", ["new"])]})
     copy.catch_up()
-    assert copy.scoring.model.tags.keys == ["", "new"]
+    assert copy.model.tags.keys == ["", "new"]
 
 
 def test_endless_edits_do_not_grow_a_replica(runtime, monkeypatch):
@@ -132,9 +132,9 @@ def test_endless_edits_do_not_grow_a_replica(runtime, monkeypatch):
     for edit in range(60):
         runtime.store.learn({"a": [entry(1, f"word{edit}", ["tag"]), Entry(id="2")]})
         copy.catch_up()
-        room.append(copy.scoring.model.forgotten)
+        room.append(copy.model.forgotten)
     assert max(room) == 12
-    assert len(copy.scoring.model) == 1
+    assert len(copy.model) == 1
 
 
 def test_a_replica_that_was_interrupted_halfway_reloads(runtime, monkeypatch):
@@ -143,12 +143,12 @@ def test_a_replica_that_was_interrupted_halfway_reloads(runtime, monkeypatch):
     copy.catch_up()
     store.learn({"a": [entry(1, "rye", ["new"])]})
     with monkeypatch.context() as patch:
-        patch.setattr(copy.scoring.model, "_forget", Mock(side_effect=KeyboardInterrupt))
+        patch.setattr(copy.model, "_count", Mock(side_effect=KeyboardInterrupt))
         with pytest.raises(KeyboardInterrupt):
             copy.catch_up()
     copy.catch_up()
-    tags, _, _ = copy.scoring(Analyses(["rye"], ["rye"]))
-    assert [copy.scoring.model.tags.names[tag] for tag in tags[0] if tag] == ["new"]
+    tags, _, _ = copy.model.score(Analyses(["rye"], ["rye"]))
+    assert [copy.model.tags.names[tag] for tag in tags[0] if tag] == ["new"]
 
 
 def test_readers_wait_only_for_changes_to_the_model_in_use(runtime, monkeypatch):

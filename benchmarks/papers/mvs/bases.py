@@ -12,7 +12,7 @@ from sklearn.naive_bayes import MultinomialNB
 from sklearn.preprocessing import normalize
 
 from benchmarks.papers.mvs.examples import Examples
-from tagstream.model.tables.rocchio import Centroids, level_of
+from tagstream.model.tables.index import idf_by_level, level_of
 
 Floats = NDArray[np.float64]
 
@@ -84,7 +84,7 @@ class _Weighting:
 
     def __init__(self, terms: csr_array) -> None:
         levels = [level_of(int(posts)) for posts in terms.sum(axis=0)]
-        self._idf = Centroids().idf(terms.shape[0]).by_level[levels]
+        self._idf = idf_by_level(terms.shape[0])[levels]
 
     def __call__(self, counts: csr_array) -> csr_array:
         weighted = csr_array(counts, copy=True)

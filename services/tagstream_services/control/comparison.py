@@ -24,7 +24,7 @@ class Comparison:
         for _ in range(2):  # the second round is quick, so neither model is much fresher than the other
             for (suggester, _card), model in zip(self._sides.values(), names, strict=True):
                 suggester.refresh(site, model)
-        self._models = [replicas[model].scoring.model for model in names]
+        self._models = [replicas[model].model for model in names]
         self._tested: set[str] = set()
         self._learned = 0
 

@@ -5,12 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from tagstream.model import popularity
-from tagstream.model.tables.arrays import NONE
-from tagstream.model.tables.rows import TOTAL
 from tagstream_services.replica import Replica
 
 LISTED = 8
+_WINDOWS = (200, 2000, 10000)  # posts
 _LEAST_POSTS = 3  # of a rising tag, in the window
 _LEAST_SURPRISE = 2.0  # in standard deviations
 
@@ -27,14 +25,12 @@ def trends(replica: Replica | None) -> Trends:
     if replica is None:
         return Trends()
     with replica.lock:
-        model = replica.scoring.model
+        model = replica.model
         posts, names = len(model), model.tags.names[: len(model.tags)].copy()
-        uses = model.companions.rows.heads[: len(model.tags), TOTAL].astype(np.float32)
-        shares = popularity.profiles(model.tags_by_post.lists, model.is_live[: model.tags_by_post.size], uses, posts)
-    short = int(posts >= popularity.WINDOWS[-1])
-    window, longer = (min(posts, size) for size in popularity.WINDOWS[short : short + 2])
-    recent = np.rint(shares[:, popularity.RECENT + short] * window)
-    before = np.rint(shares[:, popularity.RECENT + short + 1] * longer) - recent
+        short = int(posts >= _WINDOWS[-1])
+        window, longer = (min(posts, size) for size in _WINDOWS[short : short + 2])
+        uses, recent, in_longer = (model.tag_counts(newest).astype(np.float32) for newest in (None, window, longer))
+    before = in_longer - recent
     new = np.flatnonzero((recent > 0) & (recent == uses))[::-1]  # tags are numbered as they first appear
 
     usual = np.maximum(before, 1) * window / max(1, longer - window)
@@ -50,9 +46,8 @@ def trends(replica: Replica | None) -> Trends:
 
 def use_of(replica: Replica | None, name: str) -> dict[str, Any]:
     """The tag as most posts spell it, and how many have it."""
+    posts = 0
     if replica:
         with replica.lock:
-            model = replica.scoring.model
-            if (tag := model.tags.find(name)) != NONE and (posts := model.companions.rows.heads[tag, TOTAL]):
-                return {"tag": model.tags.names[tag], "posts": int(posts)}
-    return {"tag": name, "posts": 0}
+            name, posts = replica.model.tag_use(name)
+    return {"tag": name, "posts": posts}

@@ -1,1 +1,1 @@
-"""MVS, the stack above the scorers: from a candidate's features to a confidence, a rank and a yes or no."""
+"""Multi-value classification by stacking (MVS): a candidate's features become a confidence, a rank and a yes or no."""

@@ -1,7 +1,7 @@
-"""A small neural network that reads a post's candidates side by side."""
+"""A small neural network that scores each candidate from its own features and their maxima over the post's list."""
 
 import math
-from collections.abc import Iterator
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +16,7 @@ class Layers(NamedTuple):
 
     centre: Floats  # subtracted from the features; not learned
     own: Floats  # first layer, from the candidate's features
-    rivals: Floats  # first layer, from each feature's highest value among the post's candidates
+    pooled: Floats  # first layer, from each feature's highest value among the post's candidates
     first_bias: Floats
     second: Floats
     second_bias: Floats
@@ -24,34 +24,27 @@ class Layers(NamedTuple):
     last_bias: Floats
 
 
-class Pass(NamedTuple):
-    """What each layer held, with one row for each candidate of each post."""
+class Activations(NamedTuple):
+    """The values of each layer, with one row for each candidate of each post."""
 
     own: Floats
-    rivals: Floats  # one row a post
+    pooled: Floats  # one row for each post
     first: Floats
     second: Floats
     logits: Floats  # [post, candidate]
 
 
 class Network:
-    """The shape of a network with two hidden layers. Its weights are passed in, so that it can serve several sets."""
+    """The shape of a network with two hidden layers. It holds no weights: they are passed in as a vector."""
 
     def __init__(self, inputs: int, first: int, second: int) -> None:
-        self._shapes = [
-            (inputs,),
-            (inputs, first),
-            (inputs, first),
-            (first,),
-            (first, second),
-            (second,),
-            (second,),
-            (1,),
-        ]
-        self.size = sum(map(math.prod, self._shapes))
+        first_layer = (inputs, first), (inputs, first), (first,)
+        shapes = [(inputs,), *first_layer, (first, second), (second,), (second,), (1,)]  # of `Layers`
+        bounds = list(accumulate(map(math.prod, shapes), initial=0))
+        self.size, self._parts = bounds[-1], list(zip(map(slice, bounds, bounds[1:]), shapes, strict=True))
 
     def layers(self, weights: Floats) -> Layers:
-        return Layers(*self._views(weights))
+        return Layers(*(weights[part].reshape(shape) for part, shape in self._parts))
 
     def untrained(self, centre: Floats, random: np.random.Generator) -> Floats:
         weights = np.zeros(self.size, np.float32)
@@ -61,37 +54,32 @@ class Network:
             layer[:] = random.normal(0, len(layer) ** -0.5, layer.shape)
         return weights
 
-    def _views(self, weights: Floats) -> Iterator[Floats]:
-        start = 0
-        for shape in self._shapes:
-            yield weights[start : (start := start + math.prod(shape))].reshape(shape)
 
-
-def forward(layers: Layers, features: Bytes) -> Pass:
-    own, rivals = _inputs(features, layers.centre)
-    first = _rectify(own @ layers.own, rivals @ layers.rivals + layers.first_bias)
+def forward(layers: Layers, features: Bytes) -> Activations:
+    own, pooled = _inputs(features, layers.centre)
+    first = _rectify(own @ layers.own, pooled @ layers.pooled + layers.first_bias)
     second = _rectify(first @ layers.second, layers.second_bias[None])
     logits = second @ layers.last + layers.last_bias
-    return Pass(own, rivals, first, second, logits.reshape(features.shape[:2]))
+    return Activations(own, pooled, first, second, logits.reshape(features.shape[:2]))
 
 
 @kernel
 def _inputs(features: Bytes, centre: Floats) -> tuple[Floats, Floats]:
     posts, width, inputs = features.shape
-    own, rivals = np.empty((posts * width, inputs), np.float32), np.full((posts, inputs), -np.inf, np.float32)
+    own, pooled = np.empty((posts * width, inputs), np.float32), np.full((posts, inputs), -np.inf, np.float32)
     for post in range(posts):
         for place in range(width):
             row = at(post * width + place)
             for i in range(inputs):
                 own[row, i] = (np.float32(features[post, place, i]) - centre[i]) * _SCALE
             for i in range(inputs):
-                rivals[post, i] = max(rivals[post, i], own[row, i])
-    return own, rivals
+                pooled[post, i] = max(pooled[post, i], own[row, i])
+    return own, pooled
 
 
 @kernel
 def _rectify(values: Floats, biases: Floats) -> Floats:
-    """In place. Each row of `biases` is added to an equal run of rows."""
+    """Add the biases and apply ReLU, in place. Each row of `biases` serves an equal share of the rows."""
     run = len(values) // len(biases)
     for bias in range(len(biases)):
         for row in range(at(bias * run), at((bias + 1) * run)):
@@ -101,7 +89,7 @@ def _rectify(values: Floats, biases: Floats) -> Floats:
 
 
 @kernel
-def _through_last(errors: Floats, last: Floats, second: Floats) -> Floats:
+def _second_gradient(errors: Floats, last: Floats, second: Floats) -> Floats:
     """The gradient at the second layer, before its rectifier."""
     at_second = np.empty_like(second)
     for row in range(len(second)):
@@ -111,8 +99,8 @@ def _through_last(errors: Floats, last: Floats, second: Floats) -> Floats:
 
 
 @kernel
-def _through_rectifier(at_first: Floats, first: Floats, posts: int) -> Floats:
-    """In place. Returns the sum for each post."""
+def _first_gradient(at_first: Floats, first: Floats, posts: int) -> Floats:
+    """Apply the derivative of ReLU to the first layer's gradient, in place. Returns its sum for each post."""
     sums, width = np.zeros((posts, first.shape[1]), first.dtype), len(first) // posts
     for post in range(posts):
         for row in range(at(post * width), at((post + 1) * width)):
@@ -123,20 +111,20 @@ def _through_rectifier(at_first: Floats, first: Floats, posts: int) -> Floats:
     return sums
 
 
-def gradient(layers: Layers, done: Pass, errors: Floats) -> Floats:
-    """Of the log loss, as a flat vector. `errors` is confidence less truth, and zero where there is no candidate."""
+def gradient(layers: Layers, activations: Activations, errors: Floats) -> Floats:
+    """The gradient of the log loss, as a flat vector. `errors` is confidence minus label, and zero for padding."""
     at_logits = errors.ravel()
-    at_second = _through_last(at_logits, layers.last, done.second)
+    at_second = _second_gradient(at_logits, layers.last, activations.second)
     at_first = at_second @ layers.second.T
-    at_posts = _through_rectifier(at_first, done.first, len(errors))
+    at_posts = _first_gradient(at_first, activations.first, len(errors))
     parts = Layers(
         centre=np.zeros_like(layers.centre),
-        own=done.own.T @ at_first,
-        rivals=done.rivals.T @ at_posts,
+        own=activations.own.T @ at_first,
+        pooled=activations.pooled.T @ at_posts,
         first_bias=at_posts.sum(axis=0),
-        second=done.first.T @ at_second,
+        second=activations.first.T @ at_second,
         second_bias=np.ones_like(at_logits) @ at_second,
-        last=at_logits @ done.second,
+        last=at_logits @ activations.second,
         last_bias=at_logits.sum(keepdims=True),
     )
     return np.concatenate(parts, axis=None)
@@ -148,7 +136,7 @@ def sigmoid(logits: Floats) -> Floats:
 
 
 class Adam:
-    """Turns gradients into steps."""
+    """The Adam optimiser, which turns each gradient into a change of the weights."""
 
     def __init__(self, size: int, rate: float) -> None:
         self.rate = rate

@@ -1,4 +1,4 @@
-"""From confidences to the ranked tags that a site is shown."""
+"""Ranking candidates by confidence, with the site's blocked tags and aliases applied."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
@@ -24,7 +24,7 @@ def rank(
     names: NDArray[Any], tags: NDArray[Any], confidences: Floats, limit: int, policy: Policy,
     chosen: Sequence[Iterable[str]] | None = None,
 ) -> Ranked:  # fmt: skip
-    """`tags[post, candidate]` points into `names`. A confidence of zero marks a place without a candidate."""
+    """`tags[post, candidate]` is an index into `names`. Padding has a confidence of zero."""
     is_plain = not (policy.blocked or policy.aliases or chosen)
     order = np.argsort(-confidences, axis=1, kind="stable")[:, : limit if is_plain else None]
     posts = np.arange(len(order))[:, None]
@@ -35,16 +35,16 @@ def rank(
         del ranked.tags[post][size:], ranked.confidences[post][size:]
     if not is_plain:
         for post, offered in enumerate(zip(*ranked, strict=True)):
-            kept = _moderated(zip(*offered, strict=True), policy, chosen[post] if chosen else ())[:limit]
+            kept = _by_policy(zip(*offered, strict=True), policy, chosen[post] if chosen else ())[:limit]
             ranked.tags[post], ranked.confidences[post] = [tag for tag, _ in kept], [chance for _, chance in kept]
     return ranked
 
 
-def _moderated(offered: Iterable[tuple[str, float]], policy: Policy, chosen: Iterable[str]) -> list[tuple[str, float]]:
+def _by_policy(offered: Iterable[tuple[str, float]], policy: Policy, chosen: Iterable[str]) -> list[tuple[str, float]]:
     taken = {tag_key(policy.aliases.get(tag_key(tag), tag)) for tag in chosen}
     merged: dict[str, tuple[str, float]] = {}
     for tag, confidence in offered:
         if (shown := policy.shown(tag)) is not None and (key := tag_key(shown)) not in taken:
             spelling, other = merged.get(key, (shown, 0.0))
-            merged[key] = spelling, other + confidence - other * confidence  # that either of them is right
+            merged[key] = spelling, other + confidence - other * confidence  # the chance that either is right
     return sorted(merged.values(), key=lambda suggestion: -suggestion[1])

@@ -1,103 +1,126 @@
-"""Everything that a site's learned posts add up to."""
+"""A site's model: it learns ledger entries, and scores texts with its sources of evidence."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 import numpy as np
 
+from tagstream import messages_pb2 as messages
 from tagstream.ledger import is_learned
 from tagstream.messages_pb2 import Entry, TextSettings
-from tagstream.model.names import Names
-from tagstream.model.pairs import Pairs
-from tagstream.model.tables.arrays import GrowingLists, Longs, Texts, grown, pick
-from tagstream.model.tables.counts import CountTable
-from tagstream.model.tables.index import Index
-from tagstream.model.tables.keys import TermKeys
-from tagstream.model.tables.rocchio import Centroids
-from tagstream.model.tables.tagbook import TagBook
-from tagstream.text.analyzer import Analyzer
+from tagstream.model.evidence import SOURCES
+from tagstream.model.evidence.base import WIDTH, Sources
+from tagstream.model.features import encode
+from tagstream.model.shortlist import CandidateChooser, Shortlist
+from tagstream.model.tables.arrays import NONE, Doubles, Ints, Lists, Longs
+from tagstream.model.tables.posts import LearnedPosts
+from tagstream.text.analyzer import Analyses, Analyzer
+from tagstream.text.words import typed_words
 
-_CELLS = 1 << 18  # counted at once, since a table makes room for all of them to be new
+SCORING_BATCH = 512  # texts to pass to `score` at once: more saves little time, and holds a caller's lock for longer
+MOST_REASONS = 3
+_WEAKEST_REASON = 0.4  # as a share of the strongest word's strength
+Analyze = Callable[[Sequence[str]], Analyses]  # the site's `Analyzer`
 
 
 class Model:
-    """A copy of a ledger, summed up for scoring. What it says depends on the ledger alone, not on how that came about.
+    """Sums over a ledger, held in memory. Its results depend only on the ledger's content. Not thread-safe."""
 
-    Posts are numbered in the order in which they were learned. Not safe across threads.
-    """
-
-    def __init__(self, language: str) -> None:
-        self.language = language
-        self.tags = TagBook()
-        self.words, self.hints, self.pairs = Index(), Index(), Pairs()
-        self.companions = CountTable()  # by tag and tag
-        self.names = Names(self.words, self.hints)
-        self.centroids = Centroids()
-        self.tags_by_post = GrowingLists()
-        self.is_live = np.zeros(0, np.bool_)  # by post: False once it has been edited or deleted
-        self.revision = 0
-        self._spellings_by_post = GrowingLists()
-        self._posts: dict[str, int] = {}
+    def __init__(self, language: str, sources: Sources = SOURCES) -> None:
+        self._posts = LearnedPosts(language)
+        self.language, self.tags = language, self._posts.tags
+        self.sources: dict[type, Any] = {}  # by class
+        for source in sources:
+            self.sources[source] = source(self._posts, self.sources)
+        self._scales = np.array([1 / unit for source in sources for unit in source.features.values()], np.float32)
         self._analyze_names = Analyzer(TextSettings(language=language, tagger="lexicon", word_classes="open"))
+        self._choose: CandidateChooser | None = None  # None after a change, until the next scoring
 
     def __len__(self) -> int:
         return len(self._posts)
 
     def __contains__(self, post_id: str) -> bool:
-        return post_id in self._posts
+        return post_id in self._posts.numbers
 
     @property
     def forgotten(self) -> int:
-        """How many posts no longer count but still take up room."""
-        return self.tags_by_post.size - len(self)
+        """How many edited or deleted posts still take up memory."""
+        return self._posts.tags_by_post.size - len(self)
 
     def apply(self, entries: Iterable[Entry]) -> None:
-        """Put each entry in the place of what is known of its post."""
+        """Learn each entry in place of its post's earlier entry. An entry without tags only unlearns the post."""
         latest: dict[str, Entry] = {}
         for entry in entries:
             latest.pop(entry.id, None)
             latest[entry.id] = entry
-        if stale := [self._posts.pop(post_id) for post_id in latest if post_id in self._posts]:
-            self._forget(np.array(stale, np.int64))
+        numbers = self._posts.numbers
+        if replaced := [numbers.pop(post_id) for post_id in latest if post_id in numbers]:
+            self._count(np.array(replaced, np.int64), -1)
         if learned := list(filter(is_learned, latest.values())):
-            self._learn(learned)
-        self.revision += bool(stale or learned)
-
-    def _learn(self, entries: Sequence[Entry]) -> None:
-        first, last = self.tags_by_post.size, self.tags_by_post.size + len(entries)
-        self._posts.update(zip((entry.id for entry in entries), range(first, last), strict=True))
-        self.is_live = grown(self.is_live, last)
-        self.is_live[first:last] = True
-
-        spellings = self.tags.spellings([entry.tags.names[:] for entry in entries])
-        self._spellings_by_post.extend(spellings)
-        self.tags_by_post.extend(self.tags.tags_of(spellings))
-        if new_tags := self.tags.keys[len(self.names) :]:
-            self.names.extend(self._analyze_names(new_tags))
-
-        keys = TermKeys.of(Texts.of(entry.terms for entry in entries))
-        words, hints = self.words.number(keys.words), self.hints.number(keys.hints)
-        self.words.by_post.extend(words)
-        self.hints.by_post.extend(hints)
-        self.pairs.admit(first, words, self.tags_by_post.lists, self.is_live)
-        self.centroids.reserve(self.words.size, len(self.tags))
-        self._count(np.arange(first, last), +1)
-
-    def _forget(self, posts: Longs) -> None:
-        self.is_live[posts] = False
-        self._count(posts, -1)
+            old_tags = len(self.tags)
+            posts = self._posts.add(learned)
+            new_tags = self._analyze_names(self.tags.keys[old_tags:])
+            for source in self.sources.values():
+                source.add(posts, learned, new_tags)
+            self._count(posts, +1)
 
     def _count(self, posts: Longs, sign: int) -> None:
-        logs = self.words.by_post, self.hints.by_post, self._spellings_by_post
-        words, hints, spellings = (pick(log.lists, posts) for log in logs)
-        cells = np.diff(words.starts + hints.starts + spellings.starts) @ np.diff(spellings.starts)
-        if cells > _CELLS and len(posts) > 1:
-            for half in np.array_split(posts, 2):
-                self._count(half, sign)
-            return
-        tags = self.tags.count(spellings, sign)
-        changed, before = self.words.counts.add(words, tags, sign)
-        self.centroids.follow(self.words.counts.rows, words, changed, before, sign)
-        self.hints.counts.add(hints, tags, sign)
-        self.pairs.counts.add(self.pairs.rows_of(words), tags, sign)
-        self.companions.add(tags, tags, sign)
-        self.names.count(tags.values, sign)
+        self._choose, tags = None, self._posts.count(posts, sign)
+        for source in self.sources.values():
+            source.count(posts, tags, sign)
+
+    def score(self, texts: Analyses) -> Shortlist:
+        """Each text's candidate tags with their features, or else the reason for abstaining."""
+        if self._choose is None:
+            for source in self.sources.values():
+                source.refresh()
+            self._choose = CandidateChooser(self.tags)
+        queries: dict[type, Any] = {}
+        votes, unknown = [], list(range(len(texts.words)))
+        for kind, source in self.sources.items():
+            queries[kind] = query = source.look_up(texts, queries)
+            votes += source.propose(query)
+            unknown = unknown and source.unrecognized(query, unknown)
+        candidates = self._choose(votes)
+        for text in unknown:
+            candidates.tags[text] = NONE
+        values, end = np.empty((len(self._scales), len(texts.words), WIDTH), np.float32), 0
+        for kind, source in self.sources.items():
+            source.describe(queries[kind], candidates, values[end : (end := end + len(source.features))])
+        abstentions = [messages.ABSTENTION_NONE] * len(texts.words)
+        for text in (candidates.tags[:, 0] == NONE).nonzero()[0].tolist():
+            abstentions[text] = self._reason_to_abstain(texts.words[text])
+        return Shortlist(candidates.tags, encode(values, self._scales, candidates.tags), abstentions)
+
+    def _reason_to_abstain(self, words: str) -> messages.Abstention:
+        if not words:
+            return messages.ABSTENTION_NO_WORDS
+        return messages.ABSTENTION_UNKNOWN_WORDS if self.tags.uses.any() else messages.ABSTENTION_NOTHING_LEARNED
+
+    def explain(self, text: str, analyze: Analyze, groups: Sequence[Sequence[str]]) -> list[list[str]]:
+        """For each group of tags, such as a tag and its aliases, the text's words that suggest it most, as typed."""
+        typed, (starts, tags) = typed_words(text), Lists.of(groups, lambda names: map(self.tags.find, names))
+        words, strengths = analyze(typed), np.zeros((len(typed), len(tags)))
+        for source in self.sources.values():
+            source.explain(words, tags, strengths)
+        return [_strongest(typed, column) for column in np.maximum.reduceat(strengths, starts[:-1], axis=1).T]
+
+    def tag_use(self, name: str) -> tuple[str, int]:
+        """The tag's usual spelling, and how many posts have it. For a tag that no post has, `name` and 0."""
+        posts = int(self.tags.uses[tag := self.tags.find(name)])
+        return self.tags.names[tag] if posts else name, posts
+
+    def tag_counts(self, newest: int | None = None) -> Ints:
+        """How many posts have each tag, among all posts or the `newest`. It is indexed like `tags.names`."""
+        if newest is None:
+            return self.tags.uses[: len(self.tags)].copy()
+        return self._posts.recent_uses(np.array([newest])).ravel()
+
+
+def _strongest(typed: Sequence[str], strengths: Doubles) -> list[str]:
+    """Up to MOST_REASONS distinct words, in the text's order."""
+    best: dict[str, int] = {}
+    for word in np.argsort(-strengths, kind="stable").tolist():
+        if len(best) < MOST_REASONS and strengths[word] > _WEAKEST_REASON * strengths.max():
+            best.setdefault(typed[word].casefold(), word)
+    return [typed[word] for word in sorted(best.values())]

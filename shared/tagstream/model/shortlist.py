@@ -1,77 +1,77 @@
-"""The few tags that are worth a close look, by the votes of every source."""
+"""The shortlist: the WIDTH tags with the most votes from all sources of evidence."""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from tagstream.model.tables.arrays import Floats, Hashes, Ints, Lists, Votes, at, inlined, kernel, span
-from tagstream.model.tables.counts import COUNT, TAG, leading, leading_total
-from tagstream.model.tables.rows import TOTAL, Rows
+from tagstream.messages_pb2 import Abstention
+from tagstream.model.evidence.base import WIDTH, CandidateTags, Votes
+from tagstream.model.tables.arrays import Bytes, Floats, Hashes, Ints, at, inlined, kernel, span
+from tagstream.model.tables.posts import TagVocabulary
 
-WIDTH = 24  # candidates a post; where there are fewer, NONE fills the rest
+
+class Shortlist(NamedTuple):
+    tags: Ints  # [text, candidate]; NONE pads a shorter list
+    features: Bytes  # [text, candidate, feature]
+    abstentions: list[Abstention]
+
+
+class CandidateChooser:
+    """Adds up votes and keeps each text's best tags. It is valid until the vocabulary changes."""
+
+    def __init__(self, tags: TagVocabulary) -> None:
+        self._hashes, self._smoothed_uses = tags.hashes, tags.uses[: len(tags)].astype(np.float32) + 1
+        self._damping = self._smoothed_uses**-0.1  # or common tags, which every word votes for, displace rare ones
+        self._sums, self._places = np.zeros(len(tags), np.float32), np.full(len(tags), WIDTH, np.int32)
+
+    def __call__(self, votes: list[Votes]) -> CandidateTags:
+        tags, totals = _choose_candidates(tuple(votes), self._damping, self._hashes, self._sums)
+        return CandidateTags(tags, totals, self._smoothed_uses, self._places)
 
 
 @kernel
-def row_votes(table: Rows, rows: Lists, most: int) -> Votes:
-    """Each row votes for its `most` leading tags with P(tag | row)."""
-    heads, cells, _ = table
-    starts, size = np.zeros(len(rows.starts), np.int64), 0
-    total = leading_total(heads, cells, rows.values, most)
-    tags, weights = np.empty(total, np.int32), np.empty(total, np.float32)
-    for post in range(len(starts) - 1):
-        for i in span(rows.starts, post):
-            share = np.float32(1) / np.float32(heads[rows.values[i], TOTAL] + 2)
-            for cell in leading(heads, cells, rows.values[i], most):
-                tags[at(size)], weights[at(size)] = cells[cell, TAG], np.float32(cells[cell, COUNT]) * share
-                size += 1
-        starts[post + 1] = size
-    return Votes(starts, tags, weights)
+def _choose_candidates(votes: tuple[Votes, ...], damping: Floats, hashes: Hashes, sums: Floats) -> tuple[Ints, Floats]:
+    """Each text's WIDTH tags with the highest sum of votes times `damping`, best first, and those scores.
 
-
-@kernel
-def elect(
-    sources: tuple[Votes, ...], say: Floats, standing: Floats, hashes: Hashes, tally: Floats
-) -> tuple[Ints, Floats]:
-    """Each post's WIDTH tags with the most votes, best first, and those votes.
-
-    A source's votes, all above zero, are multiplied by its `say`, and a tag's by its `standing`. Ties go by a tag's
-    hash, since its number is an accident of history. `tally` is scratch space by tag, zero before and after.
+    Ties go by hash, since a tag's number depends on the order of learning. `sums` is scratch space, and is left zero.
     """
-    posts = len(sources[0].starts) - 1
-    elected, totals = np.zeros((posts, WIDTH), np.int32), np.zeros((posts, WIDTH), np.float32)
-    voted, scores = np.empty(len(tally) + 1, np.int32), np.empty(len(tally) + 1, np.float32)
-    bits, keys = scores.view(np.int32), np.empty(len(tally) + 1, np.int64)  # positive floats sort like their bits
-    for post in range(posts):
+    texts = len(votes[0].starts) - 1
+    best, totals = np.zeros((texts, WIDTH), np.int32), np.zeros((texts, WIDTH), np.float32)
+    voted, scores = np.empty(len(sums) + 1, np.int32), np.empty(len(sums) + 1, np.float32)
+    bits, keys = scores.view(np.int32), np.empty(len(sums) + 1, np.int64)  # positive floats sort like their bits
+    for text in range(texts):
         size = kept = 0
-        for source in range(len(sources)):
-            starts, tags, weights = sources[source]
-            for i in span(starts, post):
+        for source in range(len(votes)):
+            starts, tags, weights = votes[source]
+            for i in span(starts, text):
                 tag = at(tags[i])
                 voted[at(size)] = tag
-                size += tally[tag] == 0
-                tally[tag] += say[source] * weights[i]
+                size += sums[tag] == 0
+                sums[tag] += weights[i]
         for i in range(size):
             tag = at(voted[i])
-            scores[i], tally[tag] = tally[tag] * standing[tag], 0
+            scores[i], sums[tag] = sums[tag] * damping[tag], 0
         # Ranking by counting has no branch to mispredict, and so beats a heap or a sort several times over.
-        cut = _cut(bits, size)
+        threshold = _threshold(bits, size)
         for i in range(size):
             bits[at(kept)], voted[at(kept)] = bits[i], voted[i]
-            kept += bits[i] >= cut
+            kept += bits[i] >= threshold
         for i in range(kept):
             keys[i] = np.int64(bits[i]) << 32 | hashes[voted[i]]
         for i in range(kept):
             place = 0
             for j in range(kept):
                 place += keys[j] > keys[i]
-            while place < WIDTH and elected[post, place]:  # two tags with one hash
+            while place < WIDTH and best[text, place]:  # two tags with one hash
                 place += 1
             if place < WIDTH:
-                elected[post, place], totals[post, place] = voted[i], scores[i]
-    return elected, totals
+                best[text, place], totals[text, place] = voted[i], scores[i]
+    return best, totals
 
 
 @inlined
-def _cut(values: Ints, size: int) -> np.int32:
-    """A value that at least WIDTH of the first `size` reach, and few more."""
+def _threshold(values: Ints, size: int) -> np.int32:
+    """A threshold that keeps at least WIDTH of the first `size` values, and few more."""
     low, high, above = np.int32(0), np.int32(2**31 - 1), np.int32(size)
     while above > WIDTH + 8 and high - low > 1:
         middle, reached = np.int32(low + (high - low) // 2), np.int32(0)

@@ -1,4 +1,4 @@
-"""The array types that the kernels share."""
+"""Array types, lists of lists packed into arrays, and the decorators that compile kernels."""
 
 from collections.abc import Callable, Iterable, Sequence, Sized
 from itertools import accumulate, chain
@@ -14,10 +14,11 @@ Bytes = NDArray[np.uint8]
 Flags = NDArray[np.bool_]
 Hashes = NDArray[np.uint32]
 Floats = NDArray[np.float32]
+Doubles = NDArray[np.float64]
 Array = TypeVar("Array", bound=NDArray[Any])
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-NONE = 0  # the number of no term and of no tag; its counts are always zero
+NONE = 0  # as a term's or tag's number, means "none"; its counts are always zero
 
 
 def kernel(function: Function) -> Function:
@@ -26,14 +27,14 @@ def kernel(function: Function) -> Function:
 
 
 def inlined(function: Function) -> Function:
-    """A small part of a kernel, compiled into its callers. It cannot allocate, and so counts no references."""
+    """Compile a function into the kernels that call it. It must not allocate: reference counting is off."""
     options: dict[str, Any] = {"cache": True, "error_model": "numpy", "forceinline": True, "_nrt": False}
     return cast(Function, numba.njit(**options)(function))
 
 
 @inlined
 def at(index: int) -> np.uint64:
-    """An index that cannot be negative, which spares an inner loop the test for one."""
+    """The index as an unsigned number, so that the compiled code skips the check for a negative index."""
     return np.uint64(index)
 
 
@@ -47,11 +48,11 @@ class Lists(NamedTuple):
     """Many lists of numbers in one array: list `i` is `values[starts[i] : starts[i + 1]]`."""
 
     starts: Longs
-    values: Ints
+    values: NDArray[Any]  # 32-bit numbers of rows or tags, or 64-bit keys
 
     @classmethod
     def of(cls, lists: Sequence[Any], number: Callable[[Iterable[Any]], Iterable[int]] = iter) -> "Lists":
-        """Flatten `lists`, whose items `number` turns into numbers."""
+        """Pack `lists`. `number` converts their items to numbers."""
         starts = _starts(lists)
         return cls(starts, np.fromiter(number(chain.from_iterable(lists)), np.int32, starts[-1]))
 
@@ -68,20 +69,12 @@ class Texts(NamedTuple):
         return cls(_starts(encoded), np.frombuffer(b"".join(encoded), np.uint8))
 
 
-class Votes(NamedTuple):
-    """For each post, tags that a source speaks for, and how strongly. A tag may come up many times."""
-
-    starts: Longs
-    tags: Ints
-    weights: Floats
-
-
 def _starts(lists: Sequence[Sized]) -> Longs:
     return np.fromiter(accumulate(map(len, lists), initial=0), np.int64, len(lists) + 1)
 
 
 class GrowingLists:
-    """`Lists` that can be added to. Its arrays run on past the last list."""
+    """`Lists` that can be appended to. The arrays have spare room after the first `size` lists."""
 
     def __init__(self, size: int = 0) -> None:
         self.lists = Lists(np.zeros(size + 1, np.int64), np.zeros(0, np.int32))
@@ -94,6 +87,10 @@ class GrowingLists:
         values[used : starts[size]] = more.values
         self.lists, self.size = Lists(starts, values), size
 
+    def pick(self, which: Longs) -> Lists:
+        """The lists with these numbers."""
+        return _pick(self.lists, which)
+
 
 def grown(array: Array, size: int) -> Array:
     """The array itself if it has `size` rows, or else a copy with at least that many, the new ones zero."""
@@ -105,8 +102,7 @@ def grown(array: Array, size: int) -> Array:
 
 
 @kernel
-def pick(lists: Lists, which: Longs) -> Lists:
-    """The lists with these numbers."""
+def _pick(lists: Lists, which: Longs) -> Lists:
     starts = np.zeros(len(which) + 1, np.int64)
     for i, chosen in enumerate(which):
         starts[i + 1] = starts[i] + lists.starts[chosen + 1] - lists.starts[chosen]

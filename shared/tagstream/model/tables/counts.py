@@ -1,55 +1,79 @@
-"""Post counts by row (a term, a pair of terms, another tag) and tag, with each row kept largest first.
+"""Post counts by row (a term, a pair of terms, another tag) and tag, with each row sorted by falling count.
 
-Scoring reads only the leading cells of a row, so its time does not grow with the number of tags. All counts are
-kept, so a tag moves up into the lead, or back out of it, exactly as if the table had been built afresh.
+Scoring reads only the top cells of a row, so its time does not grow with the number of tags. All counts are kept, so
+after any change the top cells are those that a newly built table would have.
 """
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from tagstream.model.tables.arrays import NONE, Floats, Ints, Lists, at, inlined, kernel
-from tagstream.model.tables.keytable import KeyTable, Slots, get, joined, put
-from tagstream.model.tables.rows import LENGTH, START, TOTAL, Rows, append
+from tagstream.model.tables.arrays import NONE, Floats, Ints, Lists, at, grown, inlined, kernel
+from tagstream.model.tables.keys import KeyTable, Slots, get, pair_key, put
 
+START, LENGTH, ROOM, TOTAL = range(4)
 TAG, COUNT = 0, 1
 _MOST_TIED = 128
-_SCANNED = 96  # cells this near the front of their row are found by looking, and the others through `places`
+_SCANNED = 96  # the first cells of a row are found by a linear search, and later ones through `places`
+_CELLS_AT_ONCE = 1 << 16  # bounds memory: `places` reserves room as if each changed cell were new
+
+
+class Rows(NamedTuple):
+    """Rows that grow one cell at a time, all in one array, so that learning never rebuilds the table."""
+
+    heads: Ints  # by row: START, LENGTH and ROOM in `cells`, and the TOTAL of posts counted in the row
+    cells: Ints  # by cell: TAG and COUNT
+    used: Ints  # one number: where the free part of `cells` starts
 
 
 class CountTable:
     def __init__(self) -> None:
-        self.rows = Rows.empty().with_rows(1)
-        self.places = KeyTable()
+        self.rows = Rows(np.zeros((1, 4), np.int32), np.zeros((64, 2), np.int32), np.zeros(1, np.int32))
+        self.places = KeyTable()  # from a row and a tag to the cell's place in the row
 
     def reserve(self, rows: int) -> None:
-        self.rows = self.rows.with_rows(rows)
+        if rows > len(self.rows.heads):
+            self.rows = self.rows._replace(heads=grown(self.rows.heads, rows))
 
-    def add(self, rows: Lists, tags: Lists, sign: int) -> tuple[Ints, Ints]:
-        """Count posts in (+1) or out (-1). Returns the (row, tag) cells that changed, and their counts before."""
+    def add(self, rows: Lists, tags: Lists, sign: int, listener: Callable[..., None] | None = None) -> None:
+        """Add `sign` (+1 or -1) to the count of each of a post's rows with each of its tags, for all posts.
+
+        `listener` gets the table, the changed rows, the changed (row, tag) cells, their old counts, and the sign.
+        """
         self.reserve(rows.values.max(initial=0) + 1)
-        changed = _cross(self.rows.heads, rows, tags, sign)
-        before = np.empty(len(changed), np.int32)
-        self.places.reserve(len(changed))
-        done = 0
-        while True:
-            done, placed = _add(self.rows, self.places.slots, changed, sign, before, done)
-            self.places.size += placed
-            if done == len(changed):
-                return changed, before
-            self.rows = self.rows.with_more_cells()
+        first = 0
+        while first < len(rows.starts) - 1:
+            changed, end = _cross(self.rows.heads, rows, tags, sign, first, _CELLS_AT_ONCE)
+            before, done = np.empty(len(changed), np.int32), 0
+            self.places.reserve(len(changed))
+            while done < len(changed):
+                done, placed = _add(self.rows, self.places.slots, changed, sign, before, done)
+                self.places.size += placed
+                if done < len(changed):
+                    self._grow()
+            if listener:
+                listener(self.rows, rows.values[rows.starts[first] : rows.starts[end]], changed, before, sign)
+            first = end
 
-    def lookup(self, rows: Ints, tags: Ints) -> Floats:
-        """The counts of these rows by these tags."""
-        return _lookup(self.rows, self.places.slots, rows, tags)
+    def look_up(self, rows: Ints, tags: Ints) -> Floats:
+        """The counts, by row and tag."""
+        return _look_up(self.rows, self.places.slots, rows, tags)
+
+    def _grow(self) -> None:
+        """Copy the cells, without gaps, into an array in which any row has room to move."""
+        rooms = self.rows.heads[:, ROOM]
+        cells = np.zeros((int(rooms.sum()) * 3 // 2 + 2 * int(rooms.max()) + 64, 2), np.int32)
+        _compact(self.rows, cells)
+        self.rows = self.rows._replace(cells=cells)
 
 
 @inlined
-def leading(heads: Ints, cells: Ints, row: int, most: int) -> Any:
+def top_cells(heads: Ints, cells: Ints, row: int, most: int) -> Any:
     """The indices of a row's `most` largest cells.
 
-    Cells that tie with one beyond those are left out too: their order is an accident of history. Where that would
-    leave nothing, as after one post with very many tags, up to _MOST_TIED are taken.
+    Cells that tie with the first excluded cell are excluded too, because their order depends on the order of learning.
+    If that would exclude all cells, as after one post with very many tags, up to _MOST_TIED are taken.
     """
     start, length = heads[row, START], heads[row, LENGTH]
     if length > most and cells[start, COUNT] == cells[start + most, COUNT]:
@@ -63,58 +87,51 @@ def leading(heads: Ints, cells: Ints, row: int, most: int) -> Any:
 
 
 @inlined
-def leading_total(heads: Ints, cells: Ints, rows: Ints, most: int) -> int:
-    total = 0
-    for row in rows:
-        total += len(leading(heads, cells, row, most))
-    return total
-
-
-@inlined
 def _place(heads: Ints, cells: Ints, places: Slots, row: int, tag: int) -> int:
-    """Where in its row a tag stands, or -1."""
+    """The place of a tag's cell in the row, or -1."""
     start, length = heads[row, START], heads[row, LENGTH]
     for place in range(min(length, _SCANNED)):
         if cells[start + place, TAG] == tag:
             return place
-    place = get(places, joined(row, tag)) if length > _SCANNED else NONE
+    place = get(places, pair_key(row, tag)) if length > _SCANNED else NONE
     return -1 if place == NONE else place
 
 
 @inlined
-def count(heads: Ints, cells: Ints, places: Slots, row: int, tag: int) -> int:
+def count_of(heads: Ints, cells: Ints, places: Slots, row: int, tag: int) -> int:
     place = _place(heads, cells, places, row, tag)
     return 0 if place < 0 else int(cells[heads[row, START] + place, COUNT])
 
 
 @kernel
-def _lookup(rows: Rows, places: Slots, which: Ints, tags: Ints) -> Floats:
+def _look_up(rows: Rows, places: Slots, which: Ints, tags: Ints) -> Floats:
     counts = np.empty((len(which), len(tags)), np.float32)
     for i in range(len(which)):
         for j in range(len(tags)):
-            counts[i, j] = count(rows.heads, rows.cells, places, which[i], tags[j])
+            counts[i, j] = count_of(rows.heads, rows.cells, places, which[i], tags[j])
     return counts
 
 
 @kernel
-def _cross(heads: Ints, rows: Lists, tags: Lists, sign: int) -> Ints:
-    """Each post's rows with each of its tags. Brings the rows' totals up to date on the way."""
-    size = 0
-    for post in range(len(rows.starts) - 1):
-        size += (rows.starts[post + 1] - rows.starts[post]) * (tags.starts[post + 1] - tags.starts[post])
+def _cross(heads: Ints, rows: Lists, tags: Lists, sign: int, first: int, enough: int) -> tuple[Ints, int]:
+    """The (row, tag) cells of posts from `first` on until there are `enough`, and the next post. Updates TOTAL."""
+    size, end = 0, first
+    while end < len(rows.starts) - 1 and size < enough:
+        size += (rows.starts[end + 1] - rows.starts[end]) * (tags.starts[end + 1] - tags.starts[end])
+        end += 1
     crossed, size = np.empty((size, 2), np.int32), 0
-    for post in range(len(rows.starts) - 1):
+    for post in range(first, end):
         for i in range(rows.starts[post], rows.starts[post + 1]):
             heads[rows.values[i], TOTAL] += sign
             for j in range(tags.starts[post], tags.starts[post + 1]):
                 crossed[size, 0], crossed[size, 1] = rows.values[i], tags.values[j]
                 size += 1
-    return crossed
+    return crossed, end
 
 
 @kernel
 def _add(rows: Rows, places: Slots, changed: Ints, sign: int, before: Ints, done: int) -> tuple[int, int]:
-    """Work on from `done` until finished or out of cells. Returns how far it got, and the new keys in `places`."""
+    """Change the cells from `done` on until `cells` is full. Returns the new `done`, and how many keys it added."""
     heads, cells, used = rows
     placed = 0
     for i in range(done, len(changed)):
@@ -122,7 +139,7 @@ def _add(rows: Rows, places: Slots, changed: Ints, sign: int, before: Ints, done
         place = _place(heads, cells, places, row, tag)
         if place < 0:
             place = heads[row, LENGTH]
-            if not append(heads, cells, used, row, tag, 0):
+            if not _append(heads, cells, used, row, tag):
                 return i, placed
         start = heads[row, START]
         before[i] = old = cells[start + place, COUNT]
@@ -139,7 +156,39 @@ def _add(rows: Rows, places: Slots, changed: Ints, sign: int, before: Ints, done
         cells[start + place, TAG] = other
         cells[start + target, TAG], cells[start + target, COUNT] = tag, old + sign
         if target != place and place >= _SCANNED:
-            placed += put(places, joined(row, other), place)
+            placed += put(places, pair_key(row, other), place)
         if target >= _SCANNED and (target != place or old == 0):
-            placed += put(places, joined(row, tag), target)
+            placed += put(places, pair_key(row, tag), target)
     return len(changed), placed
+
+
+@inlined
+def _append(heads: Ints, cells: Ints, used: Ints, row: int, tag: int) -> bool:
+    """Add a cell to a row, moving the row if it is full. False, with nothing changed, if `cells` is too small."""
+    start, length = heads[row, START], heads[row, LENGTH]
+    if length == heads[row, ROOM]:
+        # The last row grows in place, so that the many rows which only ever see one post fit exactly.
+        is_last = length > 0 and start + length == used[0]
+        target, room = (start, length + 1) if is_last else (used[0], length + length // 2 + 1)
+        if target + room > len(cells):
+            return False
+        if not is_last:
+            for i in range(length):
+                cells[target + i, 0], cells[target + i, 1] = cells[start + i, 0], cells[start + i, 1]
+        heads[row, START], heads[row, ROOM], used[0], start = target, room, target + room, target
+    cells[start + length, TAG], cells[start + length, COUNT] = tag, 0
+    heads[row, LENGTH] = length + 1
+    return True
+
+
+@kernel
+def _compact(rows: Rows, target: Ints) -> None:
+    heads, cells, used = rows
+    used[0] = 0
+    for row in range(len(heads)):
+        if heads[row, ROOM]:
+            for i in range(heads[row, LENGTH]):
+                source = heads[row, START] + i
+                target[used[0] + i, 0], target[used[0] + i, 1] = cells[source, 0], cells[source, 1]
+            heads[row, START] = used[0]
+            used[0] += heads[row, ROOM]

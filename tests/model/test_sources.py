@@ -1,0 +1,111 @@
+"""The checks that every source of evidence must pass. A source gets them by being listed in SOURCES."""
+
+import re
+
+import numpy as np
+import pytest
+
+from tagstream import messages_pb2 as messages
+from tagstream.messages_pb2 import Entry
+from tagstream.model.evidence import SOURCES
+from tagstream.model.evidence.base import WIDTH
+from tagstream.model.features import FEATURES
+from tests.model.posts import RandomSite, analyze, candidates, described, entry, model_of
+from tests.model.toy_source import TermCount
+
+WITH_TOY = [*SOURCES, TermCount]
+ODD_TEXTS = ["", "?!", "zxqv", "the", "waax " * 300]
+every_source = pytest.mark.parametrize("kind", WITH_TOY)
+
+
+class History:
+    """A model that has been through many edits and deletions, and one built from the resulting ledger."""
+
+    def __init__(self, seed):
+        site, self.model, ledger = RandomSite(seed), model_of([], WITH_TOY), {}
+        for _ in range(40):
+            posts = [site.random.randrange(700) for _ in range(site.random.randint(1, 80))]
+            batch = [Entry(id=str(post)) if site.random.random() < 0.3 else site.entry(post) for post in posts]
+            self.model.apply(batch)
+            self.model.score(analyze([site.text()]))  # so that a stale derived value would show
+            for change in batch:
+                ledger.pop(change.id, None)
+                ledger[change.id] = change
+        self.rebuilt = model_of(ledger.values(), WITH_TOY)
+        self.texts = [*(site.text() for _ in range(100)), *ODD_TEXTS]
+
+
+@pytest.fixture(scope="module", params=range(5))
+def history(request):
+    return History(request.param)
+
+
+def values(model, kind, texts):
+    """By feature, text and candidate, with zero for padding."""
+    tags, found = described(model, kind, texts)
+    return np.array(list(found.values())) * (tags != 0)
+
+
+def test_any_history_scores_exactly_like_a_fresh_build_of_its_ledger(history):
+    found = candidates(history.model, history.texts)
+    assert history.model.forgotten > 100
+    assert sum(len(post) == WIDTH for post in found) > 50
+    assert found == candidates(history.rebuilt, history.texts)
+
+
+@every_source
+def test_unlearning_is_exact(kind, history):
+    assert np.array_equal(values(history.model, kind, history.texts), values(history.rebuilt, kind, history.texts))
+
+
+@every_source
+def test_features_have_distinct_names_and_units(kind):
+    others = {name for other in WITH_TOY if other is not kind for name in other.features}
+    assert kind.features
+    for name, unit in kind.features.items():
+        assert re.fullmatch(r"[a-z_]+\.[a-z0-9_]+", name)
+        assert name not in others
+        assert 0 < unit < np.inf
+
+
+@every_source
+def test_every_feature_is_filled(kind, history):
+    for model in history.model, model_of([], WITH_TOY):
+        found = np.array(list(described(model, kind, history.texts)[1].values()))
+        assert np.isfinite(found).all()
+        assert (found >= 0).all()
+
+
+@every_source
+def test_a_text_is_described_alike_in_any_batch(kind, history):
+    singly = [values(history.model, kind, [text]) for text in history.texts[-20:]]
+    assert np.array_equal(np.concatenate(singly, axis=1), values(history.model, kind, history.texts)[:, -20:])
+    assert values(history.model, kind, []).size == 0
+
+
+@every_source
+def test_votes_are_positive_and_for_tags_in_use(kind, history):
+    model, texts, queries = history.model, analyze(history.texts), {}
+    model.score(texts)
+    for other, source in model.sources.items():
+        queries[other] = source.look_up(texts, queries)
+    for starts, tags, weights in model.sources[kind].propose(queries[kind]):
+        assert (starts.dtype, tags.dtype, weights.dtype) == (np.int64, np.int32, np.float32)
+        assert (len(starts), starts[0], starts[-1]) == (len(history.texts) + 1, 0, len(tags))
+        assert (weights > 0).all()
+        assert model.tag_counts()[tags].all()
+
+
+def test_an_added_source_learns_proposes_describes_and_explains():
+    entries = [
+        entry(1, "rye bread loaf", ["baking"]),
+        entry(2, "oak cask smell", ["whisky"]),
+        entry(3, "oak", ["trees"]),
+    ]
+    plain, model = model_of(entries), model_of(entries, WITH_TOY)
+    assert plain.score(analyze(["three unknown words"])).abstentions == [messages.ABSTENTION_UNKNOWN_WORDS]
+    found = dict(candidates(model, ["three unknown words"])[0])
+    assert {tag: row[len(FEATURES) :] for tag, row in found.items()} == {"baking": [16], "whisky": [16]}
+    assert model.explain("three unknown words", analyze, [["baking"]]) == [["words"]]
+    model.apply([Entry(id="2")])
+    assert list(dict(candidates(model, ["three unknown words"])[0])) == ["baking"]
