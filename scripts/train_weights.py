@@ -19,6 +19,7 @@ from tagstream.decision.classifier import CandidateBatch, MetaClassifier
 from tagstream.decision.network import Adam, Network, forward, gradient, sigmoid
 from tagstream.ledger import entry_for
 from tagstream.messages_pb2 import Event, TextSettings, Tokens
+from tagstream.model.features import FEATURE_LIST
 from tagstream.model.model import Model
 from tagstream.model.tables.arrays import NONE, Bytes, Flags, Floats, Ints
 from tagstream.readers import PostFile, ReadOptions
@@ -124,9 +125,10 @@ def main(data: Path) -> None:
     sites = [training_part(data / f"{name}.jsonl.gz", settings) for name, settings in SITES]
     from_text = (examples(*batch[1:]) for batch in streams(sites, LATE_POSTS, FRESH_STARTS))
     weights = train(classifier.NETWORK, from_text, 8, random)
-    np.save(WEIGHTS / "decider.npy", weights)
+    np.savez(WEIGHTS / "decider.npz", weights=weights, feature_list=FEATURE_LIST)
     from_tags = with_tags_chosen(streams(sites, LATE_POSTS // 4, FRESH_STARTS), weights, random)
-    np.save(WEIGHTS / "chosen.npy", train(chosen.NETWORK, from_tags, 8, random))
+    weights = train(chosen.NETWORK, from_tags, 8, random)
+    np.savez(WEIGHTS / "chosen.npz", weights=weights, feature_list=chosen.FEATURE_LIST)
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 from numba.core import event
 
-from tagstream.decision.classifier import NETWORK, shipped
+from tagstream.decision.classifier import NETWORK
 from tagstream.decision.network import forward, gradient
 from tagstream.messages_pb2 import Entry, Tags
 from tagstream.model.features import FEATURES
@@ -31,7 +31,7 @@ class _CompileWarning(event.Listener):
 @cache
 def compile_kernels() -> None:
     """Learn, edit, score and explain one post, which calls the kernels of every source of evidence."""
-    model, terms = Model("en"), " ".join(f"word{number}" for number in range(20))
+    model, terms = Model("en"), " ".join(f"word{number}" for number in range(100))  # enough to grow a table
     with event.install_listener("numba:compile", _CompileWarning()):
         for _ in range(2):  # the second time it is an edit
             model.apply([Entry(id="post", terms=terms, tags=Tags(names=["tag"]))])
@@ -42,7 +42,7 @@ def compile_kernels() -> None:
 
 def compile_network() -> None:
     """Compile only the kernels that a decider needs."""
-    layers = NETWORK.layers(shipped("decider"))
+    layers = NETWORK.layers(np.zeros(NETWORK.size, np.float32))  # not the shipped ones: `make weights` runs this first
     activations = forward(layers, np.zeros((1, 2, len(FEATURES)), np.uint8))
     gradient(layers, activations, activations.logits)
 

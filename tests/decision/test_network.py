@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 
 from tagstream.decision import chosen, classifier
-from tagstream.decision.classifier import CandidateBatch, MetaClassifier, TrainingBatch, shipped
+from tagstream.decision.classifier import CandidateBatch, MetaClassifier, TrainingBatch, shipped_weights
 from tagstream.decision.network import Network, forward, gradient, sigmoid
-from tagstream.errors import InvalidInput
+from tagstream.errors import DamagedState
 from tagstream.model.evidence.base import WIDTH
-from tagstream.model.features import FEATURES
+from tagstream.model.features import FEATURE_LIST, FEATURES
 
 
 def test_the_logits_are_those_of_plain_arithmetic():
@@ -35,7 +35,13 @@ def test_the_gradient_is_that_of_the_log_loss():
 
 
 def test_the_shipped_weights_fit_the_features():
-    assert (len(shipped("decider")), len(shipped("chosen"))) == (classifier.NETWORK.size, chosen.NETWORK.size)
+    assert len(shipped_weights("decider", FEATURE_LIST)) == classifier.NETWORK.size
+    assert len(shipped_weights("chosen", chosen.FEATURE_LIST)) == chosen.NETWORK.size
+
+
+def test_shipped_weights_for_another_feature_list_are_named_with_the_remedy():
+    with pytest.raises(DamagedState, match=f"decider.*{FEATURE_LIST}.*0123abcd.*make weights"):
+        shipped_weights("decider", "0123abcd")
 
 
 def training_batch(posts, seed):
@@ -91,6 +97,18 @@ def test_batching_makes_no_difference():
     assert np.array_equal(whole.state, in_parts.state)
 
 
-def test_weights_of_another_size_are_refused():
-    with pytest.raises(InvalidInput, match="weights"):
-        MetaClassifier.from_bytes(b"1234")
+def test_the_state_is_stored_as_little_endian_floats(trained):
+    assert np.array_equal(np.frombuffer(trained.to_bytes(), "<f4"), trained.state)
+    assert np.array_equal(MetaClassifier.from_bytes(trained.to_bytes()).state, trained.state)
+
+
+@pytest.mark.parametrize("size", [0, 3, 4])
+def test_weights_of_another_size_are_refused(trained, size):
+    with pytest.raises(DamagedState, match=f"weights have {size} bytes, not {len(trained.to_bytes())}"):
+        MetaClassifier.from_bytes(bytes(size))
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])
+def test_weights_that_are_not_finite_are_refused(trained, value):
+    with pytest.raises(DamagedState, match="not finite"):
+        MetaClassifier.from_bytes(trained.to_bytes()[:-4] + np.array(value, "<f4").tobytes())

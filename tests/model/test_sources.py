@@ -1,6 +1,9 @@
 """The checks that every source of evidence must pass. A source gets them by being listed in SOURCES."""
 
 import re
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -109,3 +112,43 @@ def test_an_added_source_learns_proposes_describes_and_explains():
     assert model.explain("three unknown words", analyze, [["baking"]]) == [["words"]]
     model.apply([Entry(id="2")])
     assert list(dict(candidates(model, ["three unknown words"])[0])) == ["baking"]
+
+
+_LIST_THE_TOY = """
+import sys
+from tagstream.model.evidence import SOURCES
+from tests.model.toy_source import TermCount
+SOURCES.append(TermCount)
+
+from tagstream import warm_up
+from tagstream.decision.classifier import MetaClassifier
+from tagstream.errors import DamagedState
+from tagstream.model.features import FEATURES
+from tests.model.posts import RandomSite, analyze, model_of
+
+def loaded():
+    modules = [vars(module) for name, module in sys.modules.items() if name.startswith("tagstream.")]
+    return sum(len(getattr(value, "signatures", ())) for module in modules for value in module.values())
+
+warm_up.compile_kernels()
+kernels, site = loaded(), RandomSite(0)
+model = model_of(map(site.entry, range(500)))
+model.apply(map(site.entry, range(100)))
+model.explain(site.text(), analyze, [site.tags[:2]])
+model.tag_counts(10)
+print(list(FEATURES)[-1], model.score(analyze([site.text()] * 2)).features.shape[2], loaded() - kernels)
+try:
+    MetaClassifier()
+except DamagedState as error:
+    print(error)
+"""
+
+
+def test_listing_a_source_is_all_that_it_takes():
+    """It is in the feature list and in each model, the warm-up has its kernels, and new weights are asked for."""
+    line = [sys.executable, "-c", _LIST_THE_TOY]
+    done = subprocess.run(line, cwd=Path(__file__).parents[2], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    features, error = done.stdout.splitlines()
+    assert features == f"term_count.posts {len(FEATURES) + 1} 0"
+    assert "make weights" in error

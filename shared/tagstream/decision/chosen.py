@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tagstream.decision.classifier import shipped
+from tagstream.decision.classifier import shipped_weights
 from tagstream.decision.network import Network, forward, sigmoid
 from tagstream.model.evidence.base import WIDTH
 from tagstream.model.evidence.cooccurrence import CoOccurrence
 from tagstream.model.evidence.terms import row_votes
+from tagstream.model.features import feature_list_id
 from tagstream.model.model import Model
 from tagstream.model.tables.arrays import NONE, Bytes, Floats, Ints, Lists
 
@@ -28,7 +29,7 @@ FEATURES = {  # with their units
     "rarest": 1.0,  # the uses of the rarest chosen tag
     "site_tags": 0.5,  # the mean number of tags on a post
 }
-NETWORK = Network(len(FEATURES), 32, 16)
+FEATURE_LIST, NETWORK = feature_list_id(FEATURES), Network(len(FEATURES), 32, 16)
 _SCALES = 1 / np.array(list(FEATURES.values()))
 
 
@@ -76,7 +77,7 @@ def rescore_with_chosen(
     """New candidates and confidences. A post is unchanged if it has no candidates, or no chosen tag that is in use."""
     room = (0, 0), (0, EXTRA)
     tags, confidences = np.pad(tags, room), np.pad(confidences, room)
-    uses, layers = model.tags.uses, NETWORK.layers(shipped("chosen"))
+    uses, layers = model.tags.uses, NETWORK.layers(shipped_weights("chosen", FEATURE_LIST))
     for post, names in enumerate(chosen):
         known = [tag for tag in dict.fromkeys(map(model.tags.find, names)) if uses[tag]]
         if known and tags[post, 0] != NONE:

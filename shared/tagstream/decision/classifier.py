@@ -8,8 +8,8 @@ import numpy as np
 
 from tagstream.decision.costs import ratio_from_counts, threshold_for
 from tagstream.decision.network import Adam, Network, forward, gradient, sigmoid
-from tagstream.errors import InvalidInput
-from tagstream.model.features import FEATURES
+from tagstream.errors import DamagedState
+from tagstream.model.features import FEATURE_LIST, FEATURES
 from tagstream.model.tables.arrays import Bytes, Flags, Floats, Hashes, Ints
 
 NETWORK = Network(len(FEATURES), 64, 32)
@@ -42,17 +42,19 @@ class TrainingBatch(NamedTuple):
 
 
 @cache
-def shipped(name: str) -> Floats:
-    with files("tagstream.decision").joinpath("weights", f"{name}.npy").open("rb") as file:
-        weights: Floats = np.load(file)
-    return weights
+def shipped_weights(name: str, feature_list: str) -> Floats:
+    """The starting weights of a network. Raises DamagedState if they were trained for another feature list."""
+    with files("tagstream.decision").joinpath("weights", f"{name}.npz").open("rb") as file, np.load(file) as stored:
+        if (found := str(stored["feature_list"])) != feature_list:
+            raise DamagedState(f"{name}.npz is for feature list {found!r}, not {feature_list!r}: run `make weights`")
+        return np.asarray(stored["weights"])
 
 
 class MetaClassifier:
     """Turns features into confidences. All it learns is the vector `state`, so instances can add up their changes."""
 
     def __init__(self, weights: Floats | None = None, rate: float = _RATE) -> None:
-        start = shipped("decider") if weights is None else weights
+        start = shipped_weights("decider", FEATURE_LIST) if weights is None else weights
         self.state = np.concatenate([start, np.zeros(_BIASES + len(_PRIOR_TOTALS), np.float32)])
         self.weights, self._biases, self._totals = np.split(self.state, [NETWORK.size, NETWORK.size + _BIASES])
         self._layers = NETWORK.layers(self.weights)
@@ -68,10 +70,16 @@ class MetaClassifier:
             classifier.set_state(classifier.parse(stored))
         return classifier
 
+    def to_bytes(self) -> bytes:
+        return self.state.astype("<f4").tobytes()
+
     def parse(self, stored: bytes) -> Floats:
+        """The state in these bytes. Raises DamagedState for a wrong size, or a value that is not finite."""
         if len(stored) != self.state.nbytes:
-            raise InvalidInput("the stored weights of the decider are damaged, or are a later release's")
-        return np.frombuffer(stored, "<f4")
+            raise DamagedState(f"the decider's stored weights have {len(stored)} bytes, not {self.state.nbytes}")
+        if not np.isfinite(state := np.frombuffer(stored, "<f4")).all():
+            raise DamagedState("the decider's stored weights hold values that are not finite")
+        return state
 
     def set_state(self, state: Floats) -> None:
         self._unsmoothed += state[: NETWORK.size] - self.weights

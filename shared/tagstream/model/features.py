@@ -1,20 +1,37 @@
-"""The list of a candidate's features, and their encoding as one byte each."""
+"""The list of a candidate's features, its id, and the encoding of each feature as one byte."""
+
+from hashlib import blake2b
 
 import numpy as np
 
+from tagstream.errors import DamagedState
 from tagstream.model.evidence import SOURCES
 from tagstream.model.evidence.base import WIDTH
 from tagstream.model.tables.arrays import NONE, Bytes, Floats, Ints, at, kernel
 
+
+def feature_list_id(features: dict[str, float]) -> str:
+    """A short digest of the features' names, order and units. Rename a feature whose meaning changes."""
+    return blake2b(repr([(name, float(unit)) for name, unit in features.items()]).encode(), digest_size=4).hexdigest()
+
+
 FEATURES = {name: unit for source in SOURCES for name, unit in source.features.items()}
+FEATURE_LIST = feature_list_id(FEATURES)
+FORMAT_1_FEATURE_LIST = "31e43223"  # the list of weights and messages that carry no id
 _TILE = 192  # candidates that are encoded at once, so that their bytes stay in the processor's cache
+
+
+def check_feature_list(found: str | None, what: str) -> None:
+    """Raise DamagedState, naming `what`, unless the id `found` is this release's. No id means format 1's."""
+    if (found := found or FORMAT_1_FEATURE_LIST) != FEATURE_LIST:
+        raise DamagedState(f"{what}: made for feature list {found[:40]!r}, but this release has {FEATURE_LIST!r}")
 
 
 @kernel
 def encode(values: Floats, scales: Floats, candidates: Ints) -> Bytes:
     """Convert `values[feature, text, candidate]` to bytes `[text, candidate, feature]` of 16 log2(1 + value * scale).
 
-    The logarithm is approximate: it is the float's exponent and first four bits, which is within 1.5 of the true value.
+    The logarithm is approximate: it is the float's exponent and first four bits, which is within 2.5 of the true value.
     """
     out = np.zeros((candidates.size, len(scales)), np.uint8)
     columns, tags = values.reshape(len(scales), candidates.size), candidates.ravel()

@@ -51,8 +51,8 @@ class Model:
         """Learn each entry in place of its post's earlier entry. An entry without tags only unlearns the post."""
         latest: dict[str, Entry] = {}
         for entry in entries:
-            latest.pop(entry.id, None)
-            latest[entry.id] = entry
+            latest.pop(post_id := entry.id, None)
+            latest[post_id] = entry
         numbers = self._posts.numbers
         if replaced := [numbers.pop(post_id) for post_id in latest if post_id in numbers]:
             self._count(np.array(replaced, np.int64), -1)

@@ -10,7 +10,6 @@ from tagstream.model.tables.posts import LearnedPosts
 from tagstream.text.analyzer import Analyses
 
 WIDTH = 24  # candidates for each text; NONE pads a shorter list
-
 Query = TypeVar("Query")  # what a source's `look_up` returns, and its other scoring methods are given
 BySource = Mapping[type, Any]  # the keys are the classes of sources
 Sources = list[type["EvidenceSource[Any]"]]
@@ -36,8 +35,8 @@ class CandidateTags(NamedTuple):
 class EvidenceSource(ABC, Generic[Query]):
     """Keeps sums over a site's posts, proposes candidate tags for a text, and gives each candidate named features.
 
-    Only `features` and `describe` are required. Results must depend only on the live posts, and not on
-    earlier edits, batch sizes or the numbers of tags. tests/model/test_sources.py checks each source for that.
+    Only `features` and `describe` are required. Results must depend only on the live posts, and not on earlier edits,
+    batch sizes or how tags are numbered. tests/model/test_sources.py checks each listed source for that.
     """
 
     features: Mapping[str, float]  # from "group.name" to the feature's unit: the smallest value that matters
@@ -63,7 +62,7 @@ class EvidenceSource(ABC, Generic[Query]):
         return []
 
     def unrecognized(self, query: Query, texts: list[int]) -> list[int]:
-        """Those of `texts` that this source alone cannot answer. The model abstains on a text that no source can."""
+        """Keep the `texts` that this source knows too little about. The model abstains on those that all keep."""
         return texts
 
     @abstractmethod

@@ -79,8 +79,8 @@ class TagNames(EvidenceSource[tuple[Matches, TermQuery]]):
 
     def propose(self, query: tuple[Matches, TermQuery]) -> list[Votes]:
         """Votes for the names that a text spells out, and for names with one of its words, more for shorter names."""
-        matches, (starts, tags, _) = query[0], row_votes(self._by_word.rows, query[1].words, _TAGS_BY_WORD, 1.0)
-        return [Votes(matches.starts, matches.tags, matches.shares**2 * 0.4), Votes(starts, tags, self._vote[tags])]
+        found, (starts, tags, _) = query[0], row_votes(self._by_word.rows, query[1].words, _TAGS_BY_WORD, 1.0)
+        return [Votes(found.starts, found.tags, found.shares**2 * 0.4), Votes(starts, tags, self._vote.take(tags))]
 
     def unrecognized(self, query: tuple[Matches, TermQuery], texts: list[int]) -> list[int]:
         starts, _, shares, _ = query[0]

@@ -10,7 +10,6 @@ from tagstream.model.tables.posts import LearnedPosts
 from tagstream.text.analyzer import Analyses
 
 _WINDOWS = np.array([200, 2000, 10000])  # posts
-
 _FEATURES = {
     "tag.uses": 1.0,
     "tag.share": 1e-4,  # of all posts

@@ -33,7 +33,7 @@ class TagVocabulary:
     def number_spellings(self, tags_by_post: Sequence[Sequence[str]]) -> Lists:
         """The numbers of these spellings. New spellings and new tags get the next numbers."""
         known = self._spellings
-        return Lists.of(tags_by_post, lambda names: (known[n] if n in known else self._add(n) for n in names))
+        return Lists.of(tags_by_post, lambda names: [known[n] if n in known else self._add(n) for n in names])
 
     def count(self, spellings: Lists, sign: int) -> Lists:
         """Add `sign` to the uses of these spellings and of their tags. Returns the tags."""
@@ -79,7 +79,7 @@ class LearnedPosts:
     def add(self, entries: Sequence[Entry]) -> Longs:
         """Number the posts and store their tags, without counting them yet. Returns the numbers."""
         first, end = self.tags_by_post.size, self.tags_by_post.size + len(entries)
-        self.numbers.update(zip((entry.id for entry in entries), range(first, end), strict=True))
+        self.numbers.update(zip([entry.id for entry in entries], range(first, end), strict=True))
         self.is_live = grown(self.is_live, end)
         spellings = self.tags.number_spellings([entry.tags.names[:] for entry in entries])
         self._spellings_by_post.extend(spellings)
