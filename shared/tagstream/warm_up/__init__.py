@@ -45,7 +45,3 @@ def compile_network() -> None:
     layers = NETWORK.layers(np.zeros(NETWORK.size, np.float32))  # not the shipped ones: `make weights` runs this first
     activations = forward(layers, np.zeros((1, 2, len(FEATURES)), np.uint8))
     gradient(layers, activations, activations.logits)
-
-
-if __name__ == "__main__":
-    compile_kernels()
