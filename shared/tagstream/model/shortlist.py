@@ -1,6 +1,6 @@
 """The shortlist: the WIDTH tags with the most votes from all sources of evidence."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,17 +25,18 @@ class CandidateChooser:
         self._sums, self._places = np.zeros(len(tags), np.float32), np.full(len(tags), WIDTH, np.int32)
 
     def __call__(self, votes: list[Votes]) -> CandidateTags:
-        tags, totals = _choose_candidates(tuple(votes), self._damping, self._hashes, self._sums)
+        plain = tuple(map(tuple, votes))  # numba checks the type of a named tuple more slowly
+        tags, totals = _choose_candidates(plain, self._damping, self._hashes, self._sums)
         return CandidateTags(tags, totals, self._smoothed_uses, self._places)
 
 
 @kernel
-def _choose_candidates(votes: tuple[Votes, ...], damping: Floats, hashes: Hashes, sums: Floats) -> tuple[Ints, Floats]:
+def _choose_candidates(votes: tuple[Any, ...], damping: Floats, hashes: Hashes, sums: Floats) -> tuple[Ints, Floats]:
     """Each text's WIDTH tags with the highest sum of votes times `damping`, best first, and those scores.
 
     Ties go by hash, since a tag's number depends on the order of learning. `sums` is scratch space, and is left zero.
     """
-    texts = len(votes[0].starts) - 1
+    texts = len(votes[0][0]) - 1
     best, totals = np.zeros((texts, WIDTH), np.int32), np.zeros((texts, WIDTH), np.float32)
     voted, scores = np.empty(len(sums) + 1, np.int32), np.empty(len(sums) + 1, np.float32)
     bits, keys = scores.view(np.int32), np.empty(len(sums) + 1, np.int64)  # positive floats sort like their bits

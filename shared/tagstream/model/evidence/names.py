@@ -88,9 +88,9 @@ class TagNames(EvidenceSource[tuple[Matches, TermQuery]]):
 
     def describe(self, query: tuple[Matches, TermQuery], candidates: CandidateTags, out: Floats) -> None:
         names, ends, tags, terms = self._words.lists, self._ends.lists, candidates.tags, self._terms
-        table, levels = terms.words.counts, terms.centroids.levels
-        _describe_spelling(query[0], self._length, tags, out)
-        _describe_words(names, ends, query[1], table.rows, table.places.slots, terms.idf, levels, tags, out)
+        (matches, (words, minor, _)), table, levels = query, terms.words.counts, terms.centroids.levels
+        _describe_spelling(matches, self._length, tags, out)
+        _describe_words(names, ends, words, minor, table.rows, table.places.slots, terms.idf, levels, tags, out)
 
     def explain(self, words: Analyses, tags: Ints, out: arrays.Doubles) -> None:
         """The words of a whole match get 1, which is more than any count gives."""
@@ -208,10 +208,10 @@ def _holds(terms: Lists, text: int, term: int) -> bool:
 
 @kernel
 def _describe_words(
-    names: Lists, ends: Lists, query: TermQuery, table: Rows, places: Slots, idf: Floats, levels: Bytes, tags: Ints,
-    out: Floats,
+    names: Lists, ends: Lists, words: Lists, minor: Lists, table: Rows, places: Slots, idf: Floats, levels: Bytes,
+    tags: Ints, out: Floats,
 ) -> None:  # fmt: skip
-    (heads, cells, _), (words, minor, _) = table, query
+    heads, cells, _ = table
     for text in range(len(tags)):
         for place in range(WIDTH):
             tag, total, held, reliability = tags[text, place], 1e-6, 0.0, 0.0

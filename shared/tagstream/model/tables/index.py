@@ -14,7 +14,6 @@ from tagstream.model.tables.counts import COUNT, LENGTH, START, TAG, TOTAL, Coun
 from tagstream.model.tables.keys import Keys, KeyTable, Slots, get
 
 STEP = math.log(2) / 4
-_LEVEL_STEPS = STEP * np.arange(128)
 
 
 class TermIndex:
@@ -70,7 +69,7 @@ def find_rows(slots: Slots, heads: Ints, keys: Keys) -> tuple[Lists, Ints]:
 
 
 def idf_by_level(posts: int) -> Floats:
-    return (math.log(posts + 2) - _LEVEL_STEPS).astype(np.float32)
+    return (math.log(posts + 2) - STEP * np.arange(128)).astype(np.float32)
 
 
 @inlined
