@@ -15,10 +15,10 @@ from typing import NamedTuple
 import numpy as np
 
 from tagstream.decision import chosen, classifier
-from tagstream.decision.classifier import CandidateBatch, MetaClassifier
+from tagstream.decision.classifier import CandidateFeatures, MetaClassifier
 from tagstream.decision.network import Adam, Network, forward, gradient, sigmoid
 from tagstream.ledger import entry_for
-from tagstream.messages_pb2 import Event, TextSettings, Tokens
+from tagstream.messages_pb2 import Entry, Event, TextSettings, Tokens
 from tagstream.model.features import FEATURE_LIST
 from tagstream.model.model import Model
 from tagstream.model.tables.arrays import NONE, Bytes, Flags, Floats, Ints
@@ -62,14 +62,18 @@ def training_part(path: Path, settings: TextSettings) -> list[Tokens]:
     ]
 
 
+def entry_of(post: Tokens) -> Entry:
+    return entry_for(post.event, post.terms)
+
+
 def stream(posts: list[Tokens], scored: int) -> Iterator[Scored]:
     """Score the last `scored` posts, each batch before it is learned."""
     model, remaining = Model(posts[0].settings.language), iter(posts)
-    model.apply(map(entry_for, islice(remaining, max(len(posts) - scored, 1))))
+    model.apply(map(entry_of, islice(remaining, max(len(posts) - scored, 1))))
     while batch := list(islice(remaining, min(len(model) // 50 + 1, 250))):
         tags, features, _ = model.score(Analyses([post.words for post in batch], [post.terms for post in batch]))
         yield Scored(model, tags, features, [list(map(model.tags.find, post.event.tags.names)) for post in batch])
-        model.apply(map(entry_for, batch))
+        model.apply(map(entry_of, batch))
 
 
 def streams(sites: list[list[Tokens]], late: int, starts: int) -> Iterator[Scored]:
@@ -97,7 +101,7 @@ def with_tags_chosen(batches: Iterator[Scored], weights: Floats, random: np.rand
     """Each post's author has chosen some of its tags, and now and then all of them."""
     decider = MetaClassifier(weights)
     for model, tags, features, true in batches:
-        confidences = decider.confidences(CandidateBatch(features, model.tags.hashes[tags], tags != NONE))
+        confidences = decider.confidences(CandidateFeatures(features, model.tags.hashes[tags], tags != NONE))
         for post, of_post in enumerate(true):
             taken = random.permutation(of_post)[: random.integers(len(of_post) or 1) + 1].tolist()
             if tags[post, 0] != NONE and (known := [tag for tag in taken if tag != NONE]):

@@ -2,26 +2,25 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
-from tagstream.decision.policy import parse_miss_cost
-from tagstream.errors import InvalidInput
+from tagstream.errors import InvalidPost
 from tagstream.evaluation.scorecard import Scorecard
-from tagstream.events import DEFAULT_SITE, check_site, event_from_json
+from tagstream.events import DEFAULT_SITE, check_site, check_suggest_request, event_from_json
 from tagstream.messages_pb2 import Event, TextSettings
 from tagstream.suggestions import Suggestions
-from tagstream_services import documents
-from tagstream_services.deployment import Deployment
-from tagstream_services.kafka.settings import KafkaSettings
-from tagstream_services.status import site_status
+from tagstream_services.operations.status import site_status
+from tagstream_services.pipeline import PIPELINE
+from tagstream_services.runtime.deployment import Deployment
+from tagstream_services.runtime.kafka.settings import KafkaSettings
+from tagstream_services.sites.settings import configure_site
 
 
 class Site:
     """One site's model, in the folder `state` or on `kafka` and `redis`. Close it, or use it in a `with` block.
 
-    Every method blocks. Bad input raises `InvalidInput`; passing trouble raises `Unavailable`, and may be tried again.
+    Every method blocks. After `Unavailable` it may be called again; after `InvalidInput` something has to change.
 
     >>> with Site(state=getfixture("tmp_path")) as site:
     ...     _ = site.learn([{"id": 1, "text": "Why is my bread flat?", "tags": ["baking"]}])
@@ -39,7 +38,7 @@ class Site:
     ) -> None:
         self.name = check_site(name)
         settings = KafkaSettings(kafka) if isinstance(kafka, str) else kafka
-        self._runtime = Deployment(None if state is None else Path(state), settings, redis).open()
+        self._runtime = Deployment(None if state is None else Path(state), settings, redis).open(PIPELINE)
 
     def configure(
         self,
@@ -50,25 +49,22 @@ class Site:
         miss_cost: str | float | None = None,
     ) -> None:
         """Change the settings that are given. All but `miss_cost` are fixed once the site has learned a post."""
-        cost = None if miss_cost is None else parse_miss_cost(miss_cost)
-        wanted = TextSettings(language=language, tagger=tagger, word_classes=word_classes)
-        documents.choose_text_settings(self._runtime.store, self.name, wanted)
-        if cost is not None:
-            documents.change_policy(self._runtime.store, self.name, lambda policy: replace(policy, miss_cost=cost))
+        text = TextSettings(language=language, tagger=tagger, word_classes=word_classes)
+        configure_site(self._runtime.store, self.name, text, miss_cost)
 
     def learn(self, posts: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
         """Score and then learn each post, edit or deletion, and say how good the suggestions were.
 
         A bad post stops the call. Those before it are learned, and learning them again changes nothing.
         """
-        scorecard, faults = Scorecard(), list[InvalidInput]()
+        scorecard, faults = Scorecard(), list[InvalidPost]()
 
         def events() -> Iterator[Event]:
             for number, post in enumerate(posts, 1):
                 try:
                     yield event_from_json(dict(post) if isinstance(post, Mapping) else post, self.name)
-                except InvalidInput as error:
-                    faults.append(InvalidInput(f"post {number}: {error}"))
+                except InvalidPost as error:
+                    faults.append(InvalidPost(f"post {number}: {error}", error.field))
                     return
 
         for results in self._runtime.replay(self.name, events()):
@@ -81,15 +77,14 @@ class Site:
         self, text: str, *, tags: Iterable[str] | None = (), limit: int = 5, explain: bool = False
     ) -> Suggestions:
         """`tags` are those already chosen. With `explain`, each suggestion names the words that led to it."""
-        if not isinstance(text, str):
-            raise InvalidInput("text must be a string")
-        tags = [] if tags is None else _strings("tags", tags)
+        chosen = [] if tags is None else _as_list("tags", tags)
+        check_suggest_request([text], chosen, limit, bool(explain))
         self._runtime.suggester.refresh(self.name)
-        return self._runtime.suggester.suggest(self.name, [text], [tags], limit=limit, explain=explain)[0]
+        return self._runtime.suggester.suggest(self.name, [text], [chosen], limit=limit, explain=explain)[0]
 
     def suggest_many(self, texts: Iterable[str], *, limit: int = 5, explain: bool = False) -> list[Suggestions]:
         """Many times faster than one text at a time."""
-        texts = _strings("texts", texts)
+        check_suggest_request(texts := _as_list("texts", texts), [], limit, bool(explain))
         self._runtime.suggester.refresh(self.name)
         return self._runtime.suggester.suggest(self.name, texts, limit=limit, explain=explain)
 
@@ -107,11 +102,7 @@ class Site:
         self.close()
 
 
-def _strings(name: str, given: Iterable[str]) -> list[str]:
+def _as_list(field: str, given: Iterable[str]) -> list[str]:
     if isinstance(given, str) or not isinstance(given, Iterable):
-        raise InvalidInput(f"{name} must be a list of strings")
-    items = list(given)
-    for number, item in enumerate(items, 1):
-        if not isinstance(item, str):  # such as the NaN that stands for a table's empty cell
-            raise InvalidInput(f"{name} must be a list of strings, and item {number} is a {type(item).__name__}")
-    return items
+        raise InvalidPost(f"{field} must be a list of strings", field)
+    return list(given)

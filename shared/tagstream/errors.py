@@ -6,7 +6,9 @@ class TagstreamError(Exception):
 
 
 class InvalidInput(TagstreamError):
-    """No retry will help until a person changes something. The subclasses say what; this class itself is a bad file."""
+    """No retry will help until a person changes something. Its subclasses say what; a bad file raises it directly."""
+
+    site: str | None = None  # set if the fault stops one site only
 
 
 class InvalidPost(InvalidInput):
@@ -22,15 +24,11 @@ class InvalidSetting(InvalidInput):
 
 
 class ServerRefused(InvalidSetting):
-    """Kafka or Redis refuses our password, permissions or format, which stops every site alike."""
+    """The store or broker refuses our password, permissions or format, which stops every site alike."""
 
 
 class DamagedState(InvalidInput):
-    """Stored state cannot be read, or does not fit this release. `site` is given if it is known whose state that is."""
-
-    def __init__(self, message: str, site: str | None = None) -> None:
-        super().__init__(message)
-        self.site = site
+    """Stored state cannot be read, or does not fit this release."""
 
 
 class Unavailable(TagstreamError):

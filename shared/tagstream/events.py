@@ -1,11 +1,12 @@
-"""Events as sites write them: their limits, and their JSON form."""
+"""The checks that every post and suggest request passes, whichever way it comes in, and a post's JSON form."""
 
 import re
 from datetime import UTC, datetime
 from functools import lru_cache
+from numbers import Integral
 from typing import Any
 
-from tagstream.errors import InvalidInput
+from tagstream.errors import InvalidPost, InvalidSetting
 from tagstream.messages_pb2 import Event
 
 DEFAULT_SITE = "default"
@@ -16,49 +17,79 @@ MAX_TAGS = 100
 MAX_TAG_LENGTH = 256
 MAX_VERSION = 2**63 - 1
 MAX_EVENT_BYTES = 256 * 1024
+DEFAULT_LIMIT, MAX_LIMIT = 5, 100  # suggestions for one text
 
-_is_site = re.compile(SITE_PATTERN).fullmatch
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _NAIVE_EPOCH = datetime(1970, 1, 1)  # a time without a zone is UTC
 
 
 @lru_cache(1024)
 def check_site(site: str) -> str:
-    if not _is_site(site):
-        raise InvalidInput(
+    if not re.fullmatch(SITE_PATTERN, site):
+        raise InvalidSetting(
             f"site {site[:80]!r} must be 1 to 64 letters, digits, '.', '_' or '-', starting with a letter or digit"
         )
     return site
 
 
-def check_identity(event: Event) -> None:
-    check_site(event.site)
-    if not (post_id := event.id):
-        raise InvalidInput("id is missing")
+def check_identity(site: str, post_id: str) -> None:
+    """This and each check below raises `InvalidPost`, naming the field."""
+    try:
+        check_site(site)
+    except InvalidSetting as error:
+        raise InvalidPost(str(error), "site") from None
+    if not post_id:
+        raise InvalidPost("id is missing", "id")
     if len(post_id) > MAX_ID_LENGTH:
         raise _too_long("id", post_id, MAX_ID_LENGTH)
 
 
-def check_event(event: Event) -> Event:
-    """Return the event, or raise `InvalidInput` naming the field that breaks a limit."""
-    check_identity(event)
+def check_text(text: Any) -> None:
+    if not isinstance(text, str):
+        raise InvalidPost("text is missing" if text is None else "text must be a string", "text")
+    if len(text) > MAX_TEXT_LENGTH:
+        raise _too_long("text", text, MAX_TEXT_LENGTH)
+
+
+def check_tags(tags: Any) -> None:
+    if not isinstance(tags, list):
+        raise InvalidPost("tags must be a list of strings", "tags")
+    if len(tags) > MAX_TAGS:
+        raise InvalidPost(f"tags has {len(tags)} items; the limit is {MAX_TAGS}", "tags")
+    for tag in tags:
+        if not isinstance(tag, str):
+            raise InvalidPost("tags must be a list of strings", "tags")
+        if len(tag) > MAX_TAG_LENGTH:
+            raise InvalidPost(f"a tag has {len(tag)} characters; the limit is {MAX_TAG_LENGTH}", "tags")
+
+
+def check_version(version: Any) -> None:
+    if not (type(version) is int and 0 <= version <= MAX_VERSION):
+        raise InvalidPost(f"version must be a whole number from 0 to {MAX_VERSION}", "version")
+
+
+def check_suggest_request(texts: list[Any], chosen: Any, limit: Any, explain: Any) -> None:
+    """`chosen` is the list of tags that the author has already chosen."""
+    for number, text in enumerate(texts, 1):
+        try:
+            check_text(text)
+        except InvalidPost as error:
+            raise InvalidPost(f"item {number}: {error}" if len(texts) > 1 else str(error), error.field) from None
+    if isinstance(limit, bool) or not isinstance(limit, Integral) or not 1 <= int(limit) <= MAX_LIMIT:
+        raise InvalidPost(f"the limit must be from 1 to {MAX_LIMIT}", "limit")
+    check_tags(chosen)
+    if not isinstance(explain, bool):
+        raise InvalidPost("explain must be true or false", "explain")
+
+
+def check_event(event: Event) -> None:
+    check_identity(event.site, event.id)
+    check_text(event.text)
+    check_version(event.version)
+    if event.HasField("tags"):
+        check_tags(event.tags.names[:])
     if len(event.replay) > MAX_ID_LENGTH:
         raise _too_long("replay", event.replay, MAX_ID_LENGTH)
-    if len(event.text) > MAX_TEXT_LENGTH:
-        raise _too_long("text", event.text, MAX_TEXT_LENGTH)
-    if event.version > MAX_VERSION:
-        raise InvalidInput(f"version is above the limit of {MAX_VERSION}")
-    if event.HasField("tags"):
-        if len(tags := event.tags.names) > MAX_TAGS:
-            raise InvalidInput(f"tags has {len(tags)} items; the limit is {MAX_TAGS}")
-        for tag in tags[:]:  # protobuf copies a list faster than it steps through one
-            if len(tag) > MAX_TAG_LENGTH:
-                raise _too_long("a tag", tag, MAX_TAG_LENGTH)
-    return event
-
-
-def _too_long(field: str, value: str, limit: int) -> InvalidInput:
-    return InvalidInput(f"{field} has {len(value)} characters; the limit is {limit}")
 
 
 def event_from_json(row: Any, site: str) -> Event:
@@ -68,55 +99,37 @@ def event_from_json(row: Any, site: str) -> Event:
     '7'
     """
     if not isinstance(row, dict):
-        raise InvalidInput("a post must be a JSON object")
+        raise InvalidPost("a post must be a JSON object")
     get = row.get
     post_id, text, tags, version, deleted = get("id"), get("text"), get("tags"), get("version"), get("deleted")
-    if post_id is None:
-        raise InvalidInput("id is missing")
-    if type(post_id) not in (str, int):
-        raise InvalidInput("id must be a string or a whole number")
+    if post_id is not None and type(post_id) not in (str, int):
+        raise InvalidPost("id must be a string or a whole number", "id")
+    check_identity(site, post_id := "" if post_id is None else str(post_id))
     if deleted is not None and type(deleted) is not bool:
-        raise InvalidInput("deleted must be true or false")
-    if version is not None and not (type(version) is int and 0 <= version <= MAX_VERSION):
-        raise InvalidInput(f"version must be a whole number from 0 to {MAX_VERSION}")
-    if deleted:
-        text, tags = "", None
-    if not isinstance(text, str):
-        raise InvalidInput("text is missing" if text is None else "text must be a string")
-    post_id, tag_lengths = str(post_id), 0 if tags is None else _total_length(tags)
+        raise InvalidPost("deleted must be true or false", "deleted")
+
     event = Event()  # assigning fields is quicker than passing them
-    try:
-        event.site, event.id, event.text = site, post_id, text
-        if tags:
-            event.tags.names.extend(tags)
-        elif tags is not None:
-            event.tags.SetInParent()
-    except UnicodeError:
-        raise InvalidInput("the post holds half of a Unicode surrogate pair") from None
     if version is not None:
+        check_version(version)
         event.version = version
     if deleted:
-        event.deleted = True
+        event.deleted, text, tags = True, "", None
+    check_text(text)
+    try:
+        event.site, event.id, event.text = site, post_id, text or ""
+        if tags is not None:
+            check_tags(tags)
+            (stored := event.tags).SetInParent()
+            stored.names.extend(tags)
+    except UnicodeError:
+        raise InvalidPost("the post holds half of a Unicode surrogate pair") from None
     if (created_at := get("created_at")) is not None:
         event.created_at_ms = _milliseconds(created_at)
-    # Reading fields back from a message is slow, so only a post that may break a limit gets the full check.
-    plainly_fits = (
-        0 < len(post_id) <= MAX_ID_LENGTH
-        and len(text) <= MAX_TEXT_LENGTH
-        and tag_lengths <= MAX_TAG_LENGTH
-        and len(tags or ()) <= MAX_TAGS
-        and _is_site(site)
-    )
-    return event if plainly_fits else check_event(event)
+    return event
 
 
-def _total_length(tags: Any) -> int:
-    try:
-        if isinstance(tags, list):
-            return len("".join(tags))
-    except TypeError:
-        pass
-    raise InvalidInput("tags must be a list of strings")
+def _too_long(field: str, value: str, limit: int) -> InvalidPost:
+    return InvalidPost(f"{field} has {len(value)} characters; the limit is {limit}", field)
 
 
 def _milliseconds(created_at: Any) -> int:
@@ -125,5 +138,5 @@ def _milliseconds(created_at: Any) -> int:
         if moment is not created_at and created_at[8:9].isdigit() and created_at[4].isdigit():
             raise ValueError  # Python would read the Unix time 1701010112345 as a date in 1701
     except (TypeError, ValueError):
-        raise InvalidInput("created_at must be an ISO 8601 time, such as 2024-05-17T09:30:00Z") from None
+        raise InvalidPost("created_at must be an ISO 8601 time, such as 2024-05-17T09:30:00Z", "created_at") from None
     return round((moment - (_EPOCH if moment.tzinfo else _NAIVE_EPOCH)).total_seconds() * 1000)

@@ -69,14 +69,6 @@ class Fingerprint:
         return f"{self._total % _PRIME:032x}"
 
 
-def fingerprint_of_centroids(centroids: Iterable[tuple[str, Iterable[tuple[str, int]]]]) -> str:
-    """Digest (tag key, (term, count)...) rows, the `ALL` row and column included. A tag may span several rows."""
-    fingerprint = Fingerprint()
-    for tag, counts in centroids:
-        fingerprint.add_centroid(tag, counts)
-    return str(fingerprint)
-
-
 def fingerprint_of_ledger(entries: Iterable[Entry]) -> str:
     """Digest the sums that these entries add up to."""
     fingerprint = Fingerprint()

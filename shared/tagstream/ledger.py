@@ -1,16 +1,47 @@
-"""The ledger's rules: what an event leaves behind, and which of two events for one post stands."""
+"""The ledger's rules: whose it is, what an event leaves in it, and which of two events for one post wins."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Self
 
-from tagstream.messages_pb2 import Arrival, Entry, Event, Tokens
+from tagstream.messages_pb2 import Arrival, Entry, Event
 from tagstream.tags import distinct_tags
 
 MAX_CLOCK_SKEW_MS = 60_000
 
 
-def entry_for(tokens: Tokens) -> Entry:
+@dataclass(frozen=True)
+class ModelId:
+    """One of a site's models: a ledger with its text settings and its decider's weights. A site is a plain string.
+
+    A site's first model has no suffix, and each one that a rebuild adds has a random one.
+
+    >>> str(ModelId("cooking")), ModelId.parse("cooking#9f2c")
+    ('cooking', ModelId(site='cooking', suffix='9f2c'))
+    """
+
+    site: str
+    suffix: str = ""
+
+    def __str__(self) -> str:
+        """The name in stores and messages."""
+        return f"{self.site}#{self.suffix}" if self.suffix else self.site
+
+    @classmethod
+    def parse(cls, name: str) -> Self:
+        site, _, suffix = name.partition("#")
+        return cls(site, suffix)
+
+
+Owner = str | ModelId  # a site, or one of its models
+
+
+def site_of(owner: Owner) -> str:
+    return owner.site if isinstance(owner, ModelId) else owner
+
+
+def entry_for(event: Event, terms: str) -> Entry:
     """The entry that an event asks for. A deleted or untagged post leaves a marker, with no text."""
-    event = tokens.event
     entry = Entry()  # assigning fields is quicker than passing them
     entry.id = event.id
     if event.HasField("version"):
@@ -18,7 +49,7 @@ def entry_for(tokens: Tokens) -> Entry:
     if event.HasField("arrival"):
         entry.arrival.CopyFrom(event.arrival)
     if event.HasField("tags") and not event.deleted:
-        entry.terms = tokens.terms
+        entry.terms = terms
         (tags := entry.tags).SetInParent()
         tags.names.extend(distinct_tags(event.tags.names[:]).values())
     return entry
@@ -49,7 +80,7 @@ def _is_no_earlier(new: Arrival, old: Arrival) -> bool:
     return (new.time_ms, new.offset) >= (old.time_ms, old.offset)
 
 
-def settle(stored: Mapping[str, Entry], offered: Iterable[Entry]) -> dict[str, Entry]:
+def resolve_entries(stored: Mapping[str, Entry], offered: Iterable[Entry]) -> dict[str, Entry]:
     """The entries to write, by post id and in the order of their last change, once `offered` meets `stored`.
 
     An entry without a version inherits the stored one, so that an older version stays stale after it.

@@ -85,20 +85,22 @@ class Tokens(_message.Message):
     def __init__(self, event: _Optional[_Union[Event, _Mapping]] = ..., settings: _Optional[_Union[TextSettings, _Mapping]] = ..., words: _Optional[str] = ..., terms: _Optional[str] = ..., model: _Optional[str] = ..., standby: _Optional[str] = ..., standby_terms: _Optional[str] = ...) -> None: ...
 
 class Candidates(_message.Message):
-    __slots__ = ("tokens", "tags", "features", "held_out", "abstention", "hashes")
+    __slots__ = ("tokens", "tags", "features", "held_out", "abstention", "hashes", "feature_list")
     TOKENS_FIELD_NUMBER: _ClassVar[int]
     TAGS_FIELD_NUMBER: _ClassVar[int]
     FEATURES_FIELD_NUMBER: _ClassVar[int]
     HELD_OUT_FIELD_NUMBER: _ClassVar[int]
     ABSTENTION_FIELD_NUMBER: _ClassVar[int]
     HASHES_FIELD_NUMBER: _ClassVar[int]
+    FEATURE_LIST_FIELD_NUMBER: _ClassVar[int]
     tokens: Tokens
     tags: _containers.RepeatedScalarFieldContainer[str]
     features: bytes
     held_out: bool
     abstention: Abstention
     hashes: bytes
-    def __init__(self, tokens: _Optional[_Union[Tokens, _Mapping]] = ..., tags: _Optional[_Iterable[str]] = ..., features: _Optional[bytes] = ..., held_out: _Optional[bool] = ..., abstention: _Optional[_Union[Abstention, str]] = ..., hashes: _Optional[bytes] = ...) -> None: ...
+    feature_list: str
+    def __init__(self, tokens: _Optional[_Union[Tokens, _Mapping]] = ..., tags: _Optional[_Iterable[str]] = ..., features: _Optional[bytes] = ..., held_out: _Optional[bool] = ..., abstention: _Optional[_Union[Abstention, str]] = ..., hashes: _Optional[bytes] = ..., feature_list: _Optional[str] = ...) -> None: ...
 
 class Suggestion(_message.Message):
     __slots__ = ("tag", "confidence", "selected", "reasons")

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from tagstream.decision import chosen, classifier
-from tagstream.decision.classifier import CandidateBatch, MetaClassifier, TrainingBatch, shipped_weights
+from tagstream.decision.classifier import CandidateFeatures, MetaClassifier, TrainingBatch, shipped_weights
 from tagstream.decision.network import Network, forward, gradient, sigmoid
 from tagstream.errors import DamagedState
 from tagstream.model.evidence.base import WIDTH
@@ -63,13 +63,13 @@ def trained():
 def test_confidences_become_calibrated_on_a_site_unlike_any_other(trained):
     test = training_batch(500, 1)
     truth = (test.features[..., 0] / 100) ** 4
-    assert np.abs(MetaClassifier().confidences(CandidateBatch(*test[:3])) - truth).mean() > 0.12
-    assert np.abs(trained.confidences(CandidateBatch(*test[:3])) - truth).mean() < 0.06
+    assert np.abs(MetaClassifier().confidences(CandidateFeatures(*test[:3])) - truth).mean() > 0.12
+    assert np.abs(trained.confidences(CandidateFeatures(*test[:3])) - truth).mean() < 0.06
 
 
 def test_the_default_cut_is_near_the_best_for_f1(trained):
     test = training_batch(2000, 1)
-    confidences = trained.confidences(CandidateBatch(*test[:3]))
+    confidences = trained.confidences(CandidateFeatures(*test[:3]))
 
     def f1(cut):
         return 2 * (test.labels & (confidences >= cut)).sum() / (test.labels.sum() + (confidences >= cut).sum())
@@ -78,8 +78,10 @@ def test_the_default_cut_is_near_the_best_for_f1(trained):
 
 
 def test_a_posts_confidences_do_not_depend_on_its_batch(trained):
-    cases = CandidateBatch(*training_batch(150, 1)[:3])
-    singly = [trained.confidences(CandidateBatch(*(column[post, None] for column in cases)))[0] for post in range(150)]
+    cases = CandidateFeatures(*training_batch(150, 1)[:3])
+    singly = [
+        trained.confidences(CandidateFeatures(*(column[post, None] for column in cases)))[0] for post in range(150)
+    ]
     assert np.allclose(trained.confidences(cases), singly, atol=1e-5)
 
 
@@ -98,17 +100,17 @@ def test_batching_makes_no_difference():
 
 
 def test_the_state_is_stored_as_little_endian_floats(trained):
-    assert np.array_equal(np.frombuffer(trained.to_bytes(), "<f4"), trained.state)
-    assert np.array_equal(MetaClassifier.from_bytes(trained.to_bytes()).state, trained.state)
+    assert np.array_equal(np.frombuffer(trained.serialize(trained.state), "<f4"), trained.state)
+    assert np.array_equal(MetaClassifier.from_bytes(trained.serialize(trained.state)).state, trained.state)
 
 
 @pytest.mark.parametrize("size", [0, 3, 4])
 def test_weights_of_another_size_are_refused(trained, size):
-    with pytest.raises(DamagedState, match=f"weights have {size} bytes, not {len(trained.to_bytes())}"):
+    with pytest.raises(DamagedState, match=f"weights have {size} bytes, not {len(trained.serialize(trained.state))}"):
         MetaClassifier.from_bytes(bytes(size))
 
 
 @pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])
 def test_weights_that_are_not_finite_are_refused(trained, value):
     with pytest.raises(DamagedState, match="not finite"):
-        MetaClassifier.from_bytes(trained.to_bytes()[:-4] + np.array(value, "<f4").tobytes())
+        MetaClassifier.from_bytes(trained.serialize(trained.state)[:-4] + np.array(value, "<f4").tobytes())

@@ -11,7 +11,7 @@ from deploy.local.process import HOST, Server
 from deploy.local.services import TAGSTREAM
 from tagstream.stores.sqlite import SqliteStore
 from tagstream_services.cli import tagstream
-from tagstream_services.keys import create_key
+from tagstream_services.sites.keys import create_key
 
 TOPICS = {"baking": "why is my sourdough loaf dense", "coffee": "grind for espresso", "knives": "sharpen a blade"}
 

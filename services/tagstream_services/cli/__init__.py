@@ -10,16 +10,14 @@ from tagstream.errors import TagstreamError
 from tagstream_services.cli import (
     answer,
     backup,
-    configure,
     dead_letters,
     keys,
     rebuild,
     replay,
-    run,
     serve,
+    settings,
     status,
     suggest,
-    tags,
     webhook,
 )
 
@@ -36,16 +34,17 @@ def tagstream() -> None:
 tagstream.add_command(replay.replay)
 tagstream.add_command(suggest.suggest)
 tagstream.add_command(status.status)
-tagstream.add_command(configure.configure)
+tagstream.add_command(status.repair)
+tagstream.add_command(settings.configure)
 tagstream.add_command(serve.serve)
 tagstream.add_command(keys.keys)
-tagstream.add_command(tags.tags)
+tagstream.add_command(settings.tags)
 tagstream.add_command(rebuild.rebuild)
 tagstream.add_command(backup.export)
 tagstream.add_command(backup.import_)
 tagstream.add_command(webhook.webhook)
 tagstream.add_command(dead_letters.dead_letters)
-tagstream.add_command(run.run)
+tagstream.add_command(serve.run)
 tagstream.add_command(answer.answer)
 tagstream.add_command(answer.train_answers)
 

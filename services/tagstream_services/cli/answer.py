@@ -28,10 +28,9 @@ def answer(file: str, answer_model: Path | None, encoding: str | None) -> None:
     \b
     A line of FILE: {"id": "1", "question": "When was Mozart born?", "passages": [{"text": "In 1756."}]}
     """
-    from tagstream.answers.ranker import load_ranker
-    from tagstream_services.answerer import Answerer
+    from tagstream_services.answerer.step import shared_answerer
 
-    answerer, bad_rows = Answerer(load_ranker(answer_model) if answer_model else None), 0
+    answerer, bad_rows = shared_answerer(answer_model), 0
     for row in question_rows(file, encoding):
         if isinstance(row, BadRow):  # it gets a line too, so that the lines stay in step with the rows
             line = answer_to_json(Answer()) | {"id": None, "error": f"line {row.line}: {row.reason}"}
@@ -62,12 +61,12 @@ def train_answers(file: str, output: Path, encoding: str | None) -> None:
     if output.resolve() == Path(file).resolve():
         raise InvalidInput(f"--output would replace the questions in {file}")
     questions, parser = list(read_questions(file, encoding)), Parser()  # a bad row stops the run before the slow part
-    readings = [
+    examples = [
         extract_features(question, parser) for question in tqdm(questions, unit="question", leave=False, disable=None)
     ]
-    save_ranker(train(readings, start=load_ranker()), output)
-    answered = sum(phrase_labels(reading).any() for reading in readings)
+    save_ranker(train(examples, start=load_ranker()), output)
+    answered = sum(phrase_labels(example).any() for example in examples)
     click.echo(
-        f"Learned {len(readings):,} questions, {answered:,} of them with an answer. Use: --answer-model {output}",
+        f"Learned {len(examples):,} questions, {answered:,} of them with an answer. Use: --answer-model {output}",
         err=True,
     )

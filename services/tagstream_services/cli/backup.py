@@ -12,8 +12,8 @@ import click
 
 from tagstream.errors import InvalidInput
 from tagstream_services.cli import options
-from tagstream_services.deployment import Deployment
-from tagstream_services.models import check_exists, serving
+from tagstream_services.runtime.deployment import Deployment
+from tagstream_services.sites.models import check_exists, serving_model
 
 
 @click.command()
@@ -22,13 +22,13 @@ from tagstream_services.models import check_exists, serving
 @options.deployment
 def export(file: str, site: str, deployment: Deployment) -> None:
     """Back a site up to FILE (- for standard output), also while it runs. Keys and other secrets stay behind."""
-    from tagstream_services.control.backup import export_site
+    from tagstream_services.operations.backup import export_site
 
     with closing(deployment.open_store(create=False)) as store:
         check_exists(store, site)
         with _writing(file) as out:
             export_site(store, site, out)
-        click.echo(f"Exported site {site}, with {store.size(serving(store, site)).posts:,} posts.", err=True)
+        click.echo(f"Exported site {site}, with {store.size(serving_model(store, site)).posts:,} posts.", err=True)
 
 
 @click.command("import")
@@ -38,15 +38,16 @@ def export(file: str, site: str, deployment: Deployment) -> None:
 @options.deployment
 def import_(file: str, site: str, replace: bool, deployment: Deployment) -> None:
     """Restore a site from an export (- for standard input), in either runtime and under any name."""
-    from tagstream_services.control.backup import check_export, import_site, weights_fit
+    from tagstream_services.operations.backup import check_export, import_site
+    from tagstream_services.pipeline import PIPELINE
 
     name = "standard input" if file == "-" else click.format_filename(file)
     with _reading_twice(file) as source:
-        header = check_export(source, name)
-        with closing(deployment.open_store()) as store:
-            import_site(store, site, source, name, deployment.kafka, replace=replace)
-            size = store.size(serving(store, site))
-    if not weights_fit(header):
+        check_export(source, name)
+        with deployment.open(PIPELINE) as runtime:
+            kept_weights = import_site(runtime, site, source, name, replace=replace)
+            size = runtime.store.size(serving_model(runtime.store, site))
+    if not kept_weights:
         click.echo("The decider's weights are another release's: it starts from this one's shipped weights.", err=True)
     click.echo(f"Site {site} now has {size.posts:,} posts and {size.tags:,} tags.", err=True)
 
@@ -54,7 +55,7 @@ def import_(file: str, site: str, replace: bool, deployment: Deployment) -> None
 @contextmanager
 def _writing(file: str) -> Iterator[IO[bytes]]:
     """An earlier export gives way only to a whole new one, and no other file does."""
-    from tagstream.export_file import read_export
+    from tagstream.stores.export_file import read_export
 
     path = Path(file).resolve()
     if file == "-" or (Path(file).exists() and not path.is_file()):
@@ -71,14 +72,14 @@ def _writing(file: str) -> Iterator[IO[bytes]]:
                 read_export(old, file)
             except InvalidInput:
                 raise InvalidInput(f"{file} exists and is not an export: name another file") from None
-    with NamedTemporaryFile(dir=path.parent, prefix=".tagstream-export-", delete=False) as draft:
+    with NamedTemporaryFile(dir=path.parent, prefix=".tagstream-export-", delete=False) as temporary:
         try:
-            yield draft.file
-            draft.flush()
-            os.fsync(draft.fileno())
-            Path(draft.name).replace(path)
+            yield temporary.file
+            temporary.flush()
+            os.fsync(temporary.fileno())
+            Path(temporary.name).replace(path)
         finally:
-            Path(draft.name).unlink(missing_ok=True)
+            Path(temporary.name).unlink(missing_ok=True)
 
 
 @contextmanager

@@ -1,16 +1,19 @@
 """`tagstream dead-letters`: the records that the services on Kafka have set aside."""
 
 from datetime import UTC, datetime
+from typing import TYPE_CHECKING
 
 import click
 import orjson
 
-from tagstream.errors import InvalidInput
+from tagstream.errors import InvalidInput, InvalidSetting
 from tagstream.messages_pb2 import DeadLetter
-from tagstream_services.cli import options, replay_options
-from tagstream_services.cli.terminal import printable
-from tagstream_services.deployment import Deployment
-from tagstream_services.kafka.settings import KafkaSettings
+from tagstream_services.cli import options
+from tagstream_services.cli.options import printable
+from tagstream_services.runtime.deployment import Deployment
+
+if TYPE_CHECKING:
+    from tagstream_services.runtime.kafka.cluster import Cluster
 
 _KEY_BYTES = 1200  # enough for any site and post id
 
@@ -30,11 +33,11 @@ def dead_letters() -> None:
 @options.deployment
 def list_letters(as_json: bool, service: str | None, since: str | None, deployment: Deployment) -> None:
     """Show each one's id, time, service, key and reason, for all sites, oldest first."""
-    settings = _kafka(deployment)
-    letters = _read(settings, service, since)
+    cluster = _cluster(deployment)
+    letters = _read(cluster, service, since)
     for letter in letters:
         shown = {
-            "id": _id(settings, letter),
+            "id": _id(cluster, letter),
             "time": datetime.fromtimestamp(letter.time_ms / 1000, UTC).isoformat(timespec="seconds"),
             "service": letter.service,
             "key": letter.key[:_KEY_BYTES].decode(errors="backslashreplace"),
@@ -58,43 +61,40 @@ def resend(
 
     One that returns to `posts` is a new event: without a version, it overrides later edits of its post.
     """
-    from tagstream_services.kafka import dead_letters as topic
+    from tagstream_services.runtime.kafka.dead_letters import resend_dead_letters
 
     if bool(ids) == everything:
         raise InvalidInput("give either ids from `tagstream dead-letters list`, or --all")
-    settings = _kafka(deployment)
+    cluster = _cluster(deployment)
     # By id, since the decider and the learner can both have set aside the same record.
-    letters = {_id(settings, letter): letter for letter in _read(settings, service, since)}
+    letters = {_id(cluster, letter): letter for letter in _read(cluster, service, since)}
     if unknown := [given for given in ids if given not in letters]:
         raise InvalidInput(f"there is no dead letter {unknown[0][:80]!r}, so nothing was sent")
     chosen = [letter for letter_id, letter in letters.items() if everything or letter_id in ids]
-    sent = topic.resend(settings, chosen)
+    sent = resend_dead_letters(cluster, chosen)
     click.echo(f"Sent again: {sent:,}.", err=True)
     if sent < len(chosen):
         raise InvalidInput(f"too large for any service, and so left out: {len(chosen) - sent:,}")
 
 
-def _kafka(deployment: Deployment) -> KafkaSettings:
-    if not deployment.kafka:
-        raise InvalidInput("dead letters need --kafka and --redis: the embedded runtime refuses bad input at once")
-    return deployment.kafka
+def _cluster(deployment: Deployment) -> "Cluster":
+    from tagstream_services.pipeline import PIPELINE
+
+    refusal = "dead letters need --kafka and --redis: the embedded runtime refuses bad input at once"
+    return deployment.cluster(PIPELINE, refusal)
 
 
-def _read(settings: KafkaSettings, service: str | None, since: str | None) -> list[DeadLetter]:
-    from tagstream_services.kafka import dead_letters as topic
-    from tagstream_services.kafka.services import SERVICES
+def _read(cluster: "Cluster", service: str | None, since: str | None) -> list[DeadLetter]:
+    from tagstream_services.runtime.kafka.dead_letters import read_dead_letters
 
-    names = [part for name, known in SERVICES.items() for part in (name, *known.also)]
+    names = [known.name for known in cluster.pipeline.services]
     if service and service not in names:
-        raise InvalidInput(f"--service must be one of {', '.join(names)}")
-    first_ms = replay_options.window(since, None, None).since or 0
-    return [
-        letter
-        for letter in topic.read(settings)
-        if letter.time_ms >= first_ms and (not service or letter.service == service)
-    ]
+        raise InvalidSetting(f"--service must be one of {', '.join(names)}")
+    first_ms = options.parse_time("--since", since) or 0
+    letters = read_dead_letters(cluster)
+    return [letter for letter in letters if letter.time_ms >= first_ms and (not service or letter.service == service)]
 
 
-def _id(settings: KafkaSettings, letter: DeadLetter) -> str:
+def _id(cluster: "Cluster", letter: DeadLetter) -> str:
     """Where the record was, as in `posts:0:17`."""
-    return f"{letter.topic.removeprefix(settings.topic(''))}:{letter.partition}:{letter.offset}"
+    return f"{letter.topic.removeprefix(cluster.settings.topic(''))}:{letter.partition}:{letter.offset}"

@@ -1,14 +1,12 @@
 """`tagstream keys`: who may call the HTTP API."""
 
-import time
 from contextlib import closing
 
 import click
 
-from tagstream.errors import Unavailable
 from tagstream_services.cli import options
-from tagstream_services.deployment import REDIS_SYNC_SECONDS, Deployment
-from tagstream_services.keys import create_key, read_keys, revoke_key
+from tagstream_services.runtime.deployment import Deployment
+from tagstream_services.sites.keys import create_key, read_keys, revoke_key
 
 
 @click.group()
@@ -48,9 +46,5 @@ def list_keys(site: str, deployment: Deployment) -> None:
 def revoke(key: str, site: str, deployment: Deployment) -> None:
     """Revoke KEY, given whole or by its id. Running gateways refuse it within a second."""
     with closing(deployment.open_store(create=False)) as store:
-        revoked = revoke_key(store, site, key)
-        if deployment.redis:
-            time.sleep(REDIS_SYNC_SECONDS)
-            if revoked in (read_keys(store, site) or {}):
-                raise Unavailable("Redis has lost the revocation: run the command again")
+        revoke_key(store, site, key)
     click.echo("The key is revoked.", err=True)

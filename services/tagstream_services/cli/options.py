@@ -1,20 +1,22 @@
-"""The settings that several commands share."""
+"""What several commands share: their options, and printing users' text."""
 
 from collections.abc import Callable
 from dataclasses import MISSING, fields
+from datetime import UTC
 from functools import wraps
 from pathlib import Path
 from typing import Any, get_args
 
 import click
 
+from tagstream.errors import InvalidInput, InvalidSetting
 from tagstream.events import DEFAULT_SITE, check_site
 from tagstream.messages_pb2 import TextSettings
-from tagstream.readers import ReadOptions
+from tagstream.readers import DateParser, ReadOptions
 from tagstream.text.settings import CHOICES, DEFAULT_TEXT_SETTINGS
-from tagstream_services.deployment import DEFAULT_STATE, Deployment
 from tagstream_services.gateway.settings import GatewaySettings
-from tagstream_services.kafka.settings import KafkaSettings
+from tagstream_services.runtime.deployment import DEFAULT_STATE, Deployment
+from tagstream_services.runtime.kafka.settings import KafkaSettings
 
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
@@ -70,6 +72,26 @@ def _deployment(state: Path | None, redis: str | None, redis_password: str | Non
     if typed and "state" not in typed:
         state = None
     return Deployment(state, KafkaSettings(**kafka) if kafka["servers"] else None, redis, redis_password)
+
+
+def printable(text: str) -> str:
+    r"""The text with its control characters spelled out, so that none of them can drive the terminal.
+
+    >>> print(printable("red\x1b[31m"))
+    red\x1b[31m
+    """
+    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
+
+
+def parse_time(flag: str, text: str | None, date_order: str | None = None) -> int | None:
+    """In milliseconds."""
+    if text is None:
+        return None
+    try:
+        moment = DateParser(date_order, ()).parse(text)
+    except InvalidInput as error:
+        raise InvalidSetting(f"{flag}: {error}") from None
+    return round(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1000)
 
 
 site = setting(

@@ -11,10 +11,9 @@ from tagstream.errors import InvalidInput
 from tagstream.messages_pb2 import TextSettings
 from tagstream.readers import ReadOptions
 from tagstream_services.cli import options, sources
-from tagstream_services.cli.sources import FileSource, Source, TopicSource, say
-from tagstream_services.deployment import Deployment
-from tagstream_services.models import check_exists, serving
-from tagstream_services.status import describe_model
+from tagstream_services.cli.sources import EventSource, FileSource, TopicSource, notify
+from tagstream_services.runtime.deployment import Deployment
+from tagstream_services.sites.models import check_exists, serving_model
 
 
 @click.group()
@@ -43,30 +42,29 @@ def start(
 
     It keeps the text settings that are not given. Run this again to add another file, or after an interruption.
     """
-    from tagstream_services.control import rebuild as steps
+    from tagstream_services.operations import rebuild as steps
+    from tagstream_services.operations.status import describe_model
+    from tagstream_services.pipeline import PIPELINE
 
-    with closing(deployment.open_store(create=False)) as store:
-        check_exists(store, site)
-        source: Source
+    with deployment.open(PIPELINE, create=False) as runtime:
+        check_exists(store := runtime.store, site)
+        source: EventSource
         if file is not None:
             source = FileSource(file, site, reading, rejects, strict)
             standby = steps.start(store, site, text_settings)
-        elif deployment.kafka:
-            from tagstream_services.kafka.history import History
+        else:
+            from tagstream_services.runtime.kafka.history import History
 
+            refusal = "a state folder keeps no text to rebuild from: name the FILE that holds the posts"
+            cluster = deployment.cluster(PIPELINE, refusal)
             standby = steps.start(store, site, text_settings)
             # Only now: an event that was tokenized for one model alone was on the topic before the start.
-            source = TopicSource(History(deployment.kafka, site), site)
-        else:
-            raise InvalidInput("a state folder keeps no text to rebuild from: name the FILE that holds the posts")
+            source = TopicSource(History(cluster, site), site)
         with source:
             for _ in steps.learn_history(store, standby, source):
                 source.show_progress()
             source.finish()
-        if deployment.kafka:
-            from tagstream_services.kafka.history import await_services
-
-            await_services(deployment.kafka)  # until then the standby may be ahead
+        runtime.wait_until_handled()  # until then the standby may be ahead
         click.echo(f"The standby model has {describe_model(store, standby)}.")
         if posts := steps.differences(store, site):
             click.echo(f"It differs from the serving model in {len(posts):,} posts, such as {min(posts)!r}.")
@@ -96,22 +94,21 @@ def compare(
     deployment: Deployment,
 ) -> None:
     """Test both models on tagged posts that neither has learned: those of FILE, or else the next ones on Kafka."""
-    from tagstream_services.control.comparison import Comparison
+    from tagstream_services.operations.rebuild import Comparison
+    from tagstream_services.pipeline import PIPELINE
 
     with closing(deployment.open_store(create=False)) as store:
         comparison = Comparison(store, site)
-    source: Source
+    source: EventSource
     if file is not None:
         source = FileSource(file, site, reading, rejects, strict)
-    elif deployment.kafka:
-        from tagstream_services.kafka.history import History
-
-        past = History(deployment.kafka, site)
-        say(f"Gathering live posts for {seconds} s.")
-        time.sleep(seconds)
-        source = TopicSource(past.sequel(), site)
     else:
-        raise InvalidInput("name a FILE of tagged posts that the site has not learned")
+        from tagstream_services.runtime.kafka.history import History
+
+        past = History(deployment.cluster(PIPELINE, "name a FILE of tagged posts that the site has not learned"), site)
+        notify(f"Gathering live posts for {seconds} s.")
+        time.sleep(seconds)
+        source = TopicSource(past.since_then(), site)
     with source:
         comparison.add(source)
         source.finish()
@@ -135,11 +132,12 @@ def compare(
 @options.deployment
 def switch(site: str, force: bool, deployment: Deployment) -> None:
     """Let the standby model serve. Both go on learning, and the same command switches back."""
-    from tagstream_services.control import rebuild as steps
+    from tagstream_services.operations import rebuild as steps
+    from tagstream_services.operations.status import describe_model
 
     with closing(deployment.open_store(create=False)) as store:
         steps.switch(store, site, force=force)
-        click.echo(f"Site {site} is now served by the model with {describe_model(store, serving(store, site))}.")
+        click.echo(f"Site {site} is now served by the model with {describe_model(store, serving_model(store, site))}.")
 
 
 @rebuild.command()
@@ -147,9 +145,10 @@ def switch(site: str, force: bool, deployment: Deployment) -> None:
 @options.deployment
 def drop(site: str, deployment: Deployment) -> None:
     """Erase the model that does not serve."""
-    from tagstream_services.control.rebuild import drop_standby
+    from tagstream_services.operations.rebuild import drop_standby
+    from tagstream_services.pipeline import PIPELINE
 
-    with closing(deployment.open_store(create=False)) as store:
-        check_exists(store, site)
-        dropped = drop_standby(store, site, deployment.kafka)
+    with deployment.open(PIPELINE, create=False) as runtime:
+        check_exists(runtime.store, site)
+        dropped = drop_standby(runtime, site)
     click.echo(f"The standby model of site {site} is erased." if dropped else f"Site {site} has no standby model.")

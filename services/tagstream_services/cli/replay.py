@@ -1,6 +1,9 @@
 """`tagstream replay`: score and then learn each post of a file, or of Kafka's past."""
 
+import math
 import time
+from collections.abc import Sequence
+from dataclasses import fields
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -8,32 +11,41 @@ from typing import TYPE_CHECKING, Any
 import click
 import orjson
 
-from tagstream.errors import InvalidInput
+from tagstream.errors import InvalidInput, InvalidSetting
 from tagstream.evaluation.full_scorecard import FullScorecard
 from tagstream.evaluation.scorecard import Scorecard
+from tagstream.events import check_site
 from tagstream.messages_pb2 import Result, TextSettings
 from tagstream.readers import ReadOptions
-from tagstream_services import documents
-from tagstream_services.cli import options, replay_options, sources
-from tagstream_services.cli.sources import FileSource, Source, say
-from tagstream_services.control.bookmark import Bookmark
-from tagstream_services.control.timing import Window, paced
-from tagstream_services.deployment import Deployment
-from tagstream_services.models import serving
+from tagstream_services.cli import options, sources
+from tagstream_services.cli.sources import EventSource, FileSource, TopicSource, notify
+from tagstream_services.runtime.deployment import Deployment
+from tagstream_services.runtime.kafka.settings import KafkaSettings
+from tagstream_services.sites.models import serving_model
+from tagstream_services.sites.settings import configure_site
 
 if TYPE_CHECKING:
-    from tagstream_services.runtime import Runtime
+    from tagstream_services.operations.replay import TimeWindow
+    from tagstream_services.runtime.base import Runtime
+
+
+def _check_speed(_: click.Context, __: click.Parameter, speed: float | None) -> float | None:
+    if speed is not None and not 0 < speed < math.inf:
+        raise click.BadParameter("it must be a number above 0")
+    return speed
 
 
 @click.command()
 @click.argument("file", required=False)
 @options.site
 @options.text_settings
-@replay_options.since
-@replay_options.until
-@replay_options.speed
-@replay_options.from_kafka
-@replay_options.from_site
+@options.setting("--since", metavar="TIME", help="Only posts from this date or time on; UTC without a zone.")
+@options.setting("--until", metavar="TIME", help="Only posts before this date or time.")
+@options.setting(
+    "--speed", type=float, callback=_check_speed, help="A multiple of the original pace. [default: as fast as possible]"
+)
+@options.setting("--from-kafka", metavar="HOST:PORT", help="Read Kafka's posts topic in place of a FILE.")
+@options.setting("--from-site", help="Whose posts to read there. [default: the same as --site]")
 @sources.strict
 @sources.rejects
 @click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
@@ -60,23 +72,29 @@ def replay(
 
     If it is interrupted, the same command goes on from there.
     """
+    from tagstream_services.operations.replay import TimeWindow
+    from tagstream_services.pipeline import PIPELINE
+
     if report:
         from tagstream.evaluation.report import check_writable, write_report
 
         check_writable(report, replayed=Path(file or "-"))
     scorecard, started = FullScorecard() if as_json or report else Scorecard(), time.monotonic()
-    window = replay_options.window(since, until, reading.date_order)
-    source: Source
+    first, end = (options.parse_time(*given, reading.date_order) for given in (("--since", since), ("--until", until)))
+    if first is not None and end is not None and first >= end:
+        raise InvalidSetting("--since must be earlier than --until")
+    window = TimeWindow(first, end)
+    source: EventSource
     if from_kafka and file is None:
-        source = replay_options.topic_source(from_kafka, from_site or site, site, window, deployment)
+        source = _topic_source(from_kafka, from_site or site, site, window, deployment)
     elif file is not None and not (from_kafka or from_site):
         source = FileSource(file, site, reading, rejects, strict)
     else:
         raise click.UsageError("give either FILE, or --from-kafka HOST:PORT with any --from-site")
-    with source, deployment.open() as runtime:
-        documents.choose_text_settings(runtime.store, site, text_settings)
+    with source, deployment.open(PIPELINE) as runtime:
+        configure_site(runtime.store, site, text_settings)
         resumed_after = _stream(source, window, speed, runtime, site, scorecard)
-        size = runtime.store.size(serving(runtime.store, site))
+        size = runtime.store.size(serving_model(runtime.store, site))
 
     figures = scorecard.figures() | {
         "rejected": source.rejected.count if source.rejected else 0,
@@ -90,39 +108,56 @@ def replay(
     click.echo(orjson.dumps(figures) if as_json else _summary(figures, site, time.monotonic() - started))
 
 
+def _topic_source(servers: str, from_site: str, site: str, window: "TimeWindow", deployment: Deployment) -> TopicSource:
+    """The other Kafka flags, such as those for signing in, hold for these brokers too."""
+    from tagstream_services.pipeline import PIPELINE
+    from tagstream_services.runtime.kafka.cluster import Cluster
+    from tagstream_services.runtime.kafka.history import History
+
+    given = click.get_current_context().params
+    settings = KafkaSettings(servers, **{field.name: given[field.name] for field in fields(KafkaSettings)[1:]})
+    cluster = Cluster(settings, PIPELINE)
+    if from_site == site and deployment.runs_on(cluster):
+        raise InvalidSetting(
+            f"this would send site {site} its own past as news, and undo later edits:"
+            " name another --site or a --state, or use `tagstream rebuild start`"
+        )
+    return TopicSource(History(cluster, check_site(from_site), window.since, window.until), site)
+
+
 def _stream(
-    source: Source, window: Window, speed: float | None, runtime: "Runtime", site: str, scorecard: Scorecard
+    source: EventSource, window: "TimeWindow", speed: float | None, runtime: "Runtime", site: str, scorecard: Scorecard
 ) -> int:
     """Returns how many events an earlier run had done."""
-    from tagstream_services.control.trickle import replay_as_they_come
+    from tagstream_services.operations.replay import Checkpoint, paced, replay_stream
 
-    bookmark = Bookmark(runtime.store, site, source.identity, (source.conditions, window.since, window.until))
-    if earlier := bookmark.done:
-        say(f"Resuming after {earlier:,} events, where the last run stopped. The figures cover only the rest.")
-    elif bookmark.outdated:
-        say("The last run did not finish, but the file, options or model have changed since: starting from the top.")
+    checkpoint = Checkpoint(runtime.store, site, source.identity, (source.conditions, window.since, window.until))
+    if earlier := checkpoint.done:
+        notify(f"Resuming after {earlier:,} events, where the last run stopped. The figures cover only the rest.")
+    elif checkpoint.outdated:
+        notify("The last run did not finish, but the file, options or model have changed since: starting from the top.")
 
-    def take(results: list[Result]) -> None:
+    def on_results(results: Sequence[Result]) -> None:
         scorecard.add(results)
-        bookmark.advance(len(results))
+        checkpoint.advance(len(results))
         source.show_progress()
 
     events = islice(window.select(source), earlier, None)
     try:
-        with bookmark:
+        with checkpoint:
             if speed or source.identity is None:
-                replay_as_they_come(runtime, site, paced(events, speed) if speed else events, take)
+                replay_stream(runtime, site, paced(events, speed) if speed else events, on_results)
             else:
                 for results in runtime.replay(site, events):
-                    take(results)
+                    on_results(results)
             source.finish()
     except KeyboardInterrupt:
-        say(f"Stopped after {bookmark.done:,} events." + " The same command resumes there." * bookmark.resumable)
+        notify(f"Stopped after {checkpoint.done:,} events." + " The same command resumes there." * checkpoint.resumable)
         raise SystemExit(130) from None
     if window.undated and not (window.outside or window.inside):
         raise InvalidInput(f"--since and --until need dates, and {source.name} has none: name its --date-column")
     if window.outside or window.undated:
-        say(f"Left out {window.outside:,} events at other times and {window.undated:,} without a date.")
+        notify(f"Left out {window.outside:,} events at other times and {window.undated:,} without a date.")
     return earlier
 
 

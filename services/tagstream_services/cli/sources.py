@@ -1,4 +1,4 @@
-"""Where a command's history comes from: a file, or Kafka's `posts` topic."""
+"""Where a command's events come from: a file, or Kafka's `posts` topic."""
 
 from abc import abstractmethod
 from collections.abc import Iterator
@@ -14,10 +14,10 @@ from tagstream.errors import InvalidInput
 from tagstream.messages_pb2 import Event
 from tagstream.readers import BadRow, PostFile, ReadOptions, RejectsFile
 from tagstream_services.cli import options
-from tagstream_services.cli.terminal import printable
+from tagstream_services.cli.options import printable
 
 if TYPE_CHECKING:
-    from tagstream_services.kafka.history import History
+    from tagstream_services.runtime.kafka.history import History
 
 _BAD_ROWS_SHOWN = 10
 
@@ -31,11 +31,11 @@ rejects = options.setting(
 )
 
 
-def say(message: str) -> None:
+def notify(message: str) -> None:
     tqdm.write(printable(message), click.get_text_stream("stderr"))
 
 
-class Source(ExitStack):
+class EventSource(ExitStack):
     """A fault ends the events as if there were no more, so that those before it are learned. `finish` raises it."""
 
     name: str
@@ -63,7 +63,7 @@ class Source(ExitStack):
     def finish(self) -> None:
         self._progress.close()
         if self.rejected and self.rejected.count:
-            say(f"{self.rejected.count:,} bad rows were passed over and are kept in {self.rejected.path}.")
+            notify(f"{self.rejected.count:,} bad rows were passed over and are kept in {self.rejected.path}.")
         if self._fault:
             raise self._fault
 
@@ -71,7 +71,7 @@ class Source(ExitStack):
         self._progress = self.enter_context(tqdm(total=size, unit=unit, unit_scale=True, leave=False, disable=None))
 
 
-class FileSource(Source):
+class FileSource(EventSource):
     def __init__(self, file: str, site: str, reading: ReadOptions, rejects: Path, strict: bool) -> None:
         super().__init__()
         self.name = "standard input" if file == "-" else click.format_filename(file, shorten=True)
@@ -91,13 +91,13 @@ class FileSource(Source):
                 raise InvalidInput(f"line {row.line}: {row.reason}")
             self._rejected.add(row)
             if self._rejected.count <= _BAD_ROWS_SHOWN:
-                say(f"line {row.line}: {row.reason}")
+                notify(f"line {row.line}: {row.reason}")
 
     def _position(self) -> int:
         return self._posts.position
 
 
-class TopicSource(Source):
+class TopicSource(EventSource):
     """Gives the events of `history` to `site`, which need not be their own."""
 
     def __init__(self, history: "History", site: str) -> None:

@@ -1,4 +1,4 @@
-"""`tagstream status`: what a site has learned, and whether the services run and keep up."""
+"""`tagstream status` and `tagstream repair`: what a site has learned, what is wrong, and whether services keep up."""
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -8,12 +8,10 @@ from typing import Any
 import click
 import orjson
 
-from tagstream.errors import InvalidInput, TagstreamError
+from tagstream.errors import DamagedState, InvalidSetting, ServerRefused, Unavailable
 from tagstream_services.cli import options
-from tagstream_services.deployment import Deployment
-from tagstream_services.kafka.settings import KafkaSettings
-from tagstream_services.models import check_exists
-from tagstream_services.status import site_status
+from tagstream_services.runtime.deployment import Deployment
+from tagstream_services.sites.models import check_exists
 
 
 @dataclass
@@ -27,7 +25,7 @@ class _Findings:
     def noting_errors(self) -> Iterator[None]:
         try:
             yield
-        except TagstreamError as error:
+        except (Unavailable, ServerRefused, DamagedState) as error:
             self.errors.append(str(error))
 
 
@@ -38,19 +36,15 @@ class _Findings:
 def status(as_json: bool, site: str, deployment: Deployment) -> None:
     """Show a site's posts, tags, settings and fingerprint and, on Kafka, each service's instances and lag.
 
-    If Kafka or Redis cannot be used, this shows what the other knows, and exits with 1.
+    If the site is in trouble, or Kafka or Redis cannot be used, this shows what it can, and exits with 1.
     """
-    if deployment.kafka:
-        found = _ask_servers(deployment, deployment.kafka, site)
-    else:
-        with closing(deployment.open_store(create=False)) as store:
-            found = _Findings(site_status(store, site))
-            try:
-                check_exists(store, site)
-            except InvalidInput as error:
-                found.warnings.append(str(error))
+    found = _Findings()
+    with found.noting_errors():
+        _ask_store(deployment, site, found)
+    with found.noting_errors():
+        _ask_services(deployment, site, found)
     if as_json:
-        faults = {"warnings": found.warnings, "errors": found.errors} if deployment.kafka else {}
+        faults = {"warnings": found.warnings, "errors": found.errors} if found.services or found.errors else {}
         click.echo(orjson.dumps(found.site | found.services | faults))
     elif tables := "\n\n".join(_tables(found)):
         click.echo(tables)
@@ -61,19 +55,48 @@ def status(as_json: bool, site: str, deployment: Deployment) -> None:
         raise SystemExit(1)
 
 
-def _ask_servers(deployment: Deployment, kafka: KafkaSettings, site: str) -> _Findings:
-    from tagstream_services.kafka.checkup import check_up
+@click.command()
+@options.site
+@options.deployment
+def repair(site: str, deployment: Deployment) -> None:
+    """Discard the decider's weights if they are damaged or another release's. It then trains from the shipped ones."""
+    from tagstream_services.operations.status import discard_unusable_weights, site_damage
 
-    found = _Findings()
-    with found.noting_errors(), closing(deployment.open_redis()) as store:
+    with closing(deployment.open_store(create=False)) as store:
+        check_exists(store, site)
+        discarded = discard_unusable_weights(store, site)
+        click.echo(f"The weights of site {site} are {'discarded' if discarded else 'sound'}.", err=True)
+        if damage := site_damage(store, site):
+            raise DamagedState(f"{damage}: restore the site from a backup")
+
+
+def _ask_store(deployment: Deployment, site: str, found: _Findings) -> None:
+    from tagstream_services.operations.status import site_damage, site_status
+
+    with closing(deployment.open_store(create=False)) as store:
+        found.warnings += store.warnings()
+        for other in store.sites():
+            if other != site and (damage := site_damage(store, other)):
+                found.warnings.append(f"site {other} is in trouble: {damage}")
         found.site = site_status(store, site)
-        if not store.logs_writes():
-            found.warnings.append("a crash of Redis would lose recent keys and settings: set appendonly yes")
-    with found.noting_errors():
-        checkup = check_up(kafka)
-        found.services = {"lag": checkup.lag, "instances": checkup.instances}
-        found.warnings += checkup.warnings
-    return found
+        if damage := found.site.pop("damage", None):
+            found.errors.append(f"site {site} is in trouble: {damage}")
+        try:
+            check_exists(store, site)
+        except InvalidSetting as error:
+            click.echo(f"Warning: {error}", err=True)  # for a person only: a new deployment is not at fault
+
+
+def _ask_services(deployment: Deployment, site: str, found: _Findings) -> None:
+    from tagstream_services.pipeline import PIPELINE
+
+    if report := deployment.check_services(PIPELINE):
+        found.services = {"lag": report.lag, "instances": report.instances}
+        found.warnings += report.warnings
+        for service, sites in report.held_sites.items():
+            for held in sites:
+                line = f"the {service} holds back the posts of site {held}, and keeps trying: its log has the cause"
+                (found.errors if held == site else found.warnings).append(line)
 
 
 def _tables(found: _Findings) -> Iterator[str]:

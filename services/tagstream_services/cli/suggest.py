@@ -8,13 +8,14 @@ import click
 import orjson
 
 from tagstream.errors import InvalidInput
+from tagstream.events import check_suggest_request
 from tagstream.messages_pb2 import Event
 from tagstream.readers import BadRow, PostFile, ReadOptions
 from tagstream.suggestions import EXPLANATIONS, Suggestions
 from tagstream_services.cli import options
-from tagstream_services.cli.terminal import printable
-from tagstream_services.deployment import Deployment
-from tagstream_services.models import check_exists
+from tagstream_services.cli.options import printable
+from tagstream_services.runtime.deployment import Deployment
+from tagstream_services.sites.models import check_exists
 
 _AT_ONCE = 1024
 
@@ -45,27 +46,30 @@ def suggest(
     """Suggest tags for TEXT, or for the posts of a file. Learns nothing, and ignores the tags that a file holds."""
     if (text is None) == (file is None):
         raise click.UsageError("give either TEXT or --input FILE")
-    with deployment.open(create=False) as runtime:
+    from tagstream_services.pipeline import PIPELINE
+
+    check_suggest_request([text or ""], list(tags), limit, explain)
+    with deployment.open(PIPELINE, create=False) as runtime:
         check_exists(runtime.store, site)
         runtime.suggester.refresh(site)
-        ask = partial(runtime.suggester.suggest, site, limit=limit)
+        suggest_for = partial(runtime.suggester.suggest, site, limit=limit)
         if file is not None:
             with PostFile(file, site, reading, learning=False) as rows:
-                _write_lines(rows, lambda texts: ask(texts, [tags] * len(texts), explain=explain))
+                _write_lines(rows, lambda texts: suggest_for(texts, [tags] * len(texts), explain=explain))
         elif as_json:
-            click.echo(orjson.dumps(ask([text or ""], [tags], explain=explain)[0].to_json()))
+            click.echo(orjson.dumps(suggest_for([text or ""], [tags], explain=explain)[0].to_json()))
         else:
-            click.echo("\n".join(_table(ask([text or ""], [tags], explain=True)[0])))
+            click.echo("\n".join(_table(suggest_for([text or ""], [tags], explain=True)[0])))
 
 
-def _write_lines(rows: Iterable[Event | BadRow], ask: Callable[[list[str]], list[Suggestions]]) -> None:
+def _write_lines(rows: Iterable[Event | BadRow], suggest_for: Callable[[list[str]], list[Suggestions]]) -> None:
     """A bad row gets a line too, so that the lines stay in step with the rows."""
     remaining, bad_rows, out = iter(rows), 0, click.get_binary_stream("stdout")
     while batch := list(islice(remaining, _AT_ONCE)):
-        answers = iter(ask([row.text for row in batch if isinstance(row, Event)]))
+        offered = iter(suggest_for([row.text for row in batch if isinstance(row, Event)]))
         for row in batch:
             if isinstance(row, Event):
-                line = {"id": row.id} | next(answers).to_json()
+                line = {"id": row.id} | next(offered).to_json()
             else:
                 line = {"id": None, "suggestions": [], "error": f"line {row.line}: {row.reason}"}
                 bad_rows += 1

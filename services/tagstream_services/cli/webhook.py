@@ -1,16 +1,17 @@
 """`tagstream webhook`: where a site's results are pushed, and what could not be delivered."""
 
-import time
 from contextlib import closing
 
 import click
 import orjson
 
-from tagstream.errors import InvalidInput, Unavailable
+from tagstream.errors import InvalidSetting
 from tagstream.messages_pb2 import Webhook
 from tagstream.stores.base import Store
 from tagstream_services.cli import options
-from tagstream_services.deployment import REDIS_SYNC_SECONDS, Deployment
+from tagstream_services.publisher import outbox
+from tagstream_services.runtime.deployment import Deployment
+from tagstream_services.sites import webhooks
 
 
 @click.group()
@@ -30,11 +31,9 @@ def webhook() -> None:
 @options.deployment
 def set_(url: str, secret: str | None, replays: bool, site: str, deployment: Deployment) -> None:
     """Deliver the site's results to URL from now on, and print the secret that signs them."""
-    from tagstream_services.publisher import webhooks
-
     with closing(deployment.open_store()) as store:
         setting = webhooks.set_webhook(store, site, url, secret, replays=replays)
-        _confirm(deployment, store, site, setting)
+        webhooks.confirm_webhook(store, site, setting)
     click.echo(f"Results of site {site} go to {url}, signed with this secret:", err=True)
     click.echo(setting.secret)
 
@@ -45,10 +44,8 @@ def set_(url: str, secret: str | None, replays: bool, site: str, deployment: Dep
 @options.deployment
 def show(as_json: bool, site: str, deployment: Deployment) -> None:
     """Show the address, how many deliveries wait or have failed, and why the next in line last failed."""
-    from tagstream_services.publisher import outbox, webhooks
-
     with closing(deployment.open_store(create=False)) as store:
-        setting = webhooks.webhook_of(store, site)
+        setting = webhooks.site_webhook(store, site)
         figures = {
             "url": setting.url if setting else None,
             "replays": bool(setting and setting.replays),
@@ -68,12 +65,10 @@ def show(as_json: bool, site: str, deployment: Deployment) -> None:
 @options.deployment
 def remove(site: str, deployment: Deployment) -> None:
     """Stop pushing, and forget the secret. What already waits is kept for the next webhook."""
-    from tagstream_services.publisher import webhooks
-
     with closing(deployment.open_store(create=False)) as store:
         _require_webhook(store, site)
         webhooks.remove_webhook(store, site)
-        _confirm(deployment, store, site, None)
+        webhooks.confirm_webhook(store, site, None)
     click.echo(f"Site {site} has no webhook now.", err=True)
 
 
@@ -82,8 +77,6 @@ def remove(site: str, deployment: Deployment) -> None:
 @options.deployment
 def failed(site: str, deployment: Deployment) -> None:
     """Print a JSON line for each delivery that was given up."""
-    from tagstream_services.publisher import outbox
-
     with closing(deployment.open_store(create=False)) as store:
         for delivery in outbox.failed(store, site):
             line = {"id": delivery.id, "attempts": delivery.attempts, "error": delivery.error}
@@ -96,27 +89,13 @@ def failed(site: str, deployment: Deployment) -> None:
 @options.deployment
 def resend(everything: bool, site: str, deployment: Deployment) -> None:
     """Queue the failed deliveries again. The running server or publisher sends them."""
-    from tagstream_services.publisher import outbox, payloads, results
-
     with closing(deployment.open_store(create=False)) as store:
         setting = _require_webhook(store, site)
-        count = results.resend_all(store, site) if everything else outbox.resend_failed(store, site, payloads.now_ms())
+        count = outbox.resend_all(store, site) if everything else outbox.resend_failed(store, site)
     click.echo(f"Deliveries queued for {setting.url}: {count:,}.", err=True)
 
 
 def _require_webhook(store: Store, site: str) -> Webhook:
-    from tagstream_services.publisher import webhooks
-
-    if (setting := webhooks.webhook_of(store, site)) is None:
-        raise InvalidInput(f"site {site} has no webhook: give it one with `tagstream webhook set URL`")
+    if (setting := webhooks.site_webhook(store, site)) is None:
+        raise InvalidSetting(f"site {site} has no webhook: give it one with `tagstream webhook set URL`")
     return setting
-
-
-def _confirm(deployment: Deployment, store: Store, site: str, setting: Webhook | None) -> None:
-    """Kafka has no copy of a setting, so success is reported only once a crash of Redis can no longer undo it."""
-    from tagstream_services.publisher import webhooks
-
-    if deployment.redis:
-        time.sleep(REDIS_SYNC_SECONDS)
-        if webhooks.webhook_of(store, site) != setting:
-            raise Unavailable("Redis has lost the change, or someone has made another: run the command again")

@@ -1,1 +1,1 @@
-"""The HTTP API and its pages. `app` lists the routers; `access` says who may call them."""
+"""The HTTP API and its pages. `app` lists the routers, and `access` says who may call them."""

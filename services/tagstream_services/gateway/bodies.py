@@ -1,20 +1,17 @@
-"""Reading a request within the limits, and writing JSON. A body is read only after its caller has been admitted."""
+"""Reading a request within the limits, and writing JSON. A body is read only after its caller is authorized."""
 
 import asyncio
 from codecs import BOM_UTF8
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import unquote
 
 import orjson
 from fastapi import Request, Response
-from pydantic import BaseModel, ValidationError
 from starlette.convertors import PathConvertor, register_url_convertor
 from starlette.requests import ClientDisconnect
 
-from tagstream_services.gateway.limits import BODY_SECONDS, MAX_BODY_BYTES
-from tagstream_services.gateway.problems import Problem, invalid
-
-Model = TypeVar("Model", bound=BaseModel)
+from tagstream_services.gateway.problems import Problem
+from tagstream_services.gateway.settings import BODY_SECONDS, MAX_BODY_BYTES
 
 
 class _AnyText(PathConvertor):
@@ -67,13 +64,5 @@ async def read_object(request: Request) -> dict[str, Any]:
     return parse_object(await read_body(request, MAX_BODY_BYTES), "body")
 
 
-async def read_model(request: Request, model: type[Model]) -> Model:
-    try:
-        return model.model_validate(await read_object(request), strict=True)
-    except ValidationError as error:
-        first = error.errors(include_input=False)[0]
-        raise invalid(first["loc"][0], first) from None
-
-
-def json_response(content: object, status: int = 200) -> Response:
-    return Response(orjson.dumps(content), status, media_type="application/json")
+def json_response(content: object, status: int = 200, headers: dict[str, str] | None = None) -> Response:
+    return Response(orjson.dumps(content), status, headers, media_type="application/json")

@@ -4,14 +4,13 @@ import logging
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from http import HTTPStatus
-from typing import Any
 
 import orjson
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
-from tagstream.errors import InvalidInput, TagstreamError
+from tagstream.errors import InvalidInput, InvalidPost, TagstreamError
 
 MEDIA_TYPE = "application/problem+json"
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503: {"Retry-After": "2"}}
@@ -29,31 +28,30 @@ class Problem(Exception):
 
 
 @contextmanager
-def blaming(field: str) -> Iterator[None]:
-    """Within this, `InvalidInput` is the caller's fault. Elsewhere it is the store's, such as a changed password."""
+def blaming(field: str, status: int = 422) -> Iterator[None]:
+    """In this block, any `InvalidInput` is the caller's fault. Elsewhere only `InvalidPost` is."""
     try:
         yield
     except InvalidInput as error:
-        raise Problem(422, str(error), field) from None
+        raise Problem(status, str(error), field) from None
 
 
-def invalid(field: object, error: Mapping[str, Any]) -> Problem:
-    """From one of pydantic's errors."""
-    return Problem(422, f"{field}: {error['msg'][0].lower()}{error['msg'][1:]}", str(field))
-
-
-def answer_with_problems(app: FastAPI) -> None:
+def add_error_handlers(app: FastAPI) -> None:
     for kind in (Problem, TagstreamError, RequestValidationError, HTTPException):
-        app.add_exception_handler(kind, _answer)
+        app.add_exception_handler(kind, _problem_for)
 
 
-async def _answer(request: Request, error: Exception) -> Response:
+async def _problem_for(request: Request, error: Exception) -> Response:
     match error:
         case Problem():
             return error.response()
-        case RequestValidationError():
-            first = error.errors()[0]
-            return invalid(first["loc"][-1], first).response()
+        case InvalidPost():
+            return Problem(422, str(error), error.field).response()
+        case RequestValidationError():  # a parameter of the wrong type
+            field, reason = str((first := error.errors()[0])["loc"][-1]), first["msg"]
+            return Problem(422, f"{field}: {reason[0].lower()}{reason[1:]}", field).response()
+        case InvalidInput(site=str()):  # it is in the log already
+            return Problem(503, "the site's stored state or settings cannot be used: see `tagstream status`").response()
         case HTTPException(status_code=405):  # Starlette's own Allow has only the first route with this path
             routes = [route for route in request.app.state.routes if route.path_regex.match(request.scope["path"])]
             allowed = ", ".join(sorted({method for route in routes for method in route.methods})) or "GET"

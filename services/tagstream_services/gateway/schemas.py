@@ -1,24 +1,32 @@
-"""The shapes of requests and answers, and the OpenAPI document that is made of them."""
+"""The OpenAPI document, and the shapes that it shows. They only describe: the library checks all input."""
 
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
+import orjson
 from fastapi import FastAPI
 from fastapi.openapi.utils import get_openapi
 from pydantic import BaseModel, Field
 
-from tagstream.decision.ranking import DEFAULT_LIMIT
-from tagstream.events import MAX_TAG_LENGTH, MAX_TAGS, MAX_TEXT_LENGTH, MAX_VERSION
+from tagstream.answers.questions import MAX_PASSAGES, MAX_PASSAGES_LENGTH, MAX_QUESTION_LENGTH
+from tagstream.events import (
+    DEFAULT_LIMIT,
+    MAX_ID_LENGTH,
+    MAX_LIMIT,
+    MAX_TAG_LENGTH,
+    MAX_TAGS,
+    MAX_TEXT_LENGTH,
+    MAX_VERSION,
+)
 from tagstream.suggestions import EXPLANATIONS
 from tagstream_services.gateway.problems import MEDIA_TYPE
-from tagstream_services.suggester import MAX_LIMIT
 
 Text = Annotated[str, Field(max_length=MAX_TEXT_LENGTH, examples=["Why is my sourdough bread so dense?"])]
 Tag = Annotated[str, Field(max_length=MAX_TAG_LENGTH)]
-Tags = Annotated[list[Tag], Field(max_length=MAX_TAGS, fail_fast=True)]
+Tags = Annotated[list[Tag], Field(max_length=MAX_TAGS)]
 
 
-class Question(BaseModel):
+class SuggestRequest(BaseModel):
     text: Text
     limit: int = Field(DEFAULT_LIMIT, ge=1, le=MAX_LIMIT)
     tags: Tags | None = Field(None, description="Those already chosen.")
@@ -43,13 +51,33 @@ class Suggestion(BaseModel):
     reasons: list[str] = Field([], description="Words of the text, as typed.")
 
 
-class Answer(BaseModel):
+class SuggestResponse(BaseModel):
     suggestions: list[Suggestion] = Field(description="Best first.")
     abstention: str = Field("", description="Why there are none.", examples=list(EXPLANATIONS))
 
 
-class Result(Answer):
+class Result(SuggestResponse):
     id: str
+
+
+class FactoidQuestion(BaseModel):
+    id: Annotated[str, Field(min_length=1, max_length=MAX_ID_LENGTH)] | int = Field(
+        description="That of the question's post."
+    )
+    question: str = Field(max_length=MAX_QUESTION_LENGTH, pattern=r"\S", examples=["When was Mozart born?"])
+    passages: list[str] = Field(
+        max_length=MAX_PASSAGES,
+        description=f'The replies, {MAX_PASSAGES_LENGTH:,} characters in all. Each may also be {{"text": ...}}.',
+    )
+
+
+class Snippet(BaseModel):
+    id: str
+    answer: str | None = Field(description="Null, like its place, when nothing is plausible.")
+    passage: int | None = Field(description="An index into the passages.")
+    start: int | None = Field(description="In Unicode code points.")
+    end: int | None = Field(description="Exclusive.")
+    confidence: float = Field(ge=0, le=1)
 
 
 class RefusedLine(BaseModel):
@@ -85,6 +113,9 @@ class ProblemDocument(BaseModel):
     field: str = Field("", description="The field, parameter or header at fault.")
 
 
+# Generated clients use these names.
+_RELEASED_NAMES = {b"SuggestRequest": b"Question", b"SuggestResponse": b"Answer"}
+
 _REFUSALS = {
     401: "The key is missing, revoked or another site's.",
     403: "The key, Host or Origin is not allowed here.",
@@ -95,7 +126,7 @@ _REFUSALS = {
     415: "The body is compressed.",
     422: "A field is wrong, or above its limit.",
     429: "Too many requests. See Retry-After.",
-    503: "The store or the broker is away. See Retry-After.",
+    503: "The store or the broker is down. See Retry-After.",
 }
 
 
@@ -109,12 +140,12 @@ SITE_REFUSALS = refusals(401, 403, 404, 422, 429, 503)
 BODY_REFUSALS = refusals(408, 413, 415)
 
 
-def takes(model: type[BaseModel]) -> dict[str, Any]:
+def request_body(model: type[BaseModel]) -> dict[str, Any]:
     """For the `openapi_extra` of a route that reads its own body."""
     return {"requestBody": {"required": True, "content": {"application/json": {"schema": model.model_json_schema()}}}}
 
 
-def describe(app: FastAPI) -> dict[str, Any]:
+def openapi_document(app: FastAPI) -> dict[str, Any]:
     document = get_openapi(title=app.title, version=app.version, summary=app.summary, routes=app.routes)
     document["components"]["schemas"]["ProblemDocument"] = ProblemDocument.model_json_schema()
     document["components"]["securitySchemes"] = {
@@ -124,4 +155,7 @@ def describe(app: FastAPI) -> dict[str, Any]:
         for operation in operations.values():
             if path.startswith("/v1/"):
                 operation["security"] = [{"key": []}]
-    return document
+    text = orjson.dumps(document)
+    for name, released in _RELEASED_NAMES.items():
+        text = text.replace(name, released)
+    return dict(orjson.loads(text))

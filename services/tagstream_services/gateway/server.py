@@ -6,35 +6,35 @@ import signal
 import socket
 import sys
 from collections.abc import Callable
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack
 
 import uvicorn
 
-from tagstream.errors import InvalidInput
+from tagstream.errors import InvalidSetting
 from tagstream.warm_up import compile_kernels
-from tagstream_services import logs
-from tagstream_services.deployment import Deployment
 from tagstream_services.gateway.app import create_app
 from tagstream_services.gateway.settings import GatewaySettings
 from tagstream_services.gateway.state import Gateway
-from tagstream_services.kafka.health import Health
-from tagstream_services.publisher import Courier
+from tagstream_services.monitoring import logs
+from tagstream_services.monitoring.health import HealthCheck
+from tagstream_services.pipeline import PIPELINE
+from tagstream_services.runtime.deployment import Deployment
 
 _STOP_SECONDS = 15
 _KEEP_ALIVE_SECONDS = 75  # longer than proxies keep an idle connection, so that they close it first
 
 
 def run_gateway(
-    deployment: Deployment, settings: GatewaySettings, health: Health, announce: Callable[[str], None]
+    deployment: Deployment, settings: GatewaySettings, health: HealthCheck, announce: Callable[[str], None]
 ) -> None:
     """Run until SIGTERM or SIGINT. This takes over the process's signals and logging. `announce` gets the URL."""
     for number in (signal.SIGTERM, signal.SIGINT):  # uvicorn raises the signal again, once it has answered everyone
         signal.signal(number, lambda *_: sys.exit(0))
     with ExitStack() as stack:
-        runtime = stack.enter_context(deployment.open())
+        runtime = stack.enter_context(deployment.open(PIPELINE))
         gateway = Gateway(runtime, settings)
-        if not gateway.follower.keys_required and not _is_loopback(settings.host):
-            raise InvalidInput(
+        if not gateway.keys_required and not _is_loopback(settings.host):
+            raise InvalidSetting(
                 f"without keys the server listens only on loopback, not on {settings.host!r}:"
                 " run `tagstream keys create` first, or give --require-keys"
             )
@@ -43,8 +43,8 @@ def run_gateway(
         logs.configure("gateway")
         compile_kernels()
 
-        async def beat() -> None:
-            health.beat()
+        async def note_progress() -> None:
+            health.note_progress()
 
         config = uvicorn.Config(
             create_app(gateway),
@@ -55,12 +55,12 @@ def run_gateway(
             log_config=None,
             access_log=False,
             server_header=False,
-            callback_notify=beat,
+            callback_notify=note_progress,
             timeout_notify=1,
             timeout_keep_alive=_KEEP_ALIVE_SECONDS,
             timeout_graceful_shutdown=_STOP_SECONDS,
         )
-        with gateway.running(), nullcontext() if deployment.kafka else Courier(runtime.store):
+        with gateway.running():
             gc.freeze()  # or each full collection would walk all that was imported and loaded, while requests wait
             gc.set_threshold(50_000)  # more objects than the requests in flight hold
             listener.listen(config.backlog)
@@ -85,5 +85,5 @@ def _bind(host: str, port: int) -> socket.socket:
     except (OSError, TypeError) as error:  # the latter for a name that cannot be encoded
         listener.close()
         cause = getattr(error, "strerror", error)
-        raise InvalidInput(f"cannot listen on {host}:{port}: {cause}; give another --host or --port") from None
+        raise InvalidSetting(f"cannot listen on {host}:{port}: {cause}; give another --host or --port") from None
     return listener

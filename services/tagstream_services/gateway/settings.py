@@ -1,13 +1,22 @@
-"""The gateway's settings. Each field is also an option and a variable."""
+"""The gateway's settings, and its limits on one request. The limits on a post's fields are in `tagstream.events`."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tagstream.errors import InvalidInput
+from tagstream.errors import InvalidSetting
+
+MAX_BODY_BYTES = 1024 * 1024
+MAX_BULK_BYTES = 16 * 1024 * 1024
+MAX_BULK_LINES = 10_000
+MAX_NESTING = 1024  # orjson's own
+MAX_WAITING_EVENTS = 20_000
+BODY_SECONDS = 60
 
 
 @dataclass(frozen=True)
 class GatewaySettings:
+    """Each field is also an option and a variable."""
+
     host: str = field(default="127.0.0.1", metadata={"help": "Where the gateway listens. Only loopback without keys."})
     port: int = field(default=8000, metadata={"help": "Its port; 0 takes a free one."})
     require_keys: bool = field(default=False, metadata={"help": "Ask for keys even before the first is made."})
@@ -21,6 +30,6 @@ class GatewaySettings:
 
     def __post_init__(self) -> None:
         if not 0 <= self.port <= 65535:
-            raise InvalidInput("--port must be from 0 to 65535")
+            raise InvalidSetting("--port must be from 0 to 65535")
         if min(self.key_rate, self.visitor_rate) < 1:
-            raise InvalidInput("--key-rate and --visitor-rate must be at least 1")
+            raise InvalidSetting("--key-rate and --visitor-rate must be at least 1")

@@ -1,50 +1,87 @@
-"""What the routes share, and the background work that goes with it."""
+"""What the routes share, and the threads that keep it current, so that `suggest` never waits for the store."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+import time
+from collections.abc import Hashable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing, contextmanager
 
 from fastapi import Request
 
-from tagstream.messages_pb2 import Event
-from tagstream.stores.redis import RedisStore
-from tagstream_services.embedded import EmbeddedRuntime
-from tagstream_services.gateway.asking import Asker
-from tagstream_services.gateway.following import Follower
-from tagstream_services.gateway.limits import RateCounter
+from tagstream_services.gateway.batching import SuggestBatcher, WriteBatcher
 from tagstream_services.gateway.settings import GatewaySettings
-from tagstream_services.gateway.writing import Writer
-from tagstream_services.kafka.keeping import Keeper
-from tagstream_services.live.sizes import Sizes
-from tagstream_services.runtime import Runtime
+from tagstream_services.monitoring.faults import BackgroundTasks, isolating_site
+from tagstream_services.runtime.base import Runtime
+from tagstream_services.sites.keys import Keys, read_keys
+
+POLL_SECONDS = 0.2
+
+
+class RateCounter:
+    """Counts within each second of the clock, and so remembers only that second's callers."""
+
+    def __init__(self) -> None:
+        self._second = 0
+        self._counts: dict[Hashable, int] = {}
+
+    def count(self, caller: Hashable) -> int:
+        """The caller's requests in this second, this one included."""
+        if (second := int(time.monotonic())) != self._second:
+            self._second, self._counts = second, {}
+        self._counts[caller] = count = self._counts.get(caller, 0) + 1
+        return count
 
 
 class Gateway:
+    """Only the store names sites here: nothing that a request says is kept."""
+
     def __init__(self, runtime: Runtime, settings: GatewaySettings) -> None:
         self.runtime, self.store, self.settings = runtime, runtime.store, settings
-        self.follower = Follower(runtime, require_keys=settings.require_keys)
-        self.follower.read_keys()
-        self.asker = Asker(runtime.suggester)
-        self.writer = Writer(self._send)
-        self.requests = RateCounter()
+        self.suggestions, self.writes = SuggestBatcher(runtime.suggester), WriteBatcher(runtime)
+        self.requests, self.tasks = RateCounter(), BackgroundTasks("gateway")
+        self.keys: dict[str, Keys] = {}  # has every site of the store
+        self.keys_required = settings.require_keys  # never turns false, even if the store is wiped
+        self._loading: dict[str, Future[None]] = {}
+        self._loader = ThreadPoolExecutor(2, "loader")  # a large new site holds up no loaded one
+        self._read_keys()
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        """Entering it loads every site."""
-        with ExitStack() as stack:
-            stack.enter_context(self.follower.following())
-            if isinstance(self.runtime, EmbeddedRuntime):
-                stack.enter_context(self.follower.repeating("weights", self.runtime.share_weights, seconds=1))
-                stack.enter_context(self.follower.repeating("sizes", Sizes(self.store).export, seconds=1))
-            if isinstance(self.store, RedisStore):  # often, so that no caller's key is missed for long
-                stack.enter_context(self.follower.repeating("settings", Keeper(self.store).tend, seconds=0.1))
-            with closing(self.writer):
-                yield
+        """Load every site, then follow them. Keys have their own thread, so that no reload delays a revocation."""
+        for site in self.keys:
+            self.refresh(site)
+        with self._loader, self.tasks, closing(self.writes):
+            self.tasks.repeat("read the keys", self._read_keys, POLL_SECONDS)
+            self.tasks.repeat("follow the models", self._refresh_all, POLL_SECONDS)
+            self.runtime.start_background(self.tasks)
+            yield
 
-    def _send(self, events: Sequence[Event]) -> None:
-        self.runtime.send(events)
-        if isinstance(self.runtime, EmbeddedRuntime):  # they are learned by now, so the very next request can see them
-            for site in {event.site for event in events}:
-                self.follower.refresh(site)
+    def refresh(self, site: str) -> None:
+        """Catch up with a site of the store. A failure is reported, and what is in memory stays in use."""
+        with self.tasks.catching_errors(_following(site)):
+            self.runtime.suggester.refresh(site)
+
+    def cannot_follow(self, site: str) -> bool:
+        return _following(site) in self.tasks.failing
+
+    def _read_keys(self) -> None:
+        found: dict[str, Keys | None] = {}
+        for site in self.store.sites():
+            found[site] = {}  # damaged keys admit nobody
+            with isolating_site("gateway", site):
+                found[site] = read_keys(self.store, site)
+        self.keys_required |= any(keys is not None for keys in found.values())
+        self.keys = {site: keys or {} for site, keys in found.items()}
+
+    def _refresh_all(self) -> None:
+        for site in self.keys:
+            if self.runtime.suggester.is_loaded(site):
+                self.refresh(site)
+            elif site not in self._loading or self._loading[site].done():
+                self._loading[site] = self._loader.submit(self.refresh, site)
+
+
+def _following(site: str) -> str:
+    return f"follow the model of site {site}"
 
 
 def gateway_of(request: Request) -> Gateway:

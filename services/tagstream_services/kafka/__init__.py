@@ -1,1 +1,1 @@
-"""The Kafka runtime: one process per service. Importing the package or its settings loads no Kafka client."""
+"""A released import path. The Kafka runtime is in `tagstream_services.runtime.kafka`."""

@@ -7,7 +7,7 @@ from typing import Any
 import orjson
 
 from tagstream.errors import InvalidInput, InvalidPost
-from tagstream.events import DEFAULT_SITE, MAX_ID_LENGTH, check_site
+from tagstream.events import DEFAULT_SITE, check_identity
 from tagstream.messages_pb2 import Answer, Passage, Question
 from tagstream.readers.rows import BadRow, overlong_row
 from tagstream.readers.text_file import MAX_ROW_LENGTH, TextFile, naming_file, whole_lines
@@ -19,18 +19,11 @@ MAX_PASSAGES_LENGTH = 200_000  # characters in all passages and their labels, so
 
 def check_question(question: Question) -> Question:
     """Returns the question, or raises `InvalidPost` with the field that breaks a limit."""
-    if question.site:
-        try:
-            check_site(question.site)
-        except InvalidInput as error:
-            raise InvalidPost(str(error), "site") from None
-    if not question.id:
-        raise InvalidPost("id is missing", "id")
+    check_identity(question.site or DEFAULT_SITE, question.id)
     if not question.question.strip():
         raise InvalidPost("question is missing", "question")
     length = sum(len(passage.text) + sum(map(len, passage.answers)) for passage in question.passages)
     for field, size, unit, limit in [
-        ("id", len(question.id), "characters", MAX_ID_LENGTH),
         ("question", len(question.question), "characters", MAX_QUESTION_LENGTH),
         ("passages", len(question.passages), "items", MAX_PASSAGES),
         ("passages", length, "characters", MAX_PASSAGES_LENGTH),

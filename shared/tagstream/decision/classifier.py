@@ -23,7 +23,7 @@ _PRIOR_TOTALS = np.array([25, 50, 50, 45, 500], np.float32)  # assumed for a new
 _HITS, _SELECTED, _TRUE, _POSITIVES, _NEGATIVES = range(len(_PRIOR_TOTALS))
 
 
-class CandidateBatch(NamedTuple):
+class CandidateFeatures(NamedTuple):
     """The candidates of several posts. Each array is indexed by post and candidate."""
 
     features: Bytes
@@ -32,7 +32,7 @@ class CandidateBatch(NamedTuple):
 
 
 class TrainingBatch(NamedTuple):
-    """A `CandidateBatch` of posts that were scored before they were learned, with their true tags."""
+    """A `CandidateFeatures` of posts that were scored before they were learned, with their true tags."""
 
     features: Bytes
     hashes: Hashes
@@ -70,8 +70,9 @@ class MetaClassifier:
             classifier.set_state(classifier.parse(stored))
         return classifier
 
-    def to_bytes(self) -> bytes:
-        return self.state.astype("<f4").tobytes()
+    @staticmethod
+    def serialize(state: Floats) -> bytes:
+        return state.astype("<f4").tobytes()
 
     def parse(self, stored: bytes) -> Floats:
         """The state in these bytes. Raises DamagedState for a wrong size, or a value that is not finite."""
@@ -85,7 +86,7 @@ class MetaClassifier:
         self._unsmoothed += state[: NETWORK.size] - self.weights
         self.state[:] = state
 
-    def confidences(self, candidates: CandidateBatch) -> Floats:
+    def confidences(self, candidates: CandidateFeatures) -> Floats:
         logits = self._biases[candidates.hashes % _BIASES]
         for start in range(0, len(logits), _AT_ONCE):
             part = slice(start, start + _AT_ONCE)

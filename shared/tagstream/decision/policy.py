@@ -4,11 +4,11 @@ import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import orjson
 
-from tagstream.errors import InvalidInput
+from tagstream.errors import InvalidSetting
 from tagstream.events import MAX_TAG_LENGTH
 from tagstream.tags import distinct_tags, tag_key
 
@@ -28,7 +28,7 @@ def parse_miss_cost(given: str | float) -> str | float:
             return ratio
     except ValueError:
         pass
-    raise InvalidInput(f"the miss cost must be a number above 0, 'f1' or 'counts', not {str(given)[:40]!r}")
+    raise InvalidSetting(f"the miss cost must be a number above 0, 'f1' or 'counts', not {str(given)[:40]!r}")
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Policy:
 
     def __post_init__(self) -> None:
         if len(self.blocked) + len(self.aliases) > MAX_RULES:
-            raise InvalidInput(f"a site can have at most {MAX_RULES} blocked tags and aliases")
+            raise InvalidSetting(f"a site can have at most {MAX_RULES} blocked tags and aliases")
 
     @classmethod
     def from_bytes(cls, stored: bytes | None) -> Self:
@@ -47,6 +47,10 @@ class Policy:
 
     def to_bytes(self) -> bytes:
         return orjson.dumps(asdict(self))
+
+    def rules_to_json(self) -> dict[str, Any]:
+        """The blocked tags and aliases, as the command line and the gateway show them."""
+        return {"blocked": sorted(self.blocked.values()), "aliases": dict(sorted(self.aliases.items()))}
 
     @cached_property
     def aliases_by_target(self) -> Mapping[str, list[str]]:
@@ -62,31 +66,32 @@ class Policy:
         return None if tag_key(tag) in self.blocked or tag_key(target) in self.blocked else target
 
     def block(self, tag: str) -> Self:
-        return replace(self, blocked={**self.blocked, tag_key(tag): _tidy(tag)})
+        return replace(self, blocked={**self.blocked, tag_key(tag): check_tag(tag)})
 
     def unblock(self, tag: str) -> Self:
         return replace(self, blocked=_without(self.blocked, tag))
 
     def alias(self, tag: str, target: str) -> Self:
         """Chains are refused, so that removing one alias never changes what another means."""
-        key, target = tag_key(_tidy(tag)), _tidy(target)
+        key, target = tag_key(check_tag(tag)), check_tag(target)
         if key == tag_key(target):
-            raise InvalidInput(f"{tag!r} cannot be an alias of itself")
+            raise InvalidSetting(f"{tag!r} cannot be an alias of itself")
         if further := self.aliases.get(tag_key(target)):
-            raise InvalidInput(f"{target!r} is itself an alias of {further!r}")
+            raise InvalidSetting(f"{target!r} is itself an alias of {further!r}")
         if sources := self.aliases_by_target.get(key):
-            raise InvalidInput(f"{tag!r} cannot be an alias while {sources[0]!r} is an alias of it")
+            raise InvalidSetting(f"{tag!r} cannot be an alias while {sources[0]!r} is an alias of it")
         return replace(self, aliases={**self.aliases, key: target})
 
     def unalias(self, tag: str) -> Self:
         return replace(self, aliases=_without(self.aliases, tag))
 
 
-def _tidy(tag: str) -> str:
-    if len(tag) > MAX_TAG_LENGTH or not tag_key(tag):
-        raise InvalidInput(f"a tag must have 1 to {MAX_TAG_LENGTH} characters")
+def check_tag(tag: object) -> str:
+    """The tag with its spacing tidied. Raises `InvalidSetting` if no rule can name it."""
+    if not isinstance(tag, str) or len(tag) > MAX_TAG_LENGTH or not tag_key(tag):
+        raise InvalidSetting(f"a tag must have 1 to {MAX_TAG_LENGTH} characters")
     if tag.encode(errors="replace").decode() != tag:
-        raise InvalidInput(f"the tag {tag!r} is not valid Unicode: was it typed in another encoding?")
+        raise InvalidSetting(f"the tag {tag!r} is not valid Unicode: was it typed in another encoding?")
     return distinct_tags([tag])[tag_key(tag)]
 
 

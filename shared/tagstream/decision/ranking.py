@@ -10,8 +10,6 @@ from tagstream.decision.policy import Policy
 from tagstream.model.tables.arrays import Floats
 from tagstream.tags import tag_key
 
-DEFAULT_LIMIT = 5
-
 
 class Ranked(NamedTuple):
     """For each post, its best tags and their confidences."""

@@ -17,7 +17,6 @@ from tagstream.model.tables.posts import LearnedPosts
 from tagstream.text.analyzer import Analyses, Analyzer
 from tagstream.text.words import typed_words
 
-SCORING_BATCH = 512  # texts to pass to `score` at once: more saves little time, and holds a caller's lock for longer
 MOST_REASONS = 3
 _WEAKEST_REASON = 0.4  # as a share of the strongest word's strength
 Analyze = Callable[[Sequence[str]], Analyses]  # the site's `Analyzer`

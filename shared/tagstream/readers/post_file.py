@@ -8,7 +8,7 @@ from hashlib import blake2b
 from itertools import chain
 from typing import Any, Self
 
-from tagstream.errors import InvalidInput, Unavailable
+from tagstream.errors import InvalidInput, InvalidPost, Unavailable
 from tagstream.events import check_site, event_from_json
 from tagstream.messages_pb2 import Event
 from tagstream.readers.cells import AmbiguousFile
@@ -88,7 +88,7 @@ class PostFile:
                     continue
                 try:
                     event = event_from_json(row[1], site) if is_native else None
-                except InvalidInput:  # the row may still be good once its cells are converted
+                except InvalidPost:  # the row may still be good once its cells are converted
                     event = None
                 yield self._convert(row, layout, content_ids) if event is None else event
 
@@ -110,7 +110,7 @@ class PostFile:
             event = event_from_json(post | {"id": line}, self._site)
         except AmbiguousFile as error:
             raise InvalidInput(f"line {line}: {error}") from None
-        except InvalidInput as error:
+        except InvalidPost as error:
             return BadRow(line, str(error), content)
         if self._learning:
             event.id = content_ids.next_for(event)

@@ -1,33 +1,33 @@
-"""What every store promises. One contract suite holds both stores to it."""
+"""What every store promises, and transactions on any of them. One test suite runs on both stores."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import TypeVar
 
-from tagstream.errors import InvalidInput
+from google.protobuf.message import DecodeError
+
+from tagstream.errors import DamagedState, InvalidInput, InvalidPost, ServerRefused, Unavailable
+from tagstream.ledger import ModelId, Owner
 from tagstream.messages_pb2 import Entry
 
 FORMAT_VERSION = 1
 
-Swap = tuple[bytes | None, bytes | None]  # what is expected, and what replaces it; `None` is nothing
-Tables = Mapping[tuple[str, str], Mapping[str, bytes | None]]  # records by site and table, then by key
+DOCUMENTS = "documents"  # the table of settings and weights; it is read by key only
+NO_SITE = ""  # the owner of tables that belong to the whole deployment; they are read by key only
 
+Entries = Mapping[ModelId, Sequence[Entry]]
+Records = Mapping[tuple[Owner, str], Mapping[str, bytes | None]]  # by owner and table, then by key; `None` is no record
 
-def check_format(version: int, place: str) -> None:
-    if version > FORMAT_VERSION:
-        raise InvalidInput(
-            f"{place} holds state of format {version}, and this release reads up to {FORMAT_VERSION}: upgrade Tagstream"
-        )
-
-
-def check_keys(keys: Iterable[str]) -> None:
-    if "" in keys:  # no scan could reach it
-        raise InvalidInput("a record's key cannot be empty")
+T = TypeVar("T")
+_ATTEMPTS = 50
 
 
 @dataclass(frozen=True)
 class Cursor:
-    """A place in a site's ledger, whose entries stand in the order of their last change."""
+    """A position in a ledger, whose entries are in the order of their last change."""
 
     lineage: str = ""  # differs once the store may have lost or dropped what it had shown
     sequence: int = 0
@@ -37,7 +37,7 @@ class Cursor:
 class Changes:
     entries: list[Entry]
     cursor: Cursor
-    from_scratch: bool  # the reader's cursor was of another lineage: forget all, these entries start anew
+    from_scratch: bool  # the reader must forget what it has: these entries start anew
     remaining: int  # writes beyond `cursor`, so at most this many entries; 0 exactly when there are none
 
 
@@ -48,62 +48,59 @@ class Size:
 
 
 class Store(ABC):
-    """The ledgers, documents and records of any number of sites. Safe across threads and processes.
+    """The ledgers and records of any number of sites. Safe across threads and processes.
 
     Every method blocks, and raises `Unavailable` on passing trouble, having changed everything or nothing.
-    Opening a store of a newer format than `FORMAT_VERSION` raises `InvalidInput`.
     """
 
+    label: str  # what a page may call the store: no host and no path
+
     @abstractmethod
+    def models(self) -> list[ModelId]:
+        """Each model that has a ledger or a record, sorted. A site's own records count for its first model."""
+
     def sites(self) -> list[str]:
-        """The sites that have a ledger, a document or a record, sorted."""
+        return [model.site for model in self.models() if not model.suffix]
 
     @abstractmethod
-    def learn(self, entries: Mapping[str, Sequence[Entry]]) -> None:
-        """Settle each site's entries against its ledger (`ledger.settle`) in one atomic, durable write."""
+    def write(
+        self, *, entries: Entries | None = None, records: Records | None = None, expected: Records | None = None
+    ) -> bool:
+        """The only way to write: atomic and durable. If a record is not as `expected`, it does nothing and is False.
 
-    @abstractmethod
-    def changes(self, site: str, cursor: Cursor, limit: int = 5000) -> Changes:
-        """The next entries written after `cursor`. From `Cursor()` on, that is the whole ledger.
-
-        A reader that applies each entry in place of its own for that post ends up with an exact copy, whatever is
-        written meanwhile. The call is cheap when nothing has changed.
+        Each entry replaces the stored one of its post if it wins by `ledger.resolve_entries`, and the sums follow.
         """
 
+    def transact(self, change: Callable[["Transaction"], T]) -> T:
+        """Call `change` and write what it has put. If another writer changed what it read, start over."""
+        for _ in range(_ATTEMPTS):
+            result = change(transaction := Transaction(self))
+            if transaction.commit():
+                return result
+        raise Unavailable("other writers keep changing the same records")
+
     @abstractmethod
-    def size(self, site: str) -> Size:
+    def changes(self, model: ModelId, cursor: Cursor, limit: int = 5000) -> Changes:
+        """The next entries written after `cursor`. Cheap if there are none. `LedgerFollower` calls this."""
+
+    @abstractmethod
+    def size(self, model: ModelId) -> Size:
         """How many posts are learned and how many tags they use. Cheap."""
 
     @abstractmethod
-    def fingerprint(self, site: str) -> str:
-        """The digest of the site's sums, for which all of them are read."""
+    def fingerprint(self, model: ModelId) -> str:
+        """The digest of the model's sums, for which all of them are read."""
 
     @abstractmethod
-    def read(self, site: str, name: str) -> bytes | None:
-        """One of the site's documents, such as its settings or its decider's weights."""
+    def drop(self, model: ModelId) -> None:
+        """Remove a model's ledger and sums."""
 
     @abstractmethod
-    def swap(self, site: str, name: str, old: bytes | None, new: bytes | None) -> bool:
-        """Replace a document if it still equals `old`, and say whether it did. `None` is no document."""
-
-    @abstractmethod
-    def put(self, site: str, table: str, records: Mapping[str, bytes | None]) -> None:
-        """Write small records in one atomic, durable write. `None` removes one. A table exists while it has any."""
-
-    @abstractmethod
-    def swap_records(self, site: str, table: str, swaps: Mapping[str, Swap]) -> set[str]:
-        """Replace each record that still equals the first of its pair with the second, in one atomic write.
-
-        Returns the keys of the others, which stay as they were: `get` those again, decide again and repeat.
-        """
-
-    @abstractmethod
-    def put_if(self, expected: Tables, records: Tables) -> bool:
-        """Write records of any sites and tables in one atomic write, if all of `expected` stands. Says if it did."""
-
-    @abstractmethod
-    def get(self, site: str, table: str, keys: Sequence[str]) -> list[bytes | None]:
+    def get(self, owner: Owner, table: str, keys: Sequence[str]) -> list[bytes | None]:
         """The record for each key, as of one moment."""
+
+    def document(self, owner: Owner, name: str) -> bytes | None:
+        return self.get(owner, DOCUMENTS, [name])[0]
 
     @abstractmethod
     def scan(self, site: str, table: str, after: str = "", limit: int = 1000) -> list[tuple[str, bytes]]:
@@ -114,8 +111,80 @@ class Store(ABC):
         """How many records a table has."""
 
     @abstractmethod
-    def drop(self, site: str) -> None:
-        """Remove all that is stored for a site."""
+    def wait_until_durable(self) -> None:
+        """Return once a crash of the store can no longer undo the writes that it has acknowledged."""
+
+    def warnings(self) -> list[str]:
+        """What is unsafe in the way that the store is set up."""
+        return []
 
     @abstractmethod
     def close(self) -> None: ...
+
+
+class Transaction:
+    """Collects one write, which takes effect only if no record that it read has changed. It sees its own writes."""
+
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self._entries: defaultdict[ModelId, list[Entry]] = defaultdict(list)
+        self._read: defaultdict[tuple[Owner, str], dict[str, bytes | None]] = defaultdict(dict)
+        self._written: defaultdict[tuple[Owner, str], dict[str, bytes | None]] = defaultdict(dict)
+
+    def load(self, owner: Owner, table: str, keys: Iterable[str]) -> None:
+        """Read in one round trip what `get` will be asked for."""
+        read = self._read[owner, table]
+        if missing := [key for key in keys if key not in read]:
+            read.update(zip(missing, self.store.get(owner, table, missing), strict=True))
+
+    def get(self, owner: Owner, table: str, key: str) -> bytes | None:
+        if key in (written := self._written.get((owner, table), {})):
+            return written[key]
+        self.load(owner, table, [key])
+        return self._read[owner, table][key]
+
+    def put(self, owner: Owner, table: str, key: str, content: bytes | None) -> None:
+        self._written[owner, table][key] = content
+
+    def learn(self, model: ModelId, entries: Iterable[Entry]) -> None:
+        self._entries[model] += entries
+
+    def commit(self) -> bool:
+        if not (self._entries or self._written):
+            return True
+        return self.store.write(entries=self._entries, records=self._written, expected=self._read)
+
+
+@contextmanager
+def attributed_to(site: str) -> Iterator[None]:
+    """Mark damaged state and bad settings that are met in this block as faults of this site alone."""
+    try:
+        try:
+            yield
+        except DecodeError as error:
+            raise DamagedState(f"a stored record of site {site} is damaged") from error
+    except InvalidInput as error:
+        if not isinstance(error, InvalidPost | ServerRefused):
+            error.site = site
+        raise
+
+
+def parse_entries(stored: Iterable[bytes], model: ModelId, address: str) -> Iterator[Entry]:
+    """Neither store keeps checksums, so damage inside an entry shows only here."""
+    try:
+        yield from map(Entry.FromString, stored)
+    except DecodeError as error:
+        raise DamagedState(f"{address} is damaged: an entry of site {model.site} cannot be read") from error
+
+
+def check_format(version: int, address: str) -> None:
+    if version > FORMAT_VERSION:
+        raise ServerRefused(
+            f"{address} holds state of format {version}, and this release reads up to {FORMAT_VERSION}:"
+            " upgrade Tagstream"
+        )
+
+
+def check_keys(records: Records) -> None:
+    if any("" in table for table in records.values()):  # no scan could reach it
+        raise InvalidInput("a record's key cannot be empty")

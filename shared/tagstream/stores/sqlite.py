@@ -1,4 +1,4 @@
-"""The embedded store: ledgers, documents and records in one SQLite file. Centroids are left to the ledger to imply."""
+"""The embedded store: ledgers and records in one SQLite file. It keeps no centroids: the ledger implies them."""
 
 import secrets
 from collections import Counter
@@ -8,11 +8,24 @@ from pathlib import Path
 from sqlite3 import Connection
 
 from tagstream.fingerprint import ALL, fingerprint_of_ledger, rows_of
-from tagstream.ledger import is_learned, settle
+from tagstream.ledger import ModelId, Owner, is_learned, resolve_entries
 from tagstream.messages_pb2 import Entry
-from tagstream.stores.base import Changes, Cursor, Size, Store, Swap, Tables, check_keys
+from tagstream.stores.base import (
+    DOCUMENTS,
+    NO_SITE,
+    Changes,
+    Cursor,
+    Entries,
+    Records,
+    Size,
+    Store,
+    attributed_to,
+    check_keys,
+    parse_entries,
+)
 from tagstream.stores.sqlite_file import SqliteFile
 
+# A column `site` holds the name of a site or of one of its models.
 _SCHEMA = (
     "CREATE TABLE sites (site TEXT PRIMARY KEY, lineage TEXT NOT NULL, sequence INTEGER NOT NULL) WITHOUT ROWID",
     "CREATE TABLE ledger (site TEXT, sequence INTEGER, post TEXT NOT NULL, entry BLOB NOT NULL,"
@@ -24,11 +37,11 @@ _SCHEMA = (
 )
 # Steps from one site's records to the next site's, where DISTINCT would read them all.
 _SITES = """
-    WITH RECURSIVE keeping(site) AS (
+    WITH RECURSIVE listed(site) AS (
         SELECT min(site) FROM records
-        UNION ALL SELECT (SELECT min(site) FROM records WHERE site > keeping.site) FROM keeping WHERE site NOT NULL
+        UNION ALL SELECT (SELECT min(site) FROM records WHERE site > listed.site) FROM listed WHERE site NOT NULL
     )
-    SELECT site FROM keeping WHERE site NOT NULL UNION SELECT site FROM sites UNION SELECT site FROM documents
+    SELECT site FROM listed WHERE site NOT NULL UNION SELECT site FROM sites UNION SELECT site FROM documents
     ORDER BY 1
 """
 _IDS_PER_QUERY = 500
@@ -37,92 +50,65 @@ _IDS_PER_QUERY = 500
 class SqliteStore(Store):
     """With `create=False`, a folder that holds no state is refused. `timeout` is the longest wait for a lock."""
 
+    label = "The state folder"
+
     def __init__(self, folder: Path, *, create: bool = True, timeout: float = 30) -> None:
         self._file = SqliteFile(folder, _SCHEMA, create=create, timeout=timeout)
 
-    def sites(self) -> list[str]:
+    def models(self) -> list[ModelId]:
         with self._file.reading() as db:
-            return [site for (site,) in db.execute(_SITES)]
+            return [ModelId.parse(name) for (name,) in db.execute(_SITES) if name != NO_SITE]
 
-    def learn(self, entries: Mapping[str, Sequence[Entry]]) -> None:
+    def write(
+        self, *, entries: Entries | None = None, records: Records | None = None, expected: Records | None = None
+    ) -> bool:
+        check_keys(records or {})
         with self._file.writing() as db:
-            for site, offered in entries.items():
-                stored = _stored(db, site, [entry.id for entry in offered])
-                if written := settle(stored, offered):
-                    replaced = [entry for post, entry in stored.items() if post in written]
-                    _append(db, site, written)
-                    _count_tags(db, site, written.values(), replaced)
-                    if any(is_learned(old) and not is_learned(written[old.id]) for old in replaced):
-                        self._file.erase_history()
+            for (owner, table), wanted in (expected or {}).items():
+                if _get(db, str(owner), table, list(wanted)) != list(wanted.values()):
+                    return False
+            for (owner, table), changed in (records or {}).items():
+                _put(db, str(owner), table, changed)
+            for model, offered in (entries or {}).items():
+                self._learn(db, model, offered)
+            return True
 
-    def changes(self, site: str, cursor: Cursor, limit: int = 5000) -> Changes:
+    def changes(self, model: ModelId, cursor: Cursor, limit: int = 5000) -> Changes:
         with self._file.reading() as db:
-            head = _head(db, site)
+            head = _head(db, str(model))
             from_scratch = cursor.lineage != head.lineage or cursor.sequence > head.sequence
             after = 0 if from_scratch else cursor.sequence
             rows = db.execute(
                 "SELECT sequence, entry FROM ledger WHERE site = ? AND sequence > ? ORDER BY sequence LIMIT ?",
-                (site, after, limit),
+                (str(model), after, limit),
             ).fetchall()
-            entries = [Entry.FromString(entry) for _, entry in rows]
+        entries = list(parse_entries([entry for _, entry in rows], model, self._file.address))
         reached = rows[-1][0] if rows else after
         return Changes(entries, Cursor(head.lineage, reached), from_scratch, head.sequence - reached)
 
-    def size(self, site: str) -> Size:
+    def size(self, model: ModelId) -> Size:
         with self._file.reading() as db:
             row = db.execute(
                 "SELECT posts, (SELECT count(*) - 1 FROM tags WHERE site = :site)"
                 " FROM tags WHERE site = :site AND tag = :all",
-                {"site": site, "all": ALL},
+                {"site": str(model), "all": ALL},
             ).fetchone()
         return Size(*row) if row else Size(0, 0)
 
-    def fingerprint(self, site: str) -> str:
+    def fingerprint(self, model: ModelId) -> str:
         with self._file.reading() as db:
-            rows = db.execute("SELECT entry FROM ledger WHERE site = ?", (site,))
-            return fingerprint_of_ledger(Entry.FromString(entry) for (entry,) in rows)
+            rows = db.execute("SELECT entry FROM ledger WHERE site = ?", (str(model),))
+            return fingerprint_of_ledger(parse_entries((entry for (entry,) in rows), model, self._file.address))
 
-    def read(self, site: str, name: str) -> bytes | None:
+    def drop(self, model: ModelId) -> None:
+        with self._file.writing() as db:
+            for table in ("sites", "ledger", "tags"):
+                db.execute(f"DELETE FROM {table} WHERE site = ?", (str(model),))
+            self._file.erase_history()
+
+    def get(self, owner: Owner, table: str, keys: Sequence[str]) -> list[bytes | None]:
         with self._file.reading() as db:
-            return _document(db, site, name)
-
-    def swap(self, site: str, name: str, old: bytes | None, new: bytes | None) -> bool:
-        with self._file.writing() as db:
-            if _document(db, site, name) != old:
-                return False
-            if new is None:
-                db.execute("DELETE FROM documents WHERE site = ? AND name = ?", (site, name))
-            else:
-                db.execute("REPLACE INTO documents VALUES (?, ?, ?)", (site, name, new))
-            return True
-
-    def put(self, site: str, table: str, records: Mapping[str, bytes | None]) -> None:
-        check_keys(records)
-        with self._file.writing() as db:
-            _put(db, site, table, records)
-
-    def swap_records(self, site: str, table: str, swaps: Mapping[str, Swap]) -> set[str]:
-        check_keys(swaps)
-        with self._file.writing() as db:
-            stored = _records(db, site, table, list(swaps))
-            standing = {key: new for key, (old, new) in swaps.items() if stored.get(key) == old}
-            _put(db, site, table, standing)
-        return swaps.keys() - standing
-
-    def put_if(self, expected: Tables, records: Tables) -> bool:
-        check_keys(chain.from_iterable(records.values()))
-        with self._file.writing() as db:
-            for (site, table), wanted in expected.items():
-                stored = _records(db, site, table, list(wanted))
-                if any(stored.get(key) != content for key, content in wanted.items()):
-                    return False
-            for (site, table), written in records.items():
-                _put(db, site, table, written)
-            return True
-
-    def get(self, site: str, table: str, keys: Sequence[str]) -> list[bytes | None]:
-        with self._file.reading() as db:
-            return list(map(_records(db, site, table, keys).get, keys))
+            return _get(db, str(owner), table, keys)
 
     def scan(self, site: str, table: str, after: str = "", limit: int = 1000) -> list[tuple[str, bytes]]:
         with self._file.reading() as db:
@@ -135,36 +121,29 @@ class SqliteStore(Store):
                 db.execute("SELECT count(*) FROM records WHERE site = ? AND name = ?", (site, table)).fetchone()[0]
             )
 
-    def drop(self, site: str) -> None:
-        with self._file.writing() as db:
-            for table in ("sites", "ledger", "tags", "documents", "records"):
-                db.execute(f"DELETE FROM {table} WHERE site = ?", (site,))
-            self._file.erase_history()
+    def wait_until_durable(self) -> None:
+        """Each write is on the disk when its call returns."""
 
     def close(self) -> None:
         self._file.close()
+
+    def _learn(self, db: Connection, model: ModelId, offered: Sequence[Entry]) -> None:
+        # Left to choose, SQLite reads the whole ledger for a long list of posts.
+        query = "SELECT post, entry FROM ledger INDEXED BY ledger_by_post WHERE site = ? AND post"
+        found = _look_up(db, query, [str(model)], [entry.id for entry in offered])
+        with attributed_to(model.site):
+            stored = dict(zip(found, parse_entries(found.values(), model, self._file.address), strict=True))
+        if written := resolve_entries(stored, offered):
+            replaced = [entry for post, entry in stored.items() if post in written]
+            _append(db, str(model), written)
+            _count_tags(db, str(model), written.values(), replaced)
+            if any(is_learned(old) and not is_learned(written[old.id]) for old in replaced):
+                self._file.erase_history()
 
 
 def _head(db: Connection, site: str) -> Cursor:
     row = db.execute("SELECT lineage, sequence FROM sites WHERE site = ?", (site,)).fetchone()
     return Cursor(*row) if row else Cursor()
-
-
-def _document(db: Connection, site: str, name: str) -> bytes | None:
-    row = db.execute("SELECT content FROM documents WHERE site = ? AND name = ?", (site, name)).fetchone()
-    return row[0] if row else None
-
-
-def _stored(db: Connection, site: str, posts: list[str]) -> dict[str, Entry]:
-    # Left to choose, SQLite reads the site's whole ledger for a long list of posts.
-    found = _look_up(
-        db, "SELECT post, entry FROM ledger INDEXED BY ledger_by_post WHERE site = ? AND post", (site,), posts
-    )
-    return {post: Entry.FromString(entry) for post, entry in found.items()}
-
-
-def _records(db: Connection, site: str, table: str, keys: Sequence[str]) -> dict[str, bytes]:
-    return _look_up(db, "SELECT key, content FROM records WHERE site = ? AND name = ? AND key", (site, table), keys)
 
 
 def _look_up(db: Connection, query: str, scope: Sequence[str], keys: Sequence[str]) -> dict[str, bytes]:
@@ -176,15 +155,30 @@ def _look_up(db: Connection, query: str, scope: Sequence[str], keys: Sequence[st
     return found
 
 
-def _put(db: Connection, site: str, table: str, records: Mapping[str, bytes | None]) -> None:
+def _locate(owner: str, table: str) -> tuple[str, str, str, tuple[str, ...]]:
+    """A table's SQL table, the condition that selects its rows, its key column, and the condition's values."""
+    if table == DOCUMENTS:
+        return "documents", "site = ?", "name", (owner,)
+    return "records", "site = ? AND name = ?", "key", (owner, table)
+
+
+def _get(db: Connection, owner: str, table: str, keys: Sequence[str]) -> list[bytes | None]:
+    name, condition, column, scope = _locate(owner, table)
+    found = _look_up(db, f"SELECT {column}, content FROM {name} WHERE {condition} AND {column}", scope, keys)
+    return list(map(found.get, keys))
+
+
+def _put(db: Connection, owner: str, table: str, records: Mapping[str, bytes | None]) -> None:
+    name, condition, column, scope = _locate(owner, table)
+    primary_key = "site, name" if table == DOCUMENTS else "site, name, key"
     db.executemany(
-        "INSERT INTO records VALUES (?, ?, ?, ?)"
-        " ON CONFLICT (site, name, key) DO UPDATE SET content = excluded.content",
-        [(site, table, key, content) for key, content in records.items() if content is not None],
+        f"INSERT INTO {name} VALUES ({'?, ' * len(scope)}?, ?)"
+        f" ON CONFLICT ({primary_key}) DO UPDATE SET content = excluded.content",
+        [(*scope, key, content) for key, content in records.items() if content is not None],
     )
     db.executemany(
-        "DELETE FROM records WHERE site = ? AND name = ? AND key = ?",
-        [(site, table, key) for key, content in records.items() if content is None],
+        f"DELETE FROM {name} WHERE {condition} AND {column} = ?",
+        [(*scope, key) for key, content in records.items() if content is None],
     )
 
 

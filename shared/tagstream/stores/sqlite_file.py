@@ -1,18 +1,19 @@
-"""The SQLite file itself: opening it, durable transactions, and what its failures mean."""
+"""The SQLite file itself: opening it, durable transactions, and translating SQLite's errors."""
 
 import errno
+import fcntl
+import os
 import sqlite3
+import threading
 from collections import deque
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from google.protobuf.message import DecodeError
 from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_random
 
-from tagstream.errors import InvalidInput, Unavailable
+from tagstream.errors import DamagedState, InvalidSetting, Unavailable
 from tagstream.stores.base import FORMAT_VERSION, check_format
-from tagstream.stores.folder_lock import FolderLock
 
 FILE_NAME = "tagstream.db"
 _APPLICATION_ID = int.from_bytes(b"Tags")
@@ -23,17 +24,46 @@ _SETTINGS = """
     PRAGMA cache_size = -32768;
     PRAGMA journal_size_limit = 67108864;
 """
-_PASSING = {sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_PROTOCOL}
+_TRANSIENT = {sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_PROTOCOL}
 _FORBIDDEN = {sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_PERM, sqlite3.SQLITE_READONLY}
 _DAMAGED = {sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB}
 
 
+class FolderLock:
+    """One writer at a time in a folder, among all threads and processes.
+
+    SQLite's write lock leaves out checkpoints. Before 3.51.3, one that races with a write can damage the file.
+    """
+
+    def __init__(self, folder: Path, timeout: float) -> None:
+        self._folder, self._timeout = folder, timeout
+        self._threads = threading.Lock()  # they queue here, since the wait for another process is a poll
+        self._retrying = Retrying(
+            retry=retry_if_exception_type(BlockingIOError),
+            stop=stop_after_delay(timeout),
+            wait=wait_random(0, 0.005),
+            reraise=True,
+        )
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """Raises `BlockingIOError` when the wait is too long. The lock ends with its process, however that ends."""
+        with ExitStack() as stack:
+            if not self._threads.acquire(timeout=self._timeout):
+                raise BlockingIOError
+            stack.callback(self._threads.release)
+            descriptor = os.open(self._folder, os.O_RDONLY)
+            stack.callback(os.close, descriptor)
+            self._retrying(fcntl.flock, descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            yield
+
+
 class SqliteFile:
-    """Lends each transaction a connection of its own, so that no reader waits for a writer or for another reader."""
+    """Gives each transaction a connection of its own, so that no reader waits for a writer or for another reader."""
 
     def __init__(self, folder: Path, schema: Sequence[str], *, create: bool, timeout: float) -> None:
         self._path = folder.absolute() / FILE_NAME
-        self._timeout = timeout
+        self.address, self._timeout = str(self._path), timeout
         self._idle: deque[sqlite3.Connection] = deque()
         self._writer = FolderLock(self._path.parent, timeout)
         self._log_holds_erased_text = False
@@ -42,7 +72,7 @@ class SqliteFile:
             with self.reading() as db:
                 blank = self._is_blank(db)
             if blank:
-                self._lay_out(schema)
+                self._create_tables(schema)
         except BaseException:
             self.close()
             raise
@@ -62,7 +92,7 @@ class SqliteFile:
                 with db:
                     db.execute("BEGIN IMMEDIATE")
                     # Another release may have upgraded the file since we opened it.
-                    check_format(db.execute("PRAGMA user_version").fetchone()[0], str(self._path))
+                    check_format(db.execute("PRAGMA user_version").fetchone()[0], self.address)
                     yield db
                 if self._log_holds_erased_text:
                     self._empty_log(db)
@@ -80,13 +110,13 @@ class SqliteFile:
     def _find(self, folder: Path, create: bool) -> None:
         try:
             if folder.exists() and not folder.is_dir():
-                raise InvalidInput(f"the state folder {folder} is a file")
+                raise InvalidSetting(f"the state folder {folder} is a file")
             if create:
                 folder.mkdir(parents=True, exist_ok=True)
             elif not self._path.exists():
-                raise InvalidInput(f"there is no Tagstream state in {folder}")
+                raise InvalidSetting(f"there is no Tagstream state in {folder}")
         except OSError as error:
-            failure = Unavailable if error.errno in (errno.ENOSPC, errno.EDQUOT) else InvalidInput
+            failure = Unavailable if error.errno in (errno.ENOSPC, errno.EDQUOT) else InvalidSetting
             raise failure(f"cannot use the state folder {folder}: {error.strerror}") from error
 
     def _is_blank(self, db: sqlite3.Connection) -> bool:
@@ -94,21 +124,21 @@ class SqliteFile:
             "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
         ).fetchone()
         if application == _APPLICATION_ID:
-            check_format(version, str(self._path))
+            check_format(version, self.address)
             return False
         if application or tables:
-            raise InvalidInput(f"{self._path} is another program's database")
+            raise InvalidSetting(f"{self._path} is another program's database")
         return True
 
-    def _lay_out(self, schema: Sequence[str]) -> None:
+    def _create_tables(self, schema: Sequence[str]) -> None:
         # Of two processes that switch to WAL at once, SQLite refuses one without waiting.
-        patiently = Retrying(
+        retrying = Retrying(
             retry=retry_if_exception_type(Unavailable),
             stop=stop_after_delay(min(self._timeout, 2)),
             wait=wait_random(0, 0.05),
             reraise=True,
         )
-        for attempt in patiently:
+        for attempt in retrying:
             with attempt, self._connection() as db:
                 db.execute("PRAGMA journal_mode = WAL")
         with self.writing() as db:
@@ -137,14 +167,12 @@ class SqliteFile:
                 yield db
             finally:
                 self._idle.append(db)
-        except DecodeError as error:  # SQLite has no checksums, so damage inside a row gets past it
-            raise InvalidInput(f"{self._path} is damaged: an entry of its ledger cannot be read") from error
         except sqlite3.DatabaseError as error:
             code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-            if code in _PASSING:
+            if code in _TRANSIENT:
                 raise Unavailable(f"cannot use {self._path} just now: {error}") from error
             if code in _FORBIDDEN:
-                raise InvalidInput(f"cannot write to {self._path} or its folder: {error}") from error
+                raise InvalidSetting(f"cannot write to {self._path} or its folder: {error}") from error
             if code in _DAMAGED:
-                raise InvalidInput(f"{self._path} is damaged or is not Tagstream's: {error}") from error
+                raise DamagedState(f"{self._path} is damaged or is not Tagstream's: {error}") from error
             raise

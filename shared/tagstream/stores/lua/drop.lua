@@ -1,14 +1,11 @@
 #!lua flags=no-cluster
--- Remove a site.
+-- Remove a model's ledger and sums.
 --
--- ARGV: format, site.
+-- ARGV: format, model.
 
 local keys = site_keys(1)
 for _, tag in ipairs(redis.call('SMEMBERS', keys.tags)) do
   redis.call('UNLINK', keys.centroid .. tag)
 end
-for _, name in ipairs(redis.call('SMEMBERS', keys.tables)) do
-  redis.call('UNLINK', keys.records .. name, keys.order .. name)
-end
-redis.call('UNLINK', keys.head, keys.ledger, keys.feed, keys.documents, keys.tags, keys.tables)
-redis.call('SREM', SITES, ARGV[2])
+redis.call('UNLINK', keys.head, keys.ledger, keys.feed, keys.tags)
+list_site_if_used(keys, ARGV[2])

@@ -1,1 +1,0 @@
-"""What an operator does to a site as a whole: replay its history, rebuild its model, back it up and restore it."""

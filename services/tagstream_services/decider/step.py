@@ -1,0 +1,114 @@
+"""The decider's step: candidates in, suggestions out. Every held-out post that has tags also trains it."""
+
+from collections.abc import Sequence
+from itertools import chain
+
+import numpy as np
+
+from tagstream.decision.chosen import rescore_with_chosen
+from tagstream.decision.classifier import CandidateFeatures, TrainingBatch
+from tagstream.decision.policy import Policy
+from tagstream.decision.ranking import Ranked, rank
+from tagstream.ledger import Owner
+from tagstream.messages_pb2 import Abstention, Event, Result
+from tagstream.model.tables.arrays import NONE, Floats
+from tagstream.suggestions import ABSTENTIONS, Suggestions
+from tagstream.tags import tag_hash, tag_key
+from tagstream.text.analyzer import shared_analyzer
+from tagstream_services.decider.shared_weights import SharedWeights
+from tagstream_services.runtime.batches import CandidateBatch, ResultBatch
+from tagstream_services.runtime.steps import Context, Transform
+from tagstream_services.sites.settings import site_policy
+
+
+class Decider(Transform[CandidateBatch, ResultBatch]):
+    """Chosen tags and reasons, which only suggest requests have, also need the model that the scorer has loaded."""
+
+    def __init__(self, context: Context, owner: Owner) -> None:
+        super().__init__(context, owner)
+        self._weights, self._policy = SharedWeights(self.store, self.model), Policy()
+
+    def refresh(self) -> None:
+        self._policy = site_policy(self.store, self.site)
+        self._weights.load()
+
+    def sync(self) -> None:
+        self._weights.share()
+
+    def __call__(self, candidates: CandidateBatch) -> ResultBatch:
+        posts, columns, classifier = candidates.tokens.posts, candidates.columns, self._weights.classifier
+        features = CandidateFeatures(columns.features, columns.hashes, columns.tags != NONE)
+        ranked = self._rank(candidates, classifier.confidences(features))
+        threshold = classifier.threshold(self._policy.miss_cost)
+        if not posts.events:
+            reasons = self._reasons(candidates, ranked) if posts.explain else [None] * len(posts.texts)
+            rows = zip(*ranked, reasons, map(ABSTENTIONS.get, columns.abstentions), strict=True)
+            return ResultBatch(posts.owner, (), [Suggestions(t, p, threshold, why, none) for t, p, why, none in rows])
+        outputs = zip(posts.events, *ranked, columns.held_out, columns.abstentions, strict=True)
+        results = [_result(*output, threshold) for output in outputs]
+        if training := _training_batch(posts.events, columns.held_out, features):
+            self._weights.learn(training)
+        return ResultBatch(posts.owner, results)
+
+    def _rank(self, candidates: CandidateBatch, confidences: Floats) -> Ranked:
+        posts, names, tags = candidates.tokens.posts, candidates.columns.names, candidates.columns.tags
+        if not (posts.chosen and any(posts.chosen)):
+            return rank(names, tags, confidences, posts.limit, self._policy)
+        replica = self.context.replicas[self.model]
+        with replica.lock:
+            model = replica.model
+            if names is not model.tags.names:  # the model has changed since it scored these posts
+                tags = np.vectorize(model.tags.find, [tags.dtype])(names[tags])
+                confidences = confidences * (tags != NONE)
+            tags, confidences = rescore_with_chosen(model, tags, confidences, posts.chosen)
+            return rank(model.tags.names, tags, confidences, posts.limit, self._policy, posts.chosen)
+
+    def _reasons(self, candidates: CandidateBatch, ranked: Ranked) -> list[list[list[str]] | None]:
+        """By post and tag. A tag that is suggested in place of its aliases has their reasons too."""
+        tokens, replica, aliases = candidates.tokens, self.context.replicas[self.model], self._policy.aliases_by_target
+        analyzer = shared_analyzer(tokens.settings.SerializeToString())
+        with replica.lock:
+            return [
+                replica.model.explain(text, analyzer, [[tag, *aliases.get(tag_key(tag), ())] for tag in tags])
+                if tags
+                else None
+                for text, tags in zip(tokens.posts.texts, ranked.tags, strict=True)
+            ]
+
+
+def _result(
+    event: Event, tags: list[str], confidences: list[float], held_out: bool, abstention: Abstention, threshold: float
+) -> Result:
+    result = Result()  # assigning fields is quicker than passing them
+    result.event.CopyFrom(event)
+    result.held_out = held_out
+    if abstention:
+        result.abstention = abstention
+    add = result.suggestions.add
+    for tag, confidence in zip(tags, confidences, strict=True):
+        suggestion = add()
+        suggestion.tag, suggestion.confidence = tag, confidence
+        if confidence >= threshold:
+            suggestion.selected = True
+    return result
+
+
+def _training_batch(
+    events: Sequence[Event], held_out: Sequence[bool], candidates: CandidateFeatures
+) -> TrainingBatch | None:
+    """The held-out posts that have both tags and candidates."""
+    true_hashes = {
+        post: set(map(tag_hash, events[post].tags.names[:]))
+        for post in np.flatnonzero(candidates.present[:, 0] & held_out).tolist()
+        if events[post].HasField("tags")
+    }
+    if not true_hashes:
+        return None
+    posts = np.array(list(true_hashes))
+    features, hashes, present = (column[posts] for column in candidates)
+    sizes = np.array(list(map(len, true_hashes.values())), np.int32)
+    owners, true = np.repeat(np.arange(len(sizes)), sizes), np.fromiter(chain(*true_hashes.values()), np.uint32)
+    found, ranks = np.nonzero(hashes[owners] == true[:, None])
+    labels = np.zeros_like(present)
+    labels[owners[found], ranks] = True
+    return TrainingBatch(features, hashes, present, labels & present, sizes)

@@ -1,0 +1,83 @@
+"""Everything that the page shows of a site."""
+
+import time
+from functools import lru_cache
+from typing import Any
+
+from tagstream.errors import DamagedState, TagstreamError
+from tagstream.evaluation.scorecard import ratio
+from tagstream.stores.base import attributed_to
+from tagstream_services.gateway.dashboard.charts import draw_charts
+from tagstream_services.gateway.dashboard.tags import RecentWords, tag_trends
+from tagstream_services.gateway.state import Gateway
+from tagstream_services.monitoring import counters
+from tagstream_services.monitoring.counters import Timeline
+from tagstream_services.monitoring.feed import read_feed
+from tagstream_services.sites.models import serving_model
+
+_CHART_SECONDS = 5
+_DEAD_LETTERS = 20
+_MODELS_WITH_WORDS = 4  # whose recent terms are kept in memory
+
+
+class Dashboard:
+    """Safe across threads. It does no work while nobody looks, and keeps little for a site that the store lacks."""
+
+    def __init__(self, gateway: Gateway) -> None:
+        self._gateway, self._store = gateway, gateway.store
+        self._replicas = gateway.runtime.context.replicas.loaded  # looking one up here does not load it
+        self._recent_words = lru_cache(_MODELS_WITH_WORDS)(lambda model: RecentWords(self._store, model))
+        self._charts = lru_cache(32)(lambda site, span, _period: draw_charts(Timeline(self._store, site, span)))
+
+    def overview(self, site: str) -> dict[str, Any]:
+        """What comes from the store or the broker is missing while that is down, and `away` then names it."""
+        gateway, timeline, away, damaged = self._gateway, None, [], self._gateway.cannot_follow(site)
+        view: dict[str, Any] = {"site": site, "time": time.time(), "runtime": gateway.runtime.name}
+        view["sites"] = [] if gateway.keys_required else list(gateway.keys)
+        try:
+            with attributed_to(site):
+                timeline = Timeline(self._store, site, "10m")
+                view |= self._stored(site) | {"rate": timeline.rate(), "latency": timeline.latency()}
+        except DamagedState:
+            damaged = True
+        except TagstreamError:  # the gateway's log has the cause, which names hosts and paths
+            away.append(self._store.label)
+        activity = gateway.runtime.activity(timeline, gateway.writes.unsent)
+        if activity.dead_letters is not None:
+            # A letter whose key names no site could be anybody's.
+            ours = [one for one in activity.dead_letters if one.site == site or not (one.site or gateway.keys_required)]
+            view["dead_letters"] = [letter._asdict() for letter in ours[:_DEAD_LETTERS]]
+        trouble = damaged or site in activity.held_sites
+        return view | {"stages": activity.services, "away": [*away, *activity.unreachable], "trouble": trouble}
+
+    def charts(self, site: str, span: str) -> dict[str, str | None]:
+        return self._charts(site, span, int(time.time() // _CHART_SECONDS))
+
+    def tag(self, site: str, name: str) -> dict[str, Any]:
+        model, spelling, posts = serving_model(self._store, site), name, 0
+        if replica := self._replicas.get(model):
+            with replica.lock:
+                spelling, posts = replica.model.tag_use(name)
+        (counts,) = counters.read_counts(self._store, site, [counters.tag_slot(name)])
+        return {
+            "tag": spelling,
+            "posts": posts,
+            "selected": round(counts["selected"]),
+            "precision": ratio(counts["kept"], counts["selected"]),
+            "chosen": round(counts["chosen"]),
+            "recall": ratio(counts["found"], counts["chosen"]),
+            "words": self._recent_words(model).strongest(name) if posts else [],
+        }
+
+    def _stored(self, site: str) -> dict[str, Any]:
+        size = self._store.size(model := serving_model(self._store, site))
+        recent, shown = counters.read_counts(self._store, site, [counters.RECENT, counters.SHOWN])
+        kept = shown if shown["selected"] else recent
+        return {
+            "posts": size.posts,
+            "tags": size.tags,
+            "quality": counters.accuracy(recent),
+            "kept": {"share": ratio(kept["kept"], kept["selected"]), "shown": kept is shown},
+            "feed": read_feed(self._store, site),
+            "trends": tag_trends(self._replicas.get(model)),
+        }

@@ -1,0 +1,55 @@
+"""The pages and the tag box, which hold no site's data and need no key, and the routes that the dashboard polls.
+
+Those routes are the dashboard's own, and no public API.
+"""
+
+from pathlib import Path
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.responses import FileResponse
+
+from tagstream.events import MAX_TAG_LENGTH
+from tagstream_services.gateway.access import AuthorizedSite
+from tagstream_services.gateway.bodies import json_response
+from tagstream_services.gateway.problems import Problem
+from tagstream_services.monitoring.counters import INTERVAL_SECONDS
+
+STATIC = Path(__file__).parents[1] / "static"
+_NO_CACHE, _NO_STORE = {"Cache-Control": "no-cache"}, {"Cache-Control": "no-store"}
+
+router = APIRouter(include_in_schema=False)
+
+
+@router.get("/")
+async def try_it() -> FileResponse:
+    return FileResponse(STATIC / "try-it.html", headers=_NO_CACHE)
+
+
+@router.get("/tag-box.js")
+async def tag_box() -> FileResponse:
+    return FileResponse(STATIC / "tag-box.js", headers={"Cache-Control": "max-age=600"})
+
+
+@router.get("/dashboard")
+async def dashboard_page() -> FileResponse:
+    return FileResponse(STATIC / "dashboard" / "dashboard.html", headers=_NO_CACHE)
+
+
+@router.get("/v1/sites/{site}/dashboard")
+def dashboard(request: Request, site: AuthorizedSite) -> Response:
+    return json_response(request.app.state.dashboard.overview(site), headers=_NO_STORE)
+
+
+@router.get("/v1/sites/{site}/dashboard/charts")
+def dashboard_charts(request: Request, site: AuthorizedSite, span: str) -> Response:
+    if span not in INTERVAL_SECONDS:
+        raise Problem(422, f"span must be one of {', '.join(INTERVAL_SECONDS)}", "span")
+    return json_response(request.app.state.dashboard.charts(site, span), headers=_NO_STORE)
+
+
+@router.get("/v1/sites/{site}/dashboard/tag")
+def dashboard_tag(
+    request: Request, site: AuthorizedSite, name: Annotated[str, Query(max_length=MAX_TAG_LENGTH)]
+) -> Response:
+    return json_response(request.app.state.dashboard.tag(site, name), headers=_NO_STORE)

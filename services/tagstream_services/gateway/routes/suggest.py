@@ -1,0 +1,61 @@
+"""Suggestions on request, from memory."""
+
+import asyncio
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+
+from tagstream.errors import Unavailable
+from tagstream.events import DEFAULT_LIMIT, SITE_PATTERN, check_suggest_request
+from tagstream_services.gateway import schemas
+from tagstream_services.gateway.access import SiteName, allow_origin, authorize
+from tagstream_services.gateway.bodies import json_response, read_object
+from tagstream_services.gateway.problems import Problem
+from tagstream_services.gateway.state import POLL_SECONDS, Gateway, gateway_of
+
+_LOADING_POLLS = 10
+_SITE = {"name": "site", "in": "path", "required": True, "schema": {"type": "string", "pattern": f"^{SITE_PATTERN}$"}}
+_PREFLIGHT = {
+    "Access-Control-Allow-Methods": "POST",
+    "Access-Control-Allow-Headers": "Authorization, Content-Type",
+    "Access-Control-Max-Age": "7200",
+}
+
+router = APIRouter(prefix="/v1/sites/{site}", tags=["suggestions"], responses=schemas.SITE_REFUSALS)
+
+
+@router.post(
+    "/suggest",
+    response_model=schemas.SuggestResponse,
+    responses=schemas.BODY_REFUSALS,
+    openapi_extra=schemas.request_body(schemas.SuggestRequest) | {"parameters": [_SITE]},
+)
+async def suggest(request: Request) -> Response:
+    """Rank tags for a text. Nothing is stored or learned. The only route that takes a publishable key."""
+    site = request.path_params["site"]  # as an argument, it would cost about as much as the model does
+    await authorize(request, site, publishable=True)
+    gateway, body = gateway_of(request), await read_object(request)
+    text: Any = body.get("text")
+    chosen = [] if body.get("tags") is None else body["tags"]
+    limit, explain = body.get("limit", DEFAULT_LIMIT), body.get("explain", False)
+    check_suggest_request([text], chosen, limit, explain)
+    if not gateway.runtime.suggester.is_loaded(site):
+        if site not in gateway.keys:
+            return json_response({"suggestions": [], "abstention": "nothing_learned"})
+        await _until_loaded(gateway, site)
+    return json_response((await gateway.suggestions.suggest(site, text, chosen, limit, explain)).to_json())
+
+
+@router.options("/suggest", include_in_schema=False)
+async def preflight(request: Request, site: SiteName) -> Response:
+    if "origin" in request.headers and not allow_origin(request, site):
+        raise Problem(403, "none of the site's publishable keys lists this origin", "Origin")
+    return Response(status_code=204, headers=_PREFLIGHT)
+
+
+async def _until_loaded(gateway: Gateway, site: str) -> None:
+    for _ in range(_LOADING_POLLS):
+        await asyncio.sleep(POLL_SECONDS)
+        if gateway.runtime.suggester.is_loaded(site):
+            return
+    raise Unavailable(f"site {site} is not loaded yet")

@@ -1,0 +1,1 @@
+"""The learner writes the tags that people chose to the ledger."""

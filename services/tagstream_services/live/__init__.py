@@ -1,1 +1,0 @@
-"""What is going on at each site: counted where results are made, and kept in the store for any process to show."""

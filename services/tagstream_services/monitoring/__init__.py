@@ -1,0 +1,1 @@
+"""Metrics, logs, health checks, and the live figures that the dashboard shows."""

@@ -1,0 +1,92 @@
+"""The publisher's steps: store each post's latest result and answer, and queue them for the site's webhook."""
+
+import time
+from contextlib import AbstractContextManager
+
+from tagstream.ledger import supersedes
+from tagstream.messages_pb2 import Answer, Arrival, Event, Result
+from tagstream.stores.base import Transaction
+from tagstream_services.publisher import outbox
+from tagstream_services.publisher.outbox import ANSWERS, OUTBOX, answer_subject, result_subject, set_delivery
+from tagstream_services.publisher.sender import WebhookSender
+from tagstream_services.runtime.batches import AnswerBatch, ResultBatch
+from tagstream_services.runtime.steps import Context, Sink
+from tagstream_services.sites.results import RESULTS
+from tagstream_services.sites.webhooks import read_webhook
+
+
+class Publisher(Sink[ResultBatch]):
+    @classmethod
+    def background(cls, context: Context) -> AbstractContextManager[object]:
+        return WebhookSender(context.store, context.caught_up)
+
+    def __call__(self, batch: ResultBatch, transaction: Transaction) -> None:
+        site, results = self.site, [(result.event, result) for result in batch.results]
+        webhook = read_webhook(transaction, site)
+        if not (webhook and webhook.replays):
+            results = self._without_history(results)
+        transaction.load(site, RESULTS, (event.id for event, _ in results))
+        subjects = [result_subject(event.id) for event, _ in results if webhook or event.deleted]
+        transaction.load(site, OUTBOX, subjects + [answer_subject(event.id) for event, _ in results if event.deleted])
+        for event, result in results:
+            if (kept := _to_store(result, transaction.get(site, RESULTS, event.id))) is None:
+                continue
+            transaction.put(site, RESULTS, event.id, kept.SerializeToString())
+            if event.deleted:
+                transaction.put(site, ANSWERS, event.id, None)
+                set_delivery(transaction, site, answer_subject(event.id), None)
+                set_delivery(transaction, site, result_subject(event.id), None)
+            if webhook and (webhook.replays or not event.replay):
+                set_delivery(transaction, site, result_subject(event.id), outbox.result_delivery(site, kept))
+
+    def _without_history(self, results: list[tuple[Event, Result]]) -> list[tuple[Event, Result]]:
+        """Storing history would slow a replay. It counts only where it deletes a post, or outdates a live result."""
+        wanted = {event.id for event, _ in results if event.deleted or not event.replay}
+        if len(wanted) < len(results) and self.store.scan(self.site, RESULTS, limit=1):
+            posts = [event.id for event, _ in results]
+            stored = self.store.get(self.site, RESULTS, posts)
+            wanted.update(post for post, kept in zip(posts, stored, strict=True) if kept)
+        return [pair for pair in results if pair[0].id in wanted] if wanted else []
+
+
+class AnswerPublisher(Sink[AnswerBatch]):
+    def __call__(self, batch: AnswerBatch, transaction: Transaction) -> None:
+        """The later answer wins. That to a deleted post is not kept, since it quotes a reply."""
+        site = self.site
+        for answer in batch.messages:
+            (kept := Answer()).CopyFrom(answer)
+            if not answer.HasField("arrival"):
+                kept.arrival.CopyFrom(_arriving_now())
+            if Result.FromString(transaction.get(site, RESULTS, answer.id) or b"").event.deleted:
+                continue
+            transaction.put(site, ANSWERS, answer.id, kept.SerializeToString())
+            if read_webhook(transaction, site):
+                set_delivery(transaction, site, answer_subject(answer.id), outbox.answer_delivery(site, kept))
+
+
+def _to_store(result: Result, stored: bytes | None) -> Result | None:
+    """The result without the post's words, unless it is stale or a repeat. Versions follow the ledger's rules.
+
+    Only an arrival on a topic names one event, and so tells a repeat from an edit.
+    """
+    event, old = result.event, Result.FromString(stored or b"").event
+    versions = (one.version for one in (event, old) if one.HasField("version"))
+    bare = Event(site=event.site, id=event.id, version=next(versions, None), deleted=event.deleted)
+    if from_topic := event.arrival.HasField("partition"):
+        bare.arrival.CopyFrom(event.arrival)
+    if stored and (not supersedes(bare, old) or (from_topic and bare.arrival == old.arrival)):
+        return None
+    if not from_topic:
+        bare.arrival.CopyFrom(_arriving_now())
+    kept = Result(event=bare)
+    if not event.deleted:
+        kept.held_out, kept.abstention = result.held_out, result.abstention
+        for suggestion in result.suggestions:
+            kept.suggestions.add(tag=suggestion.tag, confidence=suggestion.confidence, selected=suggestion.selected)
+    return kept
+
+
+def _arriving_now() -> Arrival:
+    """For what came by no topic, and so has no offset. The nanoseconds tell one delivery's id from the next."""
+    time_ms, nanoseconds = divmod(time.time_ns(), 1_000_000)
+    return Arrival(time_ms=time_ms, offset=nanoseconds)

@@ -1,0 +1,110 @@
+"""What both runtimes offer to the command line, the gateway and the Python API."""
+
+import uuid
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any, Literal, NamedTuple, Self
+
+from tagstream.ledger import ModelId, Owner
+from tagstream.messages_pb2 import Event, Result
+from tagstream_services.monitoring.counters import Timeline
+from tagstream_services.monitoring.faults import BackgroundTasks
+from tagstream_services.runtime.step_runner import SiteFaults
+from tagstream_services.runtime.steps import LARGEST_BATCH, Context, Pipeline, Topic
+from tagstream_services.runtime.suggester import Suggester
+from tagstream_services.sites.models import serving_model
+
+
+@dataclass(frozen=True)
+class ServiceLoad:
+    name: str
+    state: Literal["idle", "flowing", "behind", "stuck"]
+    rate: float | None  # messages a second
+    waiting: int
+    stuck_seconds: float = 0
+    seconds_each: float | None = None  # for one message, if known
+
+
+class DeadLetterSummary(NamedTuple):
+    time: float
+    site: str | None  # as the record's key names it
+    post: str
+    service: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Activity:
+    """What the dashboard shows of the services."""
+
+    services: list[ServiceLoad] = field(default_factory=list)
+    dead_letters: list[DeadLetterSummary] | None = None  # newest first; None if the runtime makes none
+    held_sites: frozenset[str] = frozenset()
+    unreachable: tuple[str, ...] = ()
+
+
+class Runtime(ABC):
+    name: str  # for display
+
+    def __init__(self, pipeline: Pipeline, context: Context) -> None:
+        self.pipeline, self.context, self.store = pipeline, context, context.store
+        self.suggester = Suggester(pipeline, context)
+
+    @abstractmethod
+    def send(self, topic: Topic, messages: Sequence[Any]) -> SiteFaults:
+        """Return once the checked messages are durable, except those of the sites returned. Safe across threads.
+
+        Send those again later, and after `Unavailable` all of them.
+        """
+
+    def replay(
+        self, owner: Owner, events: Iterable[Event], available: Callable[[], int] = lambda: LARGEST_BATCH
+    ) -> Iterator[Sequence[Result]]:
+        """Score and then learn a site's events, and yield the results of each batch, in order, once it is learned.
+
+        A post cannot profit from others of its own batch, so batches stay at about 2% of what has been learned.
+        `available` says how many events can be had without waiting, and a batch waits for no more than its first.
+        """
+        learned = self.store.size(owner if isinstance(owner, ModelId) else serving_model(self.store, owner)).posts
+        remaining, name = iter(events), uuid.uuid4().hex
+
+        def batches() -> Iterator[list[Event]]:
+            while batch := list(islice(remaining, max(1, min(learned // 50, LARGEST_BATCH, available())))):
+                yield [as_replayed(event, name) for event in batch]
+
+        for results in self._replay(owner, name, batches()):
+            learned += len(results)
+            yield results
+
+    @abstractmethod
+    def _replay(self, owner: Owner, name: str, batches: Iterator[list[Event]]) -> Iterator[Sequence[Result]]: ...
+
+    @abstractmethod
+    def wait_until_handled(self) -> None:
+        """Return once all that was sent before the call is answered and learned, however much has come since."""
+
+    @abstractmethod
+    def start_background(self, tasks: BackgroundTasks) -> None:
+        """Start what has to run beside a gateway."""
+
+    @abstractmethod
+    def activity(self, timeline: Timeline | None, unsent: int) -> Activity:
+        """`timeline` is a site's last ten minutes, if the store answers. `unsent` events still wait for `send`."""
+
+    def close(self) -> None:
+        self.store.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def as_replayed(event: Event, replay: str) -> Event:
+    marked = Event()
+    marked.CopyFrom(event)
+    marked.replay = replay
+    return marked

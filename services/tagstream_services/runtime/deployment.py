@@ -1,0 +1,72 @@
+"""Where a deployment keeps its state, and so which runtime it has. No other module decides that."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tagstream.errors import InvalidSetting
+from tagstream.stores.base import Store
+from tagstream_services.runtime.kafka.settings import KafkaSettings
+
+if TYPE_CHECKING:
+    from tagstream.stores.redis import RedisStore
+    from tagstream_services.runtime.base import Runtime
+    from tagstream_services.runtime.kafka.cluster import Cluster, ServicesReport
+    from tagstream_services.runtime.steps import Pipeline
+
+DEFAULT_STATE = Path("tagstream-state")
+
+
+@dataclass(frozen=True)
+class Deployment:
+    """Either a folder, or Kafka with Redis. Each runtime is imported only when it is opened, as both take a while."""
+
+    state: Path | None = None
+    kafka: KafkaSettings | None = None
+    redis: str | None = field(default=None, repr=False)
+    redis_password: str | None = field(default=None, repr=False)
+
+    def __post_init__(self) -> None:
+        if self.state and (self.kafka or self.redis):
+            raise InvalidSetting("give either --state, or --kafka with --redis, but not both")
+        if bool(self.kafka) != bool(self.redis):
+            raise InvalidSetting("--kafka and --redis go together: give both, or --state in their place")
+
+    def open(self, pipeline: "Pipeline", *, create: bool = True) -> "Runtime":
+        """With `create=False`, a folder that holds no state is refused."""
+        from tagstream_services.runtime.embedded import EmbeddedRuntime
+        from tagstream_services.runtime.steps import Context
+
+        if not self.kafka:
+            return EmbeddedRuntime(pipeline, Context(self.open_store(create=create)))
+        from tagstream_services.runtime.kafka.runtime import KafkaRuntime
+
+        return KafkaRuntime(self.cluster(pipeline), self.open_redis())
+
+    def open_store(self, *, create: bool = True) -> Store:
+        from tagstream.stores.sqlite import SqliteStore
+
+        return self.open_redis() if self.redis else SqliteStore(self.state or DEFAULT_STATE, create=create)
+
+    def open_redis(self) -> "RedisStore":
+        from tagstream.stores.redis import RedisStore
+
+        if not self.redis:
+            raise InvalidSetting("this needs --kafka and --redis")
+        return RedisStore(self.redis, self.redis_password)
+
+    def cluster(self, pipeline: "Pipeline", refusal: str = "this needs --kafka and --redis") -> "Cluster":
+        """For what only Kafka can do. A deployment without it raises `InvalidSetting` with the `refusal`."""
+        if not self.kafka:
+            raise InvalidSetting(refusal)
+        from tagstream_services.runtime.kafka.cluster import Cluster
+
+        return Cluster(self.kafka, pipeline)
+
+    def runs_on(self, cluster: "Cluster") -> bool:
+        """One cluster can have several addresses, so this asks the brokers."""
+        return bool(self.kafka) and self.cluster(cluster.pipeline).id() == cluster.id()
+
+    def check_services(self, pipeline: "Pipeline") -> "ServicesReport | None":
+        """None if the steps run in no process of their own."""
+        return self.cluster(pipeline).check_services() if self.kafka else None

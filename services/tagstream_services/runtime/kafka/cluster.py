@@ -1,0 +1,202 @@
+"""A pipeline's topics and consumer groups: setting them up, and what the brokers can tell about the services."""
+
+import time
+from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext, suppress
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from kafka import KafkaAdminClient, TopicPartition, errors
+from kafka.admin import ConfigResource, ConfigResourceType, OffsetSpec
+
+from tagstream.errors import InvalidSetting, Unavailable
+from tagstream_services.runtime.kafka import clients
+from tagstream_services.runtime.kafka.positions import Position
+from tagstream_services.runtime.kafka.settings import KafkaSettings
+from tagstream_services.runtime.steps import Pipeline, Service
+
+DEAD_LETTERS = "dead-letters"
+MAX_RECORD_BYTES = 1024 * 1024
+PATIENCE_SECONDS = 60.0  # for a service that makes no progress
+_DAY_MS = 24 * 3600 * 1000
+
+# Left to a broker's defaults, these could drop unread messages, refuse our batches or use a codec that we lack.
+_TOPIC_CONFIG = {
+    "retention.ms": str(7 * _DAY_MS),
+    "retention.bytes": "-1",
+    "cleanup.policy": "delete",
+    "compression.type": "uncompressed",
+    "max.message.bytes": str(MAX_RECORD_BYTES),
+}
+_DEAD_LETTERS_CONFIG = _TOPIC_CONFIG | {
+    "retention.ms": str(30 * _DAY_MS),
+    "max.message.bytes": str(4 * MAX_RECORD_BYTES),
+}
+POSTS_CONFIG = {
+    # The broker's clock decides which of two events is the later.
+    "message.timestamp.type": "LogAppendTime",
+    # Redis is rebuilt from here. Compaction would keep a stale version in place of the one that wins.
+    "retention.ms": "-1",
+    "retention.bytes": "-1",
+    "cleanup.policy": "delete",
+    # Whatever codec a site writes with, we can read it, and the broker's size limit holds for the plain bytes.
+    "compression.type": "uncompressed",
+}
+
+Spans = dict[TopicPartition, range]  # the offsets that each partition holds
+
+
+class Progress(NamedTuple):
+    """Of a service, by its committed offsets. Services commit once a second, so it may be that much out of date."""
+
+    done: int = 0
+    waiting: int = 0
+    held_sites: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
+class ServicesReport:
+    """Each is by service. A killed instance counts until its session times out."""
+
+    lag: dict[str, int]
+    instances: dict[str, int]
+    held_sites: dict[str, list[str]]
+    warnings: list[str]
+
+
+class Cluster:
+    """Each call connects anew, unless it is given an `admin` client. Topics go by their names without the prefix."""
+
+    def __init__(self, settings: KafkaSettings, pipeline: Pipeline) -> None:
+        self.settings, self.pipeline, self._posts = settings, pipeline, pipeline.posts.name
+        self.configs = {topic.name: _TOPIC_CONFIG for topic in pipeline.topics}
+        self.configs |= {self._posts: POSTS_CONFIG, DEAD_LETTERS: _DEAD_LETTERS_CONFIG}
+
+    def id(self) -> str:
+        with clients.admin(self.settings) as admin:
+            return str(admin.describe_cluster()["cluster_id"])
+
+    def create_topics(self, timeout: float = clients.TIMEOUT) -> int:
+        """Create the topics that are missing, and return how many partitions each has. `posts` sets that number."""
+        with clients.admin(self.settings, timeout) as admin:
+            counts = self.partition_counts(admin)
+            count = counts.get(self._posts, self.settings.partitions)
+            if uneven := self._uneven_topics({self._posts: count} | counts):
+                raise InvalidSetting(uneven[0])
+            layout = {"num_partitions": count, "replication_factor": self.settings.replication or -1}
+            for name, config in self.configs.items():
+                if name not in counts:
+                    with suppress(errors.TopicAlreadyExistsError):  # services start together
+                        admin.create_topics({self.settings.topic(name): layout | {"configs": config}})
+            if len(counts) < len(self.configs):
+                admin.wait_for_topics(list(map(self.settings.topic, self.configs)), timeout_ms=timeout * 1000)
+        return count
+
+    def partition_counts(self, admin: KafkaAdminClient) -> dict[str, int]:
+        """For the topics that exist."""
+        names = {self.settings.topic(name): name for name in self.configs}
+        found = admin.describe_topics(list(names))
+        return {names[topic["name"]]: len(topic["partitions"]) for topic in found if topic["partitions"]}
+
+    def partitions(self, topic: str, count: int) -> list[TopicPartition]:
+        return [TopicPartition(self.settings.topic(topic), number) for number in range(count)]
+
+    def spans(self, topic: str, admin: KafkaAdminClient | None = None) -> Spans:
+        """Empty if the topic does not exist."""
+        with self._admin(admin) as admin:
+            if not (partitions := self.partitions(topic, self.partition_counts(admin).get(topic, 0))):
+                return {}
+            specs = OffsetSpec.EARLIEST, OffsetSpec.LATEST
+            first, end = (admin.list_partition_offsets(dict.fromkeys(partitions, spec)) for spec in specs)
+        return {partition: range(first[partition].offset, end[partition].offset) for partition in partitions}
+
+    @clients.awaiting_groups
+    def committed(self, service: Service, admin: KafkaAdminClient | None = None) -> dict[TopicPartition, Position]:
+        with self._admin(admin) as admin, clients.translating_errors(self.settings):
+            offsets = admin.list_group_offsets(group := self.settings.group(service.name))[group]
+        return {partition: Position.committed(found.offset, found.metadata) for partition, found in offsets.items()}
+
+    def progress(self) -> dict[str, Progress]:
+        """By process, also while it is not running. An optional one is listed once it has run."""
+        found = {service.process: Progress() for service in self.pipeline.services if not service.optional}
+        with clients.admin(self.settings) as admin:
+            for service in self.pipeline.services:
+                spans = self.spans(service.reads.name, admin)
+                committed = self.committed(service, admin) if spans else {}
+                if committed or service.process in found:
+                    done, waiting, held = found.get(service.process, Progress())
+                    found[service.process] = Progress(
+                        done + sum(position.offset for position in committed.values()),
+                        waiting + _waiting(spans, committed),
+                        held.union(*(position.held for position in committed.values())),
+                    )
+        return found
+
+    def wait_until_handled(self, patience: float = PATIENCE_SECONDS) -> None:
+        """Return once each service that is not optional has passed what its topic holds when its turn comes."""
+        for service in self.pipeline.services:
+            spans = {} if service.optional else self.spans(service.reads.name)
+            least, deadline = None, 0.0
+            while spans and (waiting := _waiting(spans, self.committed(service))):
+                if waiting != least:
+                    least, deadline = waiting, time.monotonic() + patience
+                elif time.monotonic() > deadline:
+                    raise no_progress(service.name, patience)
+                time.sleep(0.1)
+
+    @clients.awaiting_groups
+    def check_services(self) -> ServicesReport:
+        """Which services run, how far behind they are, and what is set up wrongly."""
+        progress, settings = self.progress(), self.settings
+        with clients.admin(settings) as admin:
+            counts = self.partition_counts(admin)
+            if self._posts not in counts:
+                fault = f"Kafka has no topic {settings.topic(self._posts)}: start the services, or check --topic-prefix"
+                return ServicesReport(dict.fromkeys(progress, 0), dict.fromkeys(progress, 0), {}, [fault])
+            warnings = self._uneven_topics(counts) + self.unsafe_settings(admin)
+            names = dict.fromkeys(service.process for service in self.pipeline.services)
+            groups = admin.describe_groups(list(map(settings.group, names)))
+        members = {name: len(groups[settings.group(name)]["members"]) for name in names}
+        instances = {name: count for name, count in members.items() if count or name in progress}
+        for name, count in instances.items():
+            if not count:
+                warnings.append(f"the {name} is not running: start it with `tagstream run {name}`")
+            elif count > (most := counts[self._posts]):
+                warnings.append(f"the {name} has {count} instances, and partitions for only {most} of them")
+        lag = {name: progress.get(name, Progress()).waiting for name in instances}
+        held = {name: sorted(found.held_sites) for name, found in progress.items() if found.held_sites}
+        return ServicesReport(lag, instances, held, warnings)
+
+    def unsafe_settings(self, admin: KafkaAdminClient | None = None) -> list[str]:
+        """A broker that creates topics by itself gives `posts` its own defaults, if a site writes before we start."""
+        topic = self.settings.topic(self._posts)
+        with self._admin(admin) as admin:
+            try:
+                found = admin.describe_configs([ConfigResource(ConfigResourceType.TOPIC, topic)], config_filter="all")
+            except errors.AuthorizationError:
+                return []
+        return [
+            f"topic {topic} has {name}={config['value']}: set it to {wanted}"
+            for name, config in found["topic"][topic].items()
+            if (wanted := POSTS_CONFIG.get(name)) and config["value"] != wanted
+        ]
+
+    def _uneven_topics(self, counts: Mapping[str, int]) -> list[str]:
+        """A line for each topic whose number of partitions is not that of `posts`."""
+        return [
+            f"topic {self.settings.topic(name)} has {count} partitions and {self.settings.topic(self._posts)}"
+            f" has {counts[self._posts]}: give all of Tagstream's topics the same number"
+            for name in self.configs
+            if (count := counts.get(name)) and count != counts[self._posts]
+        ]
+
+    def _admin(self, given: KafkaAdminClient | None) -> AbstractContextManager[KafkaAdminClient]:
+        return nullcontext(given) if given else clients.admin(self.settings)
+
+
+def no_progress(service: str, seconds: float) -> Unavailable:
+    return Unavailable(f"the {service} has made no progress for {seconds:.0f} s: check that it is running, and its log")
+
+
+def _waiting(spans: Spans, committed: Mapping[TopicPartition, Position]) -> int:
+    return sum(len(range(max(committed.get(p, Position()).offset, span.start), span.stop)) for p, span in spans.items())

@@ -1,0 +1,212 @@
+"""What becomes of each record that a service reads: it is handled, it is a dead letter, or it is held.
+
+A record is held if its site's state or settings cannot be used. It stays on its topic, and the service's position notes
+where that site's unhandled records begin. The service goes on with the other sites, and reads the held site's records
+again, in order, once it can.
+"""
+
+import logging
+import time
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from google.protobuf.message import DecodeError
+from kafka import KafkaConsumer, TopicPartition
+
+from tagstream.errors import InvalidPost, Unavailable
+from tagstream.messages_pb2 import DeadLetter, Event
+from tagstream_services.runtime.batches import MAX_MESSAGE_BYTES, Batch
+from tagstream_services.runtime.kafka import clients
+from tagstream_services.runtime.kafka.clients import OutgoingRecord, Record, record_key
+from tagstream_services.runtime.kafka.cluster import Cluster
+from tagstream_services.runtime.kafka.dead_letters import dead_letter
+from tagstream_services.runtime.kafka.positions import Position
+from tagstream_services.runtime.step_runner import SiteFaults, StepRunner
+from tagstream_services.runtime.steps import Context, Service, Topic
+
+log = logging.getLogger(__name__)
+
+RETRY_SECONDS = 2.0  # between tries of a held site
+_MAX_METADATA_BYTES = 4096  # that a broker stores with an offset, by default
+
+Positions = Mapping[int, Position]  # by partition
+
+
+def decode(record: Record, topic: Topic) -> tuple[Any, tuple[str, ...]]:
+    """The record's checked message, and the key of the batch that it belongs in. Raises `InvalidPost`."""
+    batch = topic.batch
+    if record.value is None:
+        raise InvalidPost("the record has no value; a deletion is an Event with `deleted` set")
+    if len(record.value) > batch.max_message_bytes:
+        raise InvalidPost(f"the record has {len(record.value)} bytes; the limit is {batch.max_message_bytes}")
+    try:
+        message = batch.message_type.FromString(record.value)
+    except DecodeError:
+        raise InvalidPost(f"the record is not a protobuf {batch.message_type.DESCRIPTOR.full_name}") from None
+    return message, batch.receive(message, record.timestamp, record.partition, record.offset)
+
+
+def first_offsets(records: Sequence[Record]) -> dict[int, int]:
+    return {record.partition: record.offset for record in reversed(records)}
+
+
+class RecordGroup(NamedTuple):
+    """Records that can share a batch."""
+
+    key: tuple[str, ...]  # the site comes first
+    records: list[Record]
+    messages: list[Any]
+
+
+@dataclass
+class Outcome:
+    """Records are done once the outputs and dead letters are acknowledged, and `Handler.finish` has then returned."""
+
+    start: Positions
+    end: dict[int, Position]
+    outputs: list[OutgoingRecord] = field(default_factory=list)
+    dead_letters: list[DeadLetter] = field(default_factory=list)
+    batches: list[tuple[list[Record], Batch[Any]]] = field(default_factory=list)
+    faults: SiteFaults = field(default_factory=dict)
+
+    def hold(self, site: str, records: Sequence[Record]) -> None:
+        for partition, offset in first_offsets(records).items():
+            position = self.end[partition]
+            self.end[partition] = position = position.with_hold(site, min(offset, position.held.get(site, offset)))
+            if len(position.metadata) > _MAX_METADATA_BYTES:
+                raise Unavailable(f"{len(position.held)} sites are in trouble, too many to go on without them")
+
+    def arrivals_ms(self) -> Iterator[int]:
+        """When each handled message's event came to `posts`, or else when the message came to its own topic."""
+        for records, batch in self.batches:
+            if batch.site not in self.faults:
+                for record, subject in zip(records, batch.subjects(), strict=True):
+                    yield subject.arrival.time_ms if isinstance(subject, Event) else record.timestamp
+
+
+class Handler(ABC):
+    """Runs a service's step on records. Every method blocks. After any error, the same records are offered again."""
+
+    def __init__(self, service: Service, context: Context, cluster: Cluster) -> None:
+        self.service, self.runner, self._cluster = service, StepRunner(service, context), cluster
+        self._retry_at: dict[str, float] = {}  # by held site
+        self._clients = ExitStack()
+
+    def handle(self, records: Sequence[Record], positions: Positions) -> Outcome:
+        """Each partition's records come in order, from its position on."""
+        end = {record.partition: record.offset + 1 for record in records}
+        outcome = Outcome(positions, {p: Position(offset, positions[p].held) for p, offset in end.items()})
+        return self._run(records, outcome)
+
+    def retry_held(self, positions: Positions) -> Outcome | None:
+        """Handle the next records of a held site, if one is due for another try."""
+        due = (
+            (partition, site)
+            for partition, position in positions.items()
+            for site in position.held
+            if time.monotonic() >= self._retry_at.get(site, 0)
+        )
+        for partition, site in due:
+            position = positions[partition]
+            records = next(self._read(partition, range(position.held[site], position.offset)), [])
+            records = records[: self.service.largest_batch]
+            reached = records[-1].offset + 1 if records else position.offset
+            return self._run(records, Outcome(positions, {partition: position.with_hold(site, reached)}), site)
+        return None
+
+    def finish(self, outcome: Outcome) -> None:
+        for site in outcome.faults:
+            self._retry_at[site] = time.monotonic() + RETRY_SECONDS
+        for partition, position in outcome.end.items():
+            for site in outcome.start[partition].held.keys() - position.held.keys():
+                log.info("a held site has caught up", extra={"site": site, "partition": partition})
+
+    @abstractmethod
+    def align(self, positions: Positions) -> Positions:
+        """Where to go on in each partition, given where the consumer stands. Called at least once a second."""
+
+    @abstractmethod
+    def _add(self, group: RecordGroup, outcome: Outcome) -> None: ...
+
+    def close(self) -> None:
+        self._clients.close()
+
+    def _run(self, records: Sequence[Record], outcome: Outcome, retried: str | None = None) -> Outcome:
+        """With `retried`, the records have been read before, and only that site's are handled."""
+        by_site: defaultdict[str, list[RecordGroup]] = defaultdict(list)
+        for record in records:
+            try:
+                message, key = decode(record, self.service.reads)
+            except InvalidPost as error:
+                if not retried:
+                    self._reject(record, str(error), outcome)
+                continue
+            if key[0] != retried and (retried or key[0] in outcome.start[record.partition].held):
+                continue
+            if not (groups := by_site[key[0]]) or groups[-1].key != key:
+                groups.append(RecordGroup(key, [], []))
+            groups[-1].records.append(record)
+            groups[-1].messages.append(message)
+        for groups in by_site.values():
+            for group in groups:
+                self._add(group, outcome)
+        return outcome
+
+    def _reject(self, record: Record, reason: str, outcome: Outcome, subject: Any = None) -> None:
+        outcome.dead_letters.append(letter := dead_letter(self.service.name, record, reason))
+        fields = {
+            "reason": letter.reason,
+            "topic": record.topic,
+            "partition": record.partition,
+            "offset": record.offset,
+        }
+        log.warning("dead letter", extra=fields | ({"site": subject.site, "post": subject.id} if subject else {}))
+
+    @cached_property
+    def _reader(self) -> KafkaConsumer:
+        return self._clients.enter_context(clients.reader(self._cluster.settings))
+
+    def _read(self, partition: int, span: range) -> Iterator[list[Record]]:
+        """Read outside the consumer group."""
+        where = TopicPartition(self._cluster.settings.topic(self.service.reads.name), partition)
+        with clients.translating_errors(self._cluster.settings):
+            if (
+                first := self._reader.beginning_offsets([where], timeout_ms=clients.TIMEOUT * 1000)[where]
+            ) > span.start:
+                log.error("records have expired unhandled", extra={"topic": where.topic, "partition": partition})
+            yield from clients.read_spans(self._reader, {where: range(max(first, span.start), span.stop)})
+
+
+class TransformHandler(Handler):
+    """Writes one message for each that it reads, to the partition of the same number."""
+
+    def align(self, positions: Positions) -> Positions:
+        return positions
+
+    def _add(self, group: RecordGroup, outcome: Outcome) -> None:
+        """A batch with a bad post is halved until that post stands alone."""
+        key, records, messages = group
+        batch = self.service.reads.batch.from_messages(messages)
+        try:
+            output = self.runner.transform(batch, outcome.faults)
+        except InvalidPost as error:
+            if not (half := len(records) // 2):
+                return self._reject(records[0], str(error), outcome, batch.subjects()[0])
+            self._add(RecordGroup(key, records[:half], messages[:half]), outcome)
+            return self._add(RecordGroup(key, records[half:], messages[half:]), outcome)
+        if output is None:
+            return outcome.hold(batch.site, records)
+        assert self.service.writes
+        topic = self._cluster.settings.topic(self.service.writes.name)
+        for record, message, subject in zip(records, output.to_messages(), batch.subjects(), strict=True):
+            if len(value := message.SerializeToString()) > MAX_MESSAGE_BYTES:
+                reason = f"its output has {len(value)} bytes; the limit is {MAX_MESSAGE_BYTES}"
+                self._reject(record, reason, outcome, subject)
+            else:
+                outcome.outputs.append(OutgoingRecord(topic, record.partition, record_key(subject), value))
+        return outcome.batches.append((records, batch))

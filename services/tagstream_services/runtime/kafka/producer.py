@@ -1,0 +1,96 @@
+"""Writing records from outside the services: the gateway's posts, a replay's, and dead letters that are sent again."""
+
+import threading
+import time
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple, Self
+
+from kafka import KafkaProducer
+from kafka.errors import KafkaTimeoutError
+
+from tagstream.errors import TagstreamError, Unavailable
+from tagstream_services.runtime.kafka import clients
+from tagstream_services.runtime.kafka.clients import OutgoingRecord, record_key
+from tagstream_services.runtime.kafka.cluster import Cluster
+from tagstream_services.runtime.steps import Topic
+
+_AT_ONCE = 1000
+
+
+class RecordLocation(NamedTuple):
+    partition: int
+    offset: int
+
+
+class Producer:
+    """Safe across threads. It connects, and creates missing topics, when first used and again after a failure."""
+
+    def __init__(self, cluster: Cluster, timeout: float = 3.0) -> None:
+        self._cluster, self._settings, self._timeout = cluster, cluster.settings, timeout
+        self._lock = threading.Lock()
+        self._producer: KafkaProducer | None = None
+
+    def send(self, topic: Topic, messages: Iterable[Any]) -> list[RecordLocation]:
+        """Returns once Kafka has acknowledged them all. After `Unavailable` some may have been sent: send all again."""
+        name = self._settings.topic(topic.name)
+        return self.send_records([OutgoingRecord(name, None, record_key(m), m.SerializeToString()) for m in messages])
+
+    def send_records(self, records: Sequence[OutgoingRecord]) -> list[RecordLocation]:
+        locations = []
+        for start in range(0, len(records), _AT_ONCE):
+            producer = self._connect(time.monotonic() + self._timeout)
+            # Only from now: if connecting used up the time, each try would fail and make the next connect again.
+            deadline = time.monotonic() + self._timeout
+            try:
+                with clients.translating_errors(self._settings):
+                    futures = [
+                        producer.send(topic, value, key, partition=partition)
+                        for topic, partition, key, value in records[start : start + _AT_ONCE]
+                    ]
+                    acknowledged = [future.get(_seconds_left(deadline)) for future in futures]
+            except TagstreamError:
+                self._discard(producer)  # or what it still holds would arrive long after the caller was told no
+                raise
+            locations += [RecordLocation(record.partition, record.offset) for record in acknowledged]
+        return locations
+
+    def close(self) -> None:
+        self._discard(self._producer)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _connect(self, deadline: float) -> KafkaProducer:
+        if not self._lock.acquire(timeout=_seconds_left(deadline)):
+            raise Unavailable(f"cannot reach Kafka at {self._settings.servers} just now")
+        try:
+            if self._producer is None:
+                self._cluster.create_topics(_seconds_left(deadline))
+                with clients.translating_errors(self._settings):
+                    self._producer = KafkaProducer(
+                        **clients.options(self._settings, self._timeout),
+                        acks="all",
+                        enable_idempotence=True,
+                        allow_auto_create_topics=False,
+                        batch_size=256 * 1024,
+                        max_block_ms=self._timeout * 1000,
+                        metrics_enabled=False,
+                    )
+            return self._producer
+        finally:
+            self._lock.release()
+
+    def _discard(self, producer: KafkaProducer | None) -> None:
+        if producer is self._producer and producer is not None:
+            self._producer = None
+            producer._sender.force_close()  # `close` alone flushes first, and gives up closing if that times out
+            with suppress(KafkaTimeoutError):
+                producer.close(timeout=0.5)
+
+
+def _seconds_left(deadline: float) -> float:
+    return max(0.05, deadline - time.monotonic())

@@ -1,0 +1,73 @@
+"""Where the broker is, how to sign in, and what the topics are called."""
+
+import re
+from dataclasses import dataclass, field
+
+from tagstream.errors import InvalidSetting
+
+SECURITY_PROTOCOLS = ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
+SASL_MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
+
+
+@dataclass(frozen=True)
+class KafkaSettings:
+    servers: str = field(metadata={"help": "Kafka brokers, as HOST:PORT, separated by commas."})
+    topic_prefix: str = field(default="tagstream", metadata={"help": "Starts the name of each topic and group."})
+    partitions: int = field(
+        default=4, metadata={"help": "Partitions of new topics: the most instances that a service can use."}
+    )
+    replication: int | None = field(
+        default=None, metadata={"help": "Copies of each new topic. By default the broker decides."}
+    )
+    security_protocol: str = field(default="PLAINTEXT", metadata={"help": f"One of {', '.join(SECURITY_PROTOCOLS)}."})
+    sasl_mechanism: str = field(default="PLAIN", metadata={"help": f"One of {', '.join(SASL_MECHANISMS)}."})
+    sasl_username: str | None = field(default=None, metadata={"help": "User name for SASL."})
+    sasl_password: str | None = field(default=None, repr=False, metadata={"help": "Password for SASL."})
+    ssl_cafile: str | None = field(
+        default=None, metadata={"help": "PEM file of the authorities to trust, in place of the system's."}
+    )
+    ssl_certfile: str | None = field(default=None, metadata={"help": "PEM file of this client's certificate."})
+    ssl_keyfile: str | None = field(default=None, metadata={"help": "PEM file of that certificate's key."})
+    session_timeout: float = field(
+        default=10.0, metadata={"help": "Seconds of silence after which an instance's partitions go to another."}
+    )
+
+    def __post_init__(self) -> None:
+        for server in self.server_list:
+            address = re.fullmatch(r"(?:[\w.-]+|\[[0-9A-Fa-f:.]+\]):([0-9]{1,5})", server)
+            if not address or int(address[1]) > 65535:
+                raise InvalidSetting("each Kafka broker must be given as HOST:PORT")
+        if not re.fullmatch(r"[A-Za-z0-9._-]{1,200}", self.topic_prefix):
+            raise InvalidSetting("the topic prefix must be 1 to 200 letters, digits, '.', '_' or '-'")
+        if self.partitions < 1 or (self.replication is not None and self.replication < 1):
+            raise InvalidSetting("partitions and replication must be at least 1")
+        if self.security_protocol not in SECURITY_PROTOCOLS:
+            raise InvalidSetting(f"the security protocol must be one of {', '.join(SECURITY_PROTOCOLS)}")
+        if self.sasl_mechanism not in SASL_MECHANISMS:
+            raise InvalidSetting(f"the SASL mechanism must be one of {', '.join(SASL_MECHANISMS)}")
+        if self.uses_sasl and not (self.sasl_username and self.sasl_password):
+            raise InvalidSetting(f"{self.security_protocol} needs a SASL user name and password")
+        if not self.uses_sasl and (self.sasl_username or self.sasl_password):
+            raise InvalidSetting("a SASL user name or password needs the security protocol SASL_SSL or SASL_PLAINTEXT")
+        if not self.uses_tls and (self.ssl_cafile or self.ssl_certfile or self.ssl_keyfile):
+            raise InvalidSetting("TLS files need the security protocol SSL or SASL_SSL")
+        if not 6 <= self.session_timeout <= 1800:
+            raise InvalidSetting("the session timeout must be from 6 to 1800 seconds, as brokers require")
+
+    @property
+    def server_list(self) -> list[str]:
+        return [server.strip() for server in self.servers.split(",")]
+
+    @property
+    def uses_sasl(self) -> bool:
+        return self.security_protocol.startswith("SASL")
+
+    @property
+    def uses_tls(self) -> bool:
+        return self.security_protocol.endswith("SSL")
+
+    def topic(self, name: str) -> str:
+        return f"{self.topic_prefix}.{name}"
+
+    def group(self, service: str) -> str:
+        return f"{self.topic_prefix}.{service}"

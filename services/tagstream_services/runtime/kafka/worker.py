@@ -1,0 +1,163 @@
+"""A service's loop, and the one place that orders its effects: the step, the sends, a sink's write, then offsets."""
+
+import asyncio
+import logging
+import time
+from collections import Counter
+from contextlib import suppress
+
+from aiokafka.errors import KafkaError
+
+from tagstream.errors import TagstreamError
+from tagstream.messages_pb2 import Event
+from tagstream_services.monitoring import metrics
+from tagstream_services.monitoring.health import HealthCheck
+from tagstream_services.runtime.kafka import clients
+from tagstream_services.runtime.kafka.clients import OutgoingRecord, Record
+from tagstream_services.runtime.kafka.cluster import DEAD_LETTERS
+from tagstream_services.runtime.kafka.faust_app import batch_app
+from tagstream_services.runtime.kafka.handlers import Handler, Outcome, first_offsets
+from tagstream_services.runtime.kafka.positions import PositionMoved
+from tagstream_services.runtime.kafka.settings import KafkaSettings
+from tagstream_services.runtime.kafka.settings_restorer import SettingsRestorer
+from tagstream_services.runtime.step_runner import SYNC_SECONDS
+from tagstream_services.runtime.steps import PAUSE_SECONDS
+
+log = logging.getLogger(__name__)
+
+_FETCH_SECONDS = 0.25
+_CATCH_UP_SECONDS = 0.1  # for held sites, between two batches of the others
+_FIRST_BACKOFF, _LONGEST_BACKOFF = 0.1, 2.0
+
+
+class Worker:
+    """Steps run on the event loop itself: with one batch at a time, it has nothing else to do."""
+
+    def __init__(
+        self, handler: Handler, settings: KafkaSettings, health: HealthCheck, restorer: SettingsRestorer | None
+    ) -> None:
+        self._handler, self._service, self._settings, self._health = handler, handler.service, settings, health
+        self._restorer, name = restorer, handler.service.name
+        self._app = batch_app(settings, name)
+        self._sync_at, self._pause, self._backlog = 0.0, self._service.pause_seconds, 0
+        self._messages = metrics.MESSAGES.labels(name)
+        self._dead_letters = metrics.DEAD_LETTERS.labels(name)
+        self._errors = metrics.ERRORS.labels(name)
+        self._batch_seconds = metrics.BATCH_SECONDS.labels(name)
+        self._latency_seconds = metrics.LATENCY_SECONDS.labels(name)
+        self._lag = metrics.CONSUMER_LAG.labels(name)
+
+    async def run(self) -> None:
+        """Work until `HealthCheck.stop`, then commit and leave the group."""
+        measuring = asyncio.create_task(self._measure_lag())
+        try:
+            with clients.translating_errors(self._settings):
+                await self._app.start()
+                await self._app.consumer.join(self._settings.topic(self._service.reads.name))
+            await self._work()
+        finally:
+            self._health.stop()
+            measuring.cancel()
+            await self._app.stop()
+
+    async def _work(self) -> None:
+        backoff = _FIRST_BACKOFF
+        while not self._health.stopping:
+            try:
+                worked = await self._poll()
+            except PositionMoved:
+                self._sync_at, self._health.trouble = 0, None
+                self._health.note_progress()
+            except TagstreamError as error:  # neither a post's fault nor one site's, so wait for it to pass
+                self._sync_at = 0
+                self._errors.inc()
+                if self._health.trouble != str(error):
+                    log.warning("waiting to try again", extra={"reason": str(error)})
+                self._health.trouble = str(error)
+                if not isinstance(error.__cause__, KafkaError):
+                    self._health.note_progress()  # a restart would not bring Redis back, but may mend a Kafka client
+                await asyncio.sleep(backoff)
+                backoff = min(2 * backoff, _LONGEST_BACKOFF)
+            else:
+                if self._health.trouble and self._app.consumer.joined and (worked or not self._backlog):
+                    log.info("working")
+                    self._health.trouble, backoff = None, _FIRST_BACKOFF
+
+    async def _poll(self) -> bool:
+        """Fetch a batch and handle it, or put it back. Says whether there was one."""
+        consumer = self._app.consumer
+        with clients.translating_errors(self._settings):
+            records = await consumer.fetch(_FETCH_SECONDS, self._service.largest_batch, self._pause)
+            async with consumer.working:
+                try:
+                    records = await self._align(records)
+                    if records:
+                        await self._handle(records)
+                except (TagstreamError, KafkaError):
+                    await consumer.seek_to(first_offsets(records))
+                    raise
+                deadline = time.monotonic() + _CATCH_UP_SECONDS
+                while time.monotonic() < deadline and (outcome := self._handler.retry_held(dict(consumer.done))):
+                    await self._complete(outcome)
+        return bool(records)
+
+    async def _align(self, records: list[Record]) -> list[Record]:
+        """Do each second's upkeep, and move the consumer to where the handler wants to go on.
+
+        Returns the records that are still wanted.
+        """
+        consumer, starts = self._app.consumer, first_offsets(records)
+        if due := time.monotonic() >= self._sync_at:
+            if self._restorer:
+                self._restorer.sync()
+            self._handler.runner.sync()
+        elif records and self._restorer:
+            self._restorer.restore_if_wiped()
+        if not due and all(p in consumer.done and consumer.done[p].offset == start for p, start in starts.items()):
+            return records
+        fetched = await consumer.positions(starts)
+        wanted = self._handler.align(fetched)
+        moves = {p: position.offset for p, position in wanted.items() if position.offset != fetched[p].offset}
+        await consumer.seek_to(moves)
+        consumer.done.update(wanted)
+        if due:
+            self._sync_at = time.monotonic() + SYNC_SECONDS
+        return [record for record in records if record.partition not in moves]
+
+    async def _handle(self, records: list[Record]) -> None:
+        started = time.perf_counter()
+        await self._complete(outcome := self._handler.handle(records, dict(self._app.consumer.done)))
+        self._messages.inc(len(records))
+        self._batch_seconds.observe(time.perf_counter() - started)
+        if self._service.pause_seconds != PAUSE_SECONDS:  # a replay sends more only once these are handled
+            subjects = (subject for _, batch in outcome.batches for subject in batch.subjects())
+            replayed = any(isinstance(subject, Event) and subject.replay for subject in subjects)
+            self._pause = PAUSE_SECONDS if replayed else self._service.pause_seconds
+
+    async def _complete(self, outcome: Outcome) -> None:
+        topic = self._settings.topic(DEAD_LETTERS)
+        letters = [
+            OutgoingRecord(topic, letter.partition, letter.key or None, letter.SerializeToString())
+            for letter in outcome.dead_letters
+        ]
+        await self._app.producer.deliver(outcome.outputs + letters)
+        self._handler.finish(outcome)
+        self._app.consumer.done.update(outcome.end)
+
+        self._health.note_progress()
+        self._dead_letters.inc(len(letters))
+        now, arrivals = time.time(), Counter(outcome.arrivals_ms())
+        for arrival_ms, times in arrivals.items():
+            self._latency_seconds.observe_times(max(0, now - arrival_ms / 1000), times)
+
+    async def _measure_lag(self) -> None:
+        """An empty fetch looks the same when the group has stalled. Only a lag of zero shows that all is well."""
+        while True:
+            await asyncio.sleep(SYNC_SECONDS)
+            if self._app.consumer.joined:
+                with suppress(KafkaError, TimeoutError):
+                    async with asyncio.timeout(clients.TIMEOUT):
+                        self._backlog = await self._app.consumer.lag()
+                    self._lag.set(self._backlog)
+                    if not self._backlog:
+                        self._health.note_progress()

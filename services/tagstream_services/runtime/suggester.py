@@ -1,0 +1,64 @@
+"""Suggestions on request: the pipeline's steps from posts to results, run in this process, with nothing learned."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from tagstream.events import DEFAULT_LIMIT
+from tagstream.ledger import ModelId
+from tagstream.stores.base import attributed_to
+from tagstream.suggestions import Suggestions
+from tagstream_services.runtime.batches import PostBatch
+from tagstream_services.runtime.steps import LARGEST_BATCH, Context, Pipeline
+from tagstream_services.sites.models import serving_model
+
+
+class Suggester:
+    """Safe across threads. Only `refresh` reads the store, so `suggest` goes on while the store is down."""
+
+    def __init__(self, pipeline: Pipeline, context: Context) -> None:
+        self._services, self._context = pipeline.scoring_path(), context
+        self._steps: dict[str, list[Any]] = {}  # by site
+        self._latest: dict[
+            str, list[Any]
+        ] = {}  # the same, also if they failed to load: the next try goes on from there
+        self._refreshing: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
+
+    def is_loaded(self, site: str) -> bool:
+        return site in self._steps
+
+    def refresh(self, site: str, model: ModelId | None = None) -> None:
+        """Load the site, or catch up with it. `model` overrides the site's choice.
+
+        After a switch of models, the old one answers until the new one is loaded.
+        """
+        with self._refreshing[site], attributed_to(site):
+            model, steps = model or serving_model(self._context.store, site), self._latest.get(site)
+            if not steps or steps[0].owner != model:
+                steps = self._latest[site] = [service.step(self._context, model) for service in self._services]
+            for step in steps:
+                step.refresh()
+            self._steps[site] = steps
+
+    def suggest(
+        self,
+        site: str,
+        texts: Sequence[str],
+        chosen: Sequence[Sequence[str]] | None = None,
+        *,
+        limit: int = DEFAULT_LIMIT,
+        explain: bool = False,
+    ) -> list[Suggestions]:
+        """`chosen` holds, for each text, the tags that it already has.
+
+        The site must be loaded, and the arguments must have passed `events.check_suggest_request`.
+        """
+        steps, suggestions = self._steps[site], list[Suggestions]()
+        for start in range(0, len(texts), LARGEST_BATCH):
+            part = slice(start, start + LARGEST_BATCH)
+            batch: Any = PostBatch(steps[0].owner, texts[part], (), chosen and chosen[part], limit, explain)
+            for step in steps:
+                batch = step(batch)
+            suggestions += batch.suggestions
+        return suggestions

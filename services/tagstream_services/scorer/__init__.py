@@ -1,0 +1,1 @@
+"""The scorer proposes candidate tags for each post, and computes their features."""

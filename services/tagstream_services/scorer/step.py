@@ -1,0 +1,63 @@
+"""The scorer's step: tokens in, candidates with their features out."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from tagstream.ledger import Owner
+from tagstream.messages_pb2 import ABSTENTION_NONE, Event
+from tagstream.model.model import Model
+from tagstream.warm_up import compile_kernels
+from tagstream_services.monitoring import metrics
+from tagstream_services.monitoring.faults import isolating_site
+from tagstream_services.runtime.batches import CandidateBatch, CandidateColumns, TokenBatch
+from tagstream_services.runtime.steps import Context, Transform
+from tagstream_services.sites.models import serving_model
+from tagstream_services.sites.settings import text_settings
+
+
+class Scorer(Transform[TokenBatch, CandidateBatch]):
+    """Catches up with the ledger before each batch, so it lacks only what the learner has yet to write."""
+
+    def __init__(self, context: Context, owner: Owner) -> None:
+        super().__init__(context, owner)
+        self._replica = context.replicas[self.model]
+
+    @classmethod
+    def warm_up(cls, context: Context) -> Iterable[Owner]:
+        compile_kernels()
+        metrics.SCORER_BEHIND.labels("scorer").set_function(context.replicas.behind)
+        models = []
+        for site in context.store.sites():
+            with isolating_site("scorer", site):
+                models.append(serving_model(context.store, site))
+        return models
+
+    def refresh(self) -> None:
+        settings = text_settings(self.store, self.model)
+        self._replica.catch_up(settings.language if settings else None)
+
+    def sync(self) -> None:
+        self._replica.catch_up()
+
+    def __call__(self, tokens: TokenBatch) -> CandidateBatch:
+        events = tokens.posts.events
+        with self._replica.lock:
+            model = self._replica.model
+            tags, features, abstentions = model.score(tokens.analyses)
+            held_out = list(_held_out(model, events))
+            columns = CandidateColumns(model.tags.names, tags, model.tags.hashes[tags], features, abstentions, held_out)
+        for post, event in enumerate(events):
+            if event.deleted:  # it has no text, which is no reason to abstain
+                abstentions[post] = ABSTENTION_NONE
+        return CandidateBatch(tokens, columns)
+
+
+def _held_out(model: Model, events: Sequence[Event]) -> Iterator[bool]:
+    """Whether each event is an honest test: its post is not learned, and had no tags earlier in the batch."""
+    tagged: set[str] = set()
+    for event in events:
+        if event.deleted:
+            yield False
+            continue
+        yield (post := event.id) not in model and post not in tagged
+        if event.HasField("tags"):
+            tagged.add(post)

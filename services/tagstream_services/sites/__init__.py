@@ -1,0 +1,1 @@
+"""What is stored for a site beside its ledger: its settings, models, weights, keys, webhook and results."""

@@ -1,0 +1,72 @@
+"""A model in this process's memory, kept current from its ledger."""
+
+import threading
+from contextlib import nullcontext
+from weakref import WeakValueDictionary
+
+from tagstream.errors import TagstreamError
+from tagstream.ledger import ModelId
+from tagstream.model.model import Model
+from tagstream.stores.base import Store
+from tagstream.stores.ledger_follower import LedgerFollower
+from tagstream.text.settings import DEFAULT_TEXT_SETTINGS
+from tagstream.warm_up import compile_kernels
+
+_SPARE_POSTS = 10_000  # forgotten posts that may take up room in any model
+
+
+class Replica:
+    """Hold `lock` while using `model`. During a reload, readers keep the old model until the new one is whole."""
+
+    def __init__(self, store: Store, model: ModelId) -> None:
+        compile_kernels()
+        self.lock = threading.Lock()
+        self.model = self._updated = Model(DEFAULT_TEXT_SETTINGS.language)
+        self.behind = 0  # the writes that the last `catch_up` found lacking
+        self._ledger = LedgerFollower(store, model)
+        self._catching_up = threading.Lock()
+
+    def catch_up(self, language: str | None = None) -> None:
+        """Apply at least what had been written when the call began. Another `language` makes it reload."""
+        with self._catching_up:
+            language = language or self._updated.language
+            if language != self._updated.language or self._updated.forgotten > len(self._updated) + _SPARE_POSTS:
+                self._ledger.restart()
+            try:
+                self._apply_changes(language)
+            except TagstreamError:
+                raise
+            except BaseException:  # Ctrl-C or lack of memory can leave the model half changed
+                self._ledger.restart()
+                raise
+            if self.model is not self._updated:
+                with self.lock:
+                    self.model = self._updated
+
+    def _apply_changes(self, language: str) -> None:
+        unapplied = None
+        for page in self._ledger.pages():
+            if page.from_scratch:
+                self._updated = Model(language)
+            if page.from_scratch or unapplied is None:
+                self.behind = unapplied = len(page.entries) + page.remaining
+            with self.lock if self._updated is self.model else nullcontext():
+                self._updated.apply(page.entries)
+            if (unapplied := unapplied - len(page.entries)) <= 0:  # or a busy ledger could keep the call from ending
+                return
+
+
+class Replicas:
+    """One replica of each model for a whole process. It is freed once no step holds it."""
+
+    def __init__(self, store: Store) -> None:
+        self._store, self._lock = store, threading.Lock()
+        self.loaded = WeakValueDictionary[ModelId, Replica]()
+
+    def __getitem__(self, model: ModelId) -> Replica:
+        with self._lock:
+            return self.loaded.get(model) or self.loaded.setdefault(model, Replica(self._store, model))
+
+    def behind(self) -> int:
+        with self._lock:
+            return sum(replica.behind for replica in self.loaded.values())

@@ -1,0 +1,1 @@
+"""The tokenizer finds each post's words, word classes and terms."""

@@ -1,0 +1,64 @@
+"""The tokenizer's step: posts in, tokens out."""
+
+import time
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from tagstream.ledger import ModelId, Owner
+from tagstream.messages_pb2 import TextSettings
+from tagstream.text.analyzer import Analyzer, shared_analyzer
+from tagstream_services.monitoring.faults import isolating_site
+from tagstream_services.runtime.batches import PostBatch, TokenBatch
+from tagstream_services.runtime.steps import Context, Transform
+from tagstream_services.sites.models import site_models
+from tagstream_services.sites.settings import ensure_text_settings, text_settings
+
+
+class _Target(NamedTuple):
+    """A model, and how its terms are made."""
+
+    model: ModelId
+    settings: TextSettings
+    analyzer: Analyzer
+
+
+def _target(model: ModelId, settings: TextSettings) -> _Target:
+    return _Target(model, settings, shared_analyzer(settings.SerializeToString()))
+
+
+class Tokenizer(Transform[PostBatch, TokenBatch]):
+    """Tokenizes a site's posts for the model that serves and for any standby, or a model's posts for that one alone."""
+
+    def __init__(self, context: Context, owner: Owner) -> None:
+        super().__init__(context, owner)
+        self._serving = _target(ModelId(self.site), context.text_defaults)
+        self._standby: _Target | None = None
+
+    @classmethod
+    def warm_up(cls, context: Context) -> Iterable[Owner]:
+        shared_analyzer(context.text_defaults.SerializeToString())  # so that a missing spaCy model stops the start
+        return ()
+
+    def refresh(self) -> None:
+        """A rebuild relies on every batch after its start going to both models."""
+        if isinstance(self.owner, ModelId):
+            self._serving = _target(self.owner, text_settings(self.store, self.owner) or self.context.text_defaults)
+            return
+        serving, standby = site_models(self.store, self.site)
+        # A new site gets the defaults, and a wiped store the settings that were last seen.
+        self._serving = _target(serving, ensure_text_settings(self.store, serving, self._serving.settings))
+        self._standby = None
+        if standby:
+            with isolating_site("tokenizer", self.site):  # the site goes on, and a switch will find the posts missing
+                if settings := text_settings(self.store, standby):
+                    self._standby = _target(standby, settings)
+
+    def __call__(self, posts: PostBatch) -> TokenBatch:
+        model, settings, analyzer = self._serving
+        tokens = TokenBatch(model, posts, settings, analyzer(posts.texts))
+        if standby := self._standby:
+            tokens.standby, tokens.standby_terms = standby.model, standby.analyzer(posts.texts).terms
+            for event in posts.events:
+                if not event.HasField("arrival"):  # the standby's ledger needs it to tell live events from history
+                    event.arrival.time_ms = time.time_ns() // 1_000_000
+        return tokens

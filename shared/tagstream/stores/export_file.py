@@ -1,0 +1,108 @@
+"""The file that `tagstream export` writes: gzipped JSON Lines, with a header, a ledger's entries and their number."""
+
+import gzip
+import zlib
+from base64 import b64decode, b64encode
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from functools import partial
+from typing import IO, Any
+
+import orjson
+
+from tagstream.decision.policy import Policy
+from tagstream.errors import InvalidInput
+from tagstream.messages_pb2 import Arrival, Entry, Tags, TextSettings
+from tagstream.text.settings import CHOICES
+
+FORMAT_VERSION = 1
+_LONGEST_LINE = 2**26  # bytes; room for the largest policy
+
+
+@dataclass(frozen=True)
+class Header:
+    site: str
+    time_ms: int
+    settings: TextSettings
+    policy: Policy
+    weights: bytes | None
+    feature_list: str | None  # the id of the features that the weights were trained on
+
+
+def write_export(file: IO[bytes], header: Header, pages: Iterable[list[Entry]]) -> None:
+    line = partial(orjson.dumps, option=orjson.OPT_APPEND_NEWLINE)
+    first = {
+        "tagstream_export": FORMAT_VERSION,
+        "site": header.site,
+        "time_ms": header.time_ms,
+        "settings": {name: getattr(header.settings, name) for name in CHOICES},
+        "policy": asdict(header.policy),
+        "weights": header.weights and b64encode(header.weights).decode(),
+        "feature_list": header.feature_list,
+    }
+    with gzip.GzipFile("", "wb", 6, file) as out:
+        out.write(line(first))
+        count = 0
+        for entries in pages:
+            out.write(b"".join([line(_to_json(entry)) for entry in entries]))
+            count += len(entries)
+        out.write(line({"entries": count}))
+
+
+def read_export(file: IO[bytes], name: str) -> tuple[Header, Iterator[Entry]]:
+    """A fault raises `InvalidInput`. The file is known to be whole only once its entries have run out."""
+    lines = iter(partial(gzip.GzipFile("", "rb", fileobj=file).readline, _LONGEST_LINE), b"")
+    with _refusing(f"{name} is not a Tagstream export, or its start is damaged"):
+        first = orjson.loads(next(lines, b""))
+        if (version := first["tagstream_export"]) > FORMAT_VERSION:
+            raise InvalidInput(
+                f"{name} has format {version}, and this release reads up to {FORMAT_VERSION}: upgrade Tagstream"
+            )
+        settings, policy = TextSettings(**first["settings"]), Policy(**first["policy"])
+        weights = first["weights"] and b64decode(first["weights"])
+        header = Header(first["site"], int(first["time_ms"]), settings, policy, weights, first.get("feature_list"))
+        return header, _entries(lines, name)
+
+
+def _entries(lines: Iterator[bytes], name: str) -> Iterator[Entry]:
+    with _refusing(f"{name} is damaged"):
+        for count, line in enumerate(lines):
+            if "entries" not in (row := orjson.loads(line)):
+                yield _from_json(row)
+            elif row["entries"] != count or next(lines, None):  # reading to the end has gzip check its checksum
+                raise InvalidInput(f"{name} is damaged: it does not hold the {row['entries']} entries that it counts")
+            else:
+                return
+    raise InvalidInput(f"{name} is cut short: its last line is missing")
+
+
+@contextmanager
+def _refusing(message: str) -> Iterator[None]:
+    try:
+        yield
+    except EOFError:
+        raise InvalidInput(f"{message}: it is cut short") from None
+    except (gzip.BadGzipFile, zlib.error, ValueError, TypeError, LookupError):
+        raise InvalidInput(message) from None
+
+
+def _to_json(entry: Entry) -> dict[str, Any]:
+    row: dict[str, Any] = {"id": entry.id}
+    if entry.HasField("version"):
+        row["version"] = entry.version
+    if entry.HasField("arrival"):
+        row["arrival"] = entry.arrival.time_ms, entry.arrival.offset
+    if entry.HasField("tags"):
+        row["terms"], row["tags"] = entry.terms, entry.tags.names[:]
+    return row
+
+
+def _from_json(row: dict[str, Any]) -> Entry:
+    return Entry(
+        id=row["id"],
+        version=row.get("version"),
+        arrival=Arrival(time_ms=row["arrival"][0], offset=row["arrival"][1]) if "arrival" in row else None,
+        terms=row.get("terms"),
+        tags=Tags(names=row["tags"]) if "tags" in row else None,
+    )

@@ -1,0 +1,78 @@
+#!lua flags=no-cluster
+-- Write records, entries and their sums, if all that the caller read is unchanged. Returns 0, or the number of the
+-- check that failed.
+--
+-- Redis never rolls a script back, so every check comes before the first write. The line above makes a Redis that
+-- is out of memory refuse the script before it starts; once started, none of its writes is refused for memory.
+--
+-- ARGV[2] is the plan, as JSON: `checks` and `writes`, each with a `hash` and some of its `keys`. A write to a ledger
+-- also has `sums`, and one to a table that can be scanned has `table`. Contents are binary, so they follow the plan,
+-- one for each key in the same order. Each has one byte before it; empty is no record.
+
+local plan, argument = cjson.decode(ARGV[2]), 2
+
+for n, check in ipairs(plan.checks) do
+  for i, stored in ipairs(get_all(check.hash, check.keys)) do
+    if (stored and '=' .. stored or '') ~= ARGV[argument + i] then
+      return n
+    end
+  end
+  argument = argument + #check.keys
+end
+
+-- One read and one write for a whole centroid cost less than an HINCRBY for each term, in the log too.
+local function add_to_centroid(keys, tag, terms, changes)
+  local centroid = keys.centroid .. tag
+  local counts, kept, n, gone = get_all(centroid, terms), {}, 0, {}
+  for i = 1, #terms do
+    local count = (counts[i] or 0) + changes[i]
+    if count == 0 then
+      gone[#gone + 1] = terms[i]
+    else
+      kept[n + 1], kept[n + 2], n = terms[i], count, n + 2
+    end
+  end
+  call_with_all('HSET', centroid, kept)
+  call_with_all('HDEL', centroid, gone)
+  redis.call((n > 0 or redis.call('EXISTS', centroid) == 1) and 'SADD' or 'SREM', keys.tags, tag)
+end
+
+local function update_feed_and_sums(keys, write)
+  redis.call('HSETNX', keys.head, 'lineage', plan.lineage)
+  local before, members = redis.call('HINCRBY', keys.head, 'sequence', #write.keys) - #write.keys, {}
+  for i, post in ipairs(write.keys) do
+    members[2 * i - 1], members[2 * i] = before + i, post
+  end
+  call_with_all('ZADD', keys.feed, members)
+  for _, row in ipairs(write.sums) do add_to_centroid(keys, unpack(row)) end
+end
+
+local function update_key_order(keys, write, kept, gone)
+  local members = {}
+  for i = 1, #kept, 2 do
+    members[i], members[i + 1] = '0', kept[i] -- at equal scores, a sorted set is in the order of its members
+  end
+  call_with_all('ZADD', keys.order .. write.table, members)
+  call_with_all('ZREM', keys.order .. write.table, gone)
+  redis.call(redis.call('EXISTS', write.hash) == 1 and 'SADD' or 'SREM', keys.tables, write.table)
+end
+
+redis.call('SETNX', FORMAT, ARGV[1])
+for n, write in ipairs(plan.writes) do
+  local keys, kept, gone = site_keys(n), {}, {}
+  for i, key in ipairs(write.keys) do
+    local content, size = ARGV[argument + i], #kept
+    if content == '' then
+      gone[#gone + 1] = key
+    else
+      kept[size + 1], kept[size + 2] = key, content:sub(2)
+    end
+  end
+  argument = argument + #write.keys
+  call_with_all('HSET', write.hash, kept)
+  call_with_all('HDEL', write.hash, gone)
+  if write.sums then update_feed_and_sums(keys, write) end
+  if write.table then update_key_order(keys, write, kept, gone) end
+  list_site_if_used(keys, write.owner)
+end
+return 0

@@ -1,0 +1,182 @@
+"""The connection to Redis: the names of our keys, running scripts, and translating redis-py's errors."""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import cache, lru_cache
+from hashlib import sha1
+from importlib.resources import files
+from typing import Any, NamedTuple, Self
+from urllib.parse import quote, urlsplit
+
+import hiredis
+import redis
+from redis import exceptions
+from redis.connection import parse_url
+
+from tagstream.errors import DamagedState, InvalidSetting, ServerRefused, TagstreamError, Unavailable
+from tagstream.ledger import Owner
+from tagstream.stores.base import FORMAT_VERSION, check_format
+
+PREFIX = "tagstream:"
+FORMAT, SITES, EPOCH = PREFIX + "format", PREFIX + "sites", PREFIX + "epoch"
+
+_OLDEST_REDIS = 7  # the first to take a script's flags
+_TIMEOUTS = {"socket_connect_timeout": 5, "socket_timeout": 10, "socket_keepalive": True}
+_BAD_URL = (
+    "the Redis URL must look like redis://[[USER]:PASSWORD@]HOST[:PORT][/DATABASE], rediss://... or unix://PATH,"
+    " with any punctuation in the password percent-encoded and only options that redis-py knows"
+)
+_REFUSED = (exceptions.AuthenticationError, exceptions.AuthenticationWrongNumberOfArgsError)
+_TRANSIENT = (
+    exceptions.ConnectionError,
+    exceptions.TimeoutError,
+    exceptions.OutOfMemoryError,
+    exceptions.ReadOnlyError,
+    exceptions.MasterDownError,
+    exceptions.NoScriptError,
+)
+_TRANSIENT_CODES = {"BUSY", "MISCONF", "NOREPLICAS"}  # redis-py has no class for these
+
+
+class SiteKeys(NamedTuple):
+    """The keys of a site or model. Scripts take them in this order: see `lua/prelude.lua`."""
+
+    head: str
+    ledger: str
+    feed: str
+    documents: str
+    tags: str
+    tables: str
+    # A tag's key or a table's name follows each of these, as it is: standing last, it cannot spell another key.
+    centroid: str
+    records: str
+    order: str
+
+    @classmethod
+    @lru_cache(1024)
+    def of(cls, owner: Owner) -> Self:
+        """
+        >>> SiteKeys.of("cooking").centroid + "street food"
+        'tagstream:site:cooking:centroid:street food'
+        """
+        parts = ("head", "ledger", "feed", "documents", "tags", "tables", "centroid:", "records:", "order:")
+        return cls(*(f"{PREFIX}site:{quote(str(owner), safe='')}:{part}" for part in parts))
+
+
+class RedisConnection:
+    """Sends no command twice: only the caller knows whether a write whose answer was lost may be repeated."""
+
+    def __init__(self, url: str, password: str | None) -> None:
+        try:
+            options: dict[str, Any] = _TIMEOUTS | _parse(url) | {"protocol": 2, "decode_responses": False}
+            if password:
+                options["password"] = password
+            self._pool = redis.ConnectionPool(**options)
+            self._pool.connection_class(**self._pool.connection_kwargs)  # refuses unknown options; opens nothing
+        except (ValueError, TypeError, redis.RedisError):
+            raise InvalidSetting(_BAD_URL) from None  # the cause may quote the password
+        self._password = options.get("password")
+        self.address = "Redis at " + (options.get("path") or f"{options['host']}:{options.get('port', 6379)}")
+        self._client = redis.Redis(connection_pool=self._pool)
+        try:
+            self._check_server()
+        except BaseException:
+            self.close()
+            raise
+
+    def call(self, *command: str) -> Any:
+        with self._translating_errors():
+            return self._send(*command)
+
+    def run(
+        self, script: str, owners: Iterable[Owner], *arguments: str | bytes | int, only_removes: bool = False
+    ) -> Any:
+        """Run one of the scripts in `lua/`, with the keys of these sites or models.
+
+        A call that only removes frees memory, so it is let through to a Redis that has none left.
+        """
+        keys = [FORMAT, SITES, *(key for owner in owners for key in SiteKeys.of(owner))]
+        source, digest = _script(script, only_removes)
+        with self._translating_errors():
+            try:
+                return self._send("EVALSHA", digest, len(keys), *keys, FORMAT_VERSION, *arguments)
+            except exceptions.NoScriptError:  # so nothing has run
+                return self._send("EVAL", source, len(keys), *keys, FORMAT_VERSION, *arguments)
+
+    def close(self) -> None:
+        self._pool.disconnect()
+
+    def _send(self, name: str, *arguments: str | bytes | int) -> Any:
+        """redis-py's own way of sending a command takes Python code for each argument, and a batch has thousands."""
+        connection = self._pool.get_connection()
+        try:
+            connection.send_packed_command([hiredis.pack_command((name, *arguments))])  # type: ignore[arg-type]
+            return self._client.parse_response(connection, name)
+        finally:
+            self._pool.release(connection)
+
+    def _check_server(self) -> None:
+        info = self.call("INFO")
+        if int(str(info["redis_version"]).partition(".")[0]) < _OLDEST_REDIS:
+            raise InvalidSetting(
+                f"{self.address} is version {info['redis_version']}: {_OLDEST_REDIS} or newer is needed"
+            )
+        if info.get("cluster_enabled"):
+            raise InvalidSetting(f"{self.address} is part of a cluster, which cannot write all sums at once")
+        if info.get("maxmemory") and (policy := info["maxmemory_policy"]).startswith("allkeys"):
+            raise InvalidSetting(
+                f"{self.address} may evict what is learned ({policy}): set maxmemory-policy noeviction"
+            )
+        if (version := self.call("GET", FORMAT)) is not None:
+            if not version.isdigit():
+                raise InvalidSetting(f"{self.address} holds another program's data under {FORMAT}")
+            check_format(int(version), self.address)
+
+    @contextmanager
+    def _translating_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except redis.RedisError as error:
+            if isinstance(error, exceptions.ReadOnlyError):
+                # After a failover, only a new connection finds the server that now has this address.
+                self._pool.disconnect(inuse_connections=False)
+            raise self._translate(error) from None  # Redis may quote a command, and so the password
+
+    def _translate(self, error: redis.RedisError) -> TagstreamError:
+        if isinstance(error, _REFUSED):
+            fault = "refused the user name or password" if self._password else "needs a password"
+            return ServerRefused(f"{self.address} {fault}")
+        code, *rest = str(error).split() or [""]
+        if code == "NEWERFORMAT":
+            check_format(int(rest[0]), self.address)
+        reason = " ".join([code, *rest]).partition(", with args beginning with")[0]
+        if isinstance(error, _TRANSIENT) or code in _TRANSIENT_CODES:
+            return Unavailable(f"cannot use {self.address} just now: {reason}")
+        if "WRONGTYPE" in reason:
+            return DamagedState(f"{self.address} is damaged: one of our keys holds a value of another type")
+        return ServerRefused(f"cannot use {self.address}: {reason}")
+
+
+def _parse(url: str) -> dict[str, Any]:
+    """Stricter than redis-py, to which a mistyped URL means database 0, localhost or a host cut from a password."""
+    options: dict[str, Any] = parse_url(url)
+    parts = urlsplit(url)
+    if parts.scheme == "unix":
+        whole = bool(parts.path)
+    else:
+        whole = bool(parts.hostname and re.fullmatch(r"/?[0-9]*", parts.path))
+    if not whole or "@" in parts.query or "#" in url:
+        raise ValueError
+    return options
+
+
+@cache
+def _script(script: str, only_removes: bool) -> tuple[str, str]:
+    """Its source, and the digest by which Redis knows it."""
+    folder = files("tagstream.stores") / "lua"
+    flags, body = (folder / f"{script}.lua").read_text().split("\n", 1)
+    if only_removes:
+        flags += ",allow-oom"
+    source = "\n".join([flags, (folder / "prelude.lua").read_text(), body])
+    return source, sha1(source.encode(), usedforsecurity=False).hexdigest()
