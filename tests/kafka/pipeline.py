@@ -18,13 +18,14 @@ from deploy.local.process import HOST
 from deploy.local.services import SERVICES, TAGSTREAM, Service
 from tagstream.messages_pb2 import Event, Result, Tags
 from tagstream.stores.redis import RedisStore
-from tagstream_services.kafka import clients, topics
-from tagstream_services.kafka.lag import lags
-from tagstream_services.kafka.sender import Sender
-from tagstream_services.kafka.settings import KafkaSettings
+from tagstream_services.pipeline import PIPELINE, POSTS
+from tagstream_services.runtime.kafka import clients
+from tagstream_services.runtime.kafka.cluster import Cluster
+from tagstream_services.runtime.kafka.producer import Producer
+from tagstream_services.runtime.kafka.settings import KafkaSettings
 
 REAL = (TAGSTREAM, "run")
-TOY = (sys.executable, "-P", Path(__file__).with_name("toy_services.py"))
+TOY = (sys.executable, "-P", Path(__file__).with_name("toy_pipeline.py"))
 
 
 def eventually(condition, seconds=60):
@@ -44,6 +45,20 @@ def fresh_settings(servers, **settings):
     """Topics and groups that no other test uses."""
     own = {"topic_prefix": f"test-{uuid.uuid4().hex[:8]}", "partitions": 2, "session_timeout": 6}
     return KafkaSettings(servers, **own | settings)
+
+
+def fresh_cluster(servers, **settings):
+    return Cluster(fresh_settings(servers, **settings), PIPELINE)
+
+
+def lags(cluster):
+    return {name: progress.waiting for name, progress in cluster.progress().items()}
+
+
+def records(cluster, topic):
+    """All that the topic holds, one partition after the other."""
+    with clients.reader(cluster.settings) as reader:
+        return [record for some in clients.read_spans(reader, cluster.spans(topic)) for record in some]
 
 
 class Instance(Service):
@@ -69,9 +84,10 @@ class Instance(Service):
             response = connection.getresponse()
             return response.status, response.read().decode()
 
-    def metric(self, name):
-        families = text_string_to_metric_families(self.get("/metrics")[1])
-        return sum(sample.value for family in families for sample in family.samples if sample.name == name)
+    def metric(self, name, **labels):
+        """The sum of the samples that have these labels."""
+        samples = (one for family in text_string_to_metric_families(self.get("/metrics")[1]) for one in family.samples)
+        return sum(one.value for one in samples if one.name == name and one.labels.items() >= labels.items())
 
     def logged(self, message):
         lines = [json.loads(line) for line in self._output().splitlines() if line.endswith("}")]
@@ -84,11 +100,12 @@ class Pipeline:
     def __init__(self, folder, settings, program=REAL):
         self.folder, self.settings, self.program = folder, settings, program
         self.redis = RedisServer(folder / "redis")
-        self.sender = Sender(settings, timeout=30)
+        self.cluster = Cluster(settings, PIPELINE)
+        self.producer = Producer(self.cluster, timeout=30)
         self.instances = []
 
     def __enter__(self):
-        topics.create_topics(self.settings, timeout=30)
+        self.cluster.create_topics(timeout=30)
         self.redis.start()
         self.store = RedisStore(self.redis.url)
         return self
@@ -96,11 +113,17 @@ class Pipeline:
     def __exit__(self, *_):
         for server in (*self.instances, self.redis):
             server.kill()
-        self.sender.close()
+        self.producer.close()
         self.store.close()
 
     def __getitem__(self, name):
         return next(instance for instance in self.instances if instance.name == name)
+
+    @property
+    def options(self):
+        """What points a `tagstream` command at these services."""
+        settings = self.settings
+        return ["--kafka", settings.servers, "--redis", self.redis.url, "--topic-prefix", settings.topic_prefix]
 
     def start(self, *names):
         """Add an instance of each service named, or of the four that tag, and wait until they are healthy."""
@@ -115,7 +138,7 @@ class Pipeline:
         return added
 
     def send(self, events):
-        return self.sender.send(events)
+        return self.producer.send(POSTS, events)
 
     def write(self, topic, *values, **options):
         """Write bytes as they are to partition 0, as another program might."""
@@ -124,20 +147,18 @@ class Pipeline:
             return [future.get(30) for future in futures]
 
     def spans(self, topic):
-        with clients.admin(self.settings) as admin:
-            return topics.spans(admin, topics.partitions(self.settings, topic, self.settings.partitions))
+        return self.cluster.spans(topic)
 
     def records(self, topic):
-        with clients.reader(self.settings) as reader:
-            return [record for records in topics.read_spans(reader, self.spans(topic)) for record in records]
+        return records(self.cluster, topic)
 
     def results(self, site):
         results = (Result.FromString(record.value) for record in self.records("suggestions"))
         return [result for result in results if result.event.site == site]
 
     def drain(self):
-        """Wait until all that was sent is answered and learned."""
-        eventually(lambda: not any(lags(self.settings).values()))
+        """Wait until all that was sent is answered and learned, a dead letter, or held."""
+        eventually(lambda: not any(lags(self.cluster).values()), 120)
 
 
 @pytest.fixture(scope="module")
