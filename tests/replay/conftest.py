@@ -1,6 +1,6 @@
 import pytest
 
-from tagstream_services.control import rebuild
+from tagstream_services.operations import rebuild
 
 
 @pytest.fixture(autouse=True)
