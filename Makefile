@@ -13,7 +13,7 @@ export FILE TITLE DATA PROTO_OUT
 # Some images set this, and each of the many processes that a target starts would compile its imports again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help install models demo up down test chaos lint proto lock
+.PHONY: help install models demo up down test test-all chaos lint proto lock
 .PHONY: lexicons weights answer-model
 .PHONY: bench bench-accuracy bench-scale bench-http load soak papers reader-memory
 
@@ -39,8 +39,11 @@ up: install ## Start Kafka, Redis, Prometheus and the services (PORT, and KAFKA_
 down: install ## Stop them, and keep their data
 	@$(BIN)/python -m deploy.local down
 
-test: models ## Run all tests, on real Kafka and Redis, in JOBS=3 processes (ARGS=... goes to pytest)
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses $(or $(JOBS),3) --dist loadfile $(ARGS)
+test: models ## Run the tests on one Kafka broker and real Redis, in JOBS=3 processes (ARGS=... goes to pytest)
+	OMP_NUM_THREADS=1 $(BIN)/pytest -m 'not whole_stack' --numprocesses $(or $(JOBS),3) --dist loadfile $(ARGS)
+
+test-all: test ## Run those, and then the chaos and whole-stack tests, which start brokers of their own
+	OMP_NUM_THREADS=1 $(BIN)/pytest -m whole_stack
 
 chaos: install ## Strike a three-broker cluster with faults under load, and verify the history (SEED=...)
 	$(BIN)/python -m tests.chaos --seed $(or $(SEED),1) $(ARGS)

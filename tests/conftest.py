@@ -1,8 +1,12 @@
 """Real servers for the tests. One that does not start fails the tests that need it."""
 
+import fcntl
 import os
 import re
+import shutil
 import signal
+import tempfile
+from pathlib import Path
 
 import pytest
 import redis
@@ -12,17 +16,41 @@ from deploy.local import KafkaServer, RedisServer
 from deploy.local.browser import chromium
 from tests.gateway.served import Served
 
+KAFKA_FOLDER = pytest.StashKey[Path]()
 
-def pytest_configure():
+
+def pytest_configure(config):
     # A shell starts a background job with SIGINT ignored, and every process under test would inherit that.
-    signal.signal(signal.SIGINT, signal.default_int_handler)
+    # SIGTERM acts like Ctrl-C, so that it too stops the servers.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
+    if hasattr(config, "workerinput"):
+        config.stash[KAFKA_FOLDER] = Path(config.workerinput["kafka_folder"])
+    else:  # this process outlasts xdist's workers, so it stops the broker, whichever of them started it
+        config.stash[KAFKA_FOLDER] = folder = Path(tempfile.mkdtemp(prefix="tagstream-test-kafka-"))
+        config.add_cleanup(lambda: shutil.rmtree(folder))
+        config.add_cleanup(lambda: KafkaServer(folder).kill())
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_configure_node(node):
+    node.workerinput["kafka_folder"] = str(node.config.stash[KAFKA_FOLDER])
 
 
 @pytest.fixture(scope="session")
-def kafka(tmp_path_factory):
-    """The "host:port" of a broker that all tests share. It creates no topic by itself."""
-    with KafkaServer(tmp_path_factory.mktemp("kafka")) as server:
-        yield server.address
+def kafka(pytestconfig):
+    """The "host:port" of the one broker that all tests and xdist workers share. It creates no topic by itself.
+
+    A test that stops or reconfigures a broker starts its own, and is marked `whole_stack`.
+    """
+    folder = pytestconfig.stash[KAFKA_FOLDER]
+    with (folder / "address").open("a+") as address:
+        fcntl.flock(address, fcntl.LOCK_EX)
+        address.seek(0)
+        if not (found := address.read()):
+            (server := KafkaServer(folder)).start()
+            address.write(found := server.address)
+    return found
 
 
 @pytest.fixture(scope="session")
