@@ -11,8 +11,8 @@ from deploy.local.services import TAGSTREAM
 ROOT = Path(__file__).parents[2]
 
 
-def test_the_commands_of_the_integration_page_lead_to_suggestions(tmp_path):
-    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/integration.md").read_text(), re.DOTALL)
+def test_the_commands_of_the_page_lead_to_suggestions(tmp_path):
+    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/getting-started.md").read_text(), re.DOTALL)
     script = "".join(blocks).replace("PORT=8000", f"PORT={free_port()}") + "kill $!; wait $!"
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     variables = os.environ | {"PATH": f"{TAGSTREAM.parent}:{os.environ['PATH']}", "no_proxy": "127.0.0.1"}
