@@ -44,7 +44,7 @@ def _command_page() -> Iterator[str]:
     shared = {names: found for names, found in groups.items() if (len(names) - 1) * len(found) > _MOST_REPEATS}
 
     yield "# Commands\n"
-    yield "Each follows `tagstream`, and writes results to standard output, and progress and errors to standard error."
+    yield "Run each as `tagstream COMMAND`. Results go to standard output, and progress and errors to standard error."
     yield "Each option without a † is also a variable: `--topic-prefix` is `TAGSTREAM_TOPIC_PREFIX`."
     yield "See also the [shared options](#shared-options)."
     for name, context in commands.items():
