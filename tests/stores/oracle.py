@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import redis
 
-from tagstream.ledger import entry_for
-from tagstream.messages_pb2 import Arrival, Event, Tags, Tokens
+from tagstream.ledger import ModelId, entry_for
+from tagstream.messages_pb2 import Arrival, Event, Tags
 from tagstream.stores.base import Cursor
 
+MODEL = ModelId("s")
 # Each spelling, and the tag that it is.
 TAGS = {
     "food": "food",
@@ -42,11 +43,15 @@ class Post(NamedTuple):
             event.tags.CopyFrom(Tags(names=self.tags))
         if self.offset is not None:
             event.arrival.CopyFrom(Arrival(time_ms=1000 + self.offset // 3, offset=self.offset))
-        return entry_for(Tokens(event=event, terms=self.terms))
+        return entry_for(event, self.terms)
 
 
-def learn(store, *posts, site="s"):
-    store.learn({site: [post.entry() for post in posts]})
+def learn(store, *posts, model=MODEL):
+    store.write(entries={model: [post.entry() for post in posts]})
+
+
+def put(store, owner, table, records):
+    store.write(records={(owner, table): records})
 
 
 def random_post(random, ids):
@@ -107,12 +112,12 @@ def centroids_in(url, site="s"):
 class Follower:
     """Keeps a copy of a ledger, as a scorer does."""
 
-    def __init__(self, store, site="s", limit=5000):
-        self.store, self.site, self.limit = store, site, limit
+    def __init__(self, store, model=MODEL, limit=5000):
+        self.store, self.model, self.limit = store, model, limit
         self.cursor, self.ledger = Cursor(), {}
 
     def step(self):
-        changes = self.store.changes(self.site, self.cursor, self.limit)
+        changes = self.store.changes(self.model, self.cursor, self.limit)
         if changes.from_scratch:
             self.ledger.clear()
         self.ledger.update((entry.id, entry) for entry in changes.entries)

@@ -8,10 +8,10 @@ from tempfile import TemporaryDirectory
 import redis
 
 from deploy.local import RedisServer
-from tagstream.stores.base import FORMAT_VERSION
+from tagstream.stores.base import DOCUMENTS, FORMAT_VERSION, NO_SITE
 from tagstream.stores.redis import RedisStore
 from tagstream.stores.sqlite import SqliteStore
-from tests.stores.oracle import Post, learn
+from tests.stores.oracle import Post, learn, put
 
 FORMATS = Path(__file__).parent / "formats"
 POSTS = [
@@ -24,14 +24,14 @@ POSTS = [
 ]
 DOCUMENT = b"\0\xff"
 RECORDS = {"1": b"\x80one", "2": b"", "é": b"three"}
-POSITIONS = {0: 8}
+POSITIONS = {"0": b"8"}
 
 
 def fill(store):
     for post in POSTS:
         learn(store, post)
-    store.swap("s", "document", None, DOCUMENT)
-    store.put("zweite küche", "table", RECORDS)
+    put(store, "s", DOCUMENTS, {"document": DOCUMENT})
+    put(store, "zweite küche", "table", RECORDS)
 
 
 def commands_that_rebuild(client):
@@ -58,6 +58,6 @@ if __name__ == "__main__":
     with TemporaryDirectory() as scratch, RedisServer(Path(scratch)) as server:
         with closing(RedisStore(server.url)) as store:
             fill(store)
-            store.learn({}, {partition: (None, offset) for partition, offset in POSITIONS.items()})
+            put(store, NO_SITE, "positions", POSITIONS)
         commands = commands_that_rebuild(redis.Redis.from_url(server.url, encoding="latin-1", decode_responses=True))
         (folder / "redis.jsonl").write_text("".join(json.dumps(command) + "\n" for command in commands))

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tagstream.ledger import MAX_CLOCK_SKEW_MS, settle
+from tagstream.ledger import MAX_CLOCK_SKEW_MS, resolve_entries
 from tagstream.messages_pb2 import Arrival, Entry
 
 FIRST = Arrival(time_ms=10**6, offset=50, partition=0)
@@ -17,4 +17,4 @@ LATER = {
 @pytest.mark.parametrize("later", LATER.values(), ids=LATER)
 def test_an_edit_stands_even_if_the_post_comes_again(later):
     post, edit = Entry(id="1", terms="post", arrival=FIRST), Entry(id="1", terms="edit", arrival=later)
-    assert settle({"1": post}, [edit, post]) == {"1": edit}
+    assert resolve_entries({"1": post}, [edit, post]) == {"1": edit}

@@ -7,10 +7,12 @@ import pytest
 import redis
 
 from deploy.local import RedisServer
-from tagstream.errors import InvalidInput, Unavailable
+from tagstream.errors import DamagedState, InvalidSetting, Unavailable
 from tagstream.stores.base import FORMAT_VERSION, Cursor, Size
-from tagstream.stores.redis import PositionMoved, RedisStore
-from tests.stores.oracle import Follower, Post, centroids_in, learn, sums
+from tagstream.stores.redis import RedisStore
+from tagstream_services.pipeline import LEARNER
+from tagstream_services.runtime.kafka.positions import Position, PositionMoved, StoredPositions
+from tests.stores.oracle import MODEL, Follower, Post, centroids_in, learn, put, sums
 
 RYE, SUSHI, FIRE = Post("1", "rye", ["food"]), Post("2", "寿司", ["料理"]), Post("3", "🔥", ["food"])
 PASSWORD = "s3cret/p@ss word"
@@ -33,36 +35,51 @@ def configure(server, **settings):
             client.config_set(name.replace("_", "-"), value)
 
 
+def learn_at(store, posts, moves):
+    """Write as the learner does. `moves` has each partition's old and new offset."""
+    old, new = ({partition: Position(move[side]) for partition, move in moves.items()} for side in (0, 1))
+
+    def change(transaction):
+        transaction.learn(MODEL, [post.entry() for post in posts])
+        StoredPositions(store, LEARNER).move(transaction, old, new)
+
+    store.transact(change)
+
+
+def offsets(store):
+    return [position.offset for position in StoredPositions(store, LEARNER).read([0, 1]).values()]
+
+
 def test_positions_move_with_the_sums_or_not_at_all(redis_store):
     far = 2**63 - 1
-    redis_store.learn({"s": [RYE.entry()]}, {0: (None, far), 1: (None, 0)})
-    for stale in ({1: (0, 5), 0: (far - 1, far)}, {1: (None, 5)}, {2: (0, 5)}):
+    learn_at(redis_store, [RYE], {0: (0, far), 1: (0, 1)})
+    for stale in ({1: (1, 5), 0: (far - 1, far)}, {1: (0, 5)}, {2: (1, 5)}):
         with pytest.raises(PositionMoved):
-            redis_store.learn({"s": [SUSHI.entry()]}, stale)
-    assert (redis_store.positions(), redis_store.size("s")) == ({0: far, 1: 0}, Size(1, 1))
-    redis_store.learn({}, {1: (0, 5)})
-    assert redis_store.positions() == {0: far, 1: 5}
+            learn_at(redis_store, [SUSHI], stale)
+    assert (offsets(redis_store), redis_store.size(MODEL)) == ([far, 1], Size(1, 1))
+    learn_at(redis_store, [], {1: (1, 5)})
+    assert offsets(redis_store) == [far, 5]
 
 
 def test_a_crash_that_tears_the_last_write_loses_it_whole_and_changes_the_lineage(own_redis, own_store):
     configure(own_redis, appendfsync="always")
-    own_store.learn({"s": [RYE.entry()]}, {0: (None, 1)})
-    own_store.learn({"s": [SUSHI.entry()]}, {0: (1, 2)})
+    learn_at(own_store, [RYE], {0: (0, 1)})
+    learn_at(own_store, [SUSHI], {0: (1, 2)})
     follower = Follower(own_store)
     follower.catch_up()
     before = follower.cursor
 
     own_redis.kill()
     with pytest.raises(Unavailable, match=str(own_redis.port)):
-        own_store.size("s")
+        own_store.size(MODEL)
     (log,) = own_redis.folder.glob("appendonlydir/*.incr.aof")
     log.write_bytes(log.read_bytes()[:-40])
     own_redis.start()
 
-    assert (own_store.positions(), centroids_in(own_redis.url)) == ({0: 1}, sums([RYE]))
+    assert (offsets(own_store), centroids_in(own_redis.url)) == ([1, 0], sums([RYE]))
     with pytest.raises(PositionMoved):
-        own_store.learn({"s": [FIRE.entry()]}, {0: (2, 3)})
-    own_store.learn({"s": [FIRE.entry()]}, {0: (1, 2)})
+        learn_at(own_store, [FIRE], {0: (2, 3)})
+    learn_at(own_store, [FIRE], {0: (1, 2)})
     assert follower.catch_up().keys() == {"1", "3"}
     # The lost sequence number was given out again, so only the lineage could tell the follower.
     assert (follower.cursor.sequence, follower.cursor.lineage == before.lineage) == (before.sequence, False)
@@ -76,14 +93,14 @@ def test_a_restart_between_calls_needs_no_retry(own_redis, own_store):
 
 
 def test_after_a_wipe_followers_start_anew_and_the_learner_is_told(redis_store, client):
-    redis_store.learn({"s": [RYE.entry()]}, {0: (None, 1)})
+    learn_at(redis_store, [RYE], {0: (0, 1)})
     early, late = Follower(redis_store), Follower(redis_store)
     assert early.catch_up().keys() == late.catch_up().keys() == {"1"}
     client.flushall()
     client.script_flush()
     assert early.catch_up() == {}
     with pytest.raises(PositionMoved):
-        redis_store.learn({"s": [SUSHI.entry()]}, {0: (1, 2)})
+        learn_at(redis_store, [SUSHI], {0: (1, 2)})
     learn(redis_store, SUSHI, FIRE)
     assert late.catch_up().keys() == {"2", "3"}
 
@@ -95,29 +112,30 @@ def test_running_out_of_memory_keeps_each_batch_whole(own_redis, own_store):
 
     def fill():
         for n, batch in enumerate(batches):
-            own_store.learn({"s": [post.entry() for post in batch]}, {0: (n or None, n + 1)})
+            learn_at(own_store, batch, {0: (n, n + 1)})
 
     with pytest.raises(Unavailable, match="maxmemory"):
         fill()
-    done = own_store.positions()[0]
+    done = offsets(own_store)[0]
     assert centroids_in(own_redis.url) == sums(post for batch in batches[:done] for post in batch)
     assert len(Follower(own_store).catch_up()) == 200 * done
 
     configure(own_redis, maxmemory=0)
-    own_store.learn({"s": [post.entry() for post in batches[done]]}, {0: (done, done + 1)})
-    assert own_store.size("s").posts == 200 * (done + 1)
+    learn_at(own_store, batches[done], {0: (done, done + 1)})
+    assert own_store.size(MODEL).posts == 200 * (done + 1)
 
 
 def test_a_full_redis_still_lets_us_read_and_remove(own_redis, own_store):
     learn(own_store, RYE)
-    own_store.put("s", "t", {"a": b"1", "b": b"2", "c": b"3"})
+    put(own_store, "s", "t", {"a": b"1", "b": b"2", "c": b"3"})
     configure(own_redis, maxmemory=1)
     with pytest.raises(Unavailable, match="maxmemory"):
-        own_store.put("s", "t", {"a": None, "d": b"4"})
-    own_store.put("s", "t", {"b": None})
-    assert own_store.swap_records("s", "t", {"c": (b"3", None)}) == set()
-    assert (own_store.scan("s", "t"), own_store.size("s")) == ([("a", b"1")], Size(1, 1))
-    own_store.drop("s")
+        put(own_store, "s", "t", {"a": None, "d": b"4"})
+    put(own_store, "s", "t", {"b": None})
+    assert own_store.write(expected={("s", "t"): {"c": b"3"}}, records={("s", "t"): {"c": None}})
+    assert (own_store.scan("s", "t"), own_store.size(MODEL)) == ([("a", b"1")], Size(1, 1))
+    own_store.drop(MODEL)
+    put(own_store, "s", "t", {"a": None})
     with redis.Redis.from_url(own_redis.url) as client:
         assert client.keys() == [b"tagstream:format"]
 
@@ -133,16 +151,16 @@ def test_a_write_that_times_out_may_be_repeated(own_redis, closed_later):
     with redis.Redis.from_url(own_redis.url) as client:
         client.client_pause(10_000, all=False)
         with pytest.raises(Unavailable, match="Timeout"):
-            store.learn({"s": [RYE.entry()]}, {0: (None, 1)})
+            learn_at(store, [RYE], {0: (0, 1)})
         client.client_unpause()
     with suppress(PositionMoved):
-        store.learn({"s": [RYE.entry()]}, {0: (None, 1)})
-    assert (store.positions(), centroids_in(own_redis.url)) == ({0: 1}, sums([RYE]))
+        learn_at(store, [RYE], {0: (0, 1)})
+    assert (offsets(store), centroids_in(own_redis.url)) == ([1, 0], sums([RYE]))
 
 
 def test_a_redis_that_may_evict_is_refused(own_redis):
     configure(own_redis, maxmemory="1gb", maxmemory_policy="allkeys-lru")
-    with pytest.raises(InvalidInput, match="noeviction"):
+    with pytest.raises(InvalidSetting, match="noeviction"):
         RedisStore(own_redis.url)
 
 
@@ -162,7 +180,7 @@ def test_a_password_is_taken_from_the_url_or_apart_and_is_never_shown(tmp_path, 
             (f"redis://{place}/99", PASSWORD, "DB index"),
         ]
         for url, password, message in mistakes:
-            with pytest.raises(InvalidInput, match=message) as caught:
+            with pytest.raises(InvalidSetting, match=message) as caught:
                 RedisStore(url, password)
             assert "s3cret" not in "".join(traceback.format_exception(caught.value))
         server.kill()
@@ -177,12 +195,12 @@ def test_a_newer_format_is_refused_on_opening_and_by_a_store_already_open(redis_
     calls = [
         lambda: RedisStore(redis_url),
         lambda: learn(redis_store, SUSHI),
-        lambda: redis_store.changes("s", Cursor()),
-        lambda: redis_store.put("s", "t", {"a": b"1"}),
-        lambda: redis_store.drop("s"),
+        lambda: redis_store.changes(MODEL, Cursor()),
+        lambda: put(redis_store, "s", "t", {"a": b"1"}),
+        lambda: redis_store.drop(MODEL),
     ]
     for call in calls:
-        with pytest.raises(InvalidInput, match="upgrade Tagstream"):
+        with pytest.raises(InvalidSetting, match="upgrade Tagstream"):
             call()
     assert centroids_in(redis_url) == sums([RYE])
 
@@ -190,6 +208,6 @@ def test_a_newer_format_is_refused_on_opening_and_by_a_store_already_open(redis_
 def test_a_damaged_entry_is_named_as_such(redis_store, client):
     learn(redis_store, RYE)
     client.hset("tagstream:site:s:ledger", "1", b"\xff\xff")
-    for call in (lambda: learn(redis_store, RYE), lambda: redis_store.changes("s", Cursor())):
-        with pytest.raises(InvalidInput, match="damaged"):
+    for call in (lambda: learn(redis_store, RYE), lambda: redis_store.changes(MODEL, Cursor())):
+        with pytest.raises(DamagedState, match="damaged"):
             call()

@@ -8,10 +8,12 @@ from contextlib import closing, contextmanager
 
 import pytest
 
-from tagstream.errors import InvalidInput, Unavailable
+from tagstream.errors import DamagedState, InvalidSetting, Unavailable
+from tagstream.ledger import ModelId
 from tagstream.stores.base import FORMAT_VERSION, Cursor, Size
 from tagstream.stores.sqlite import SqliteStore
-from tests.stores.oracle import Follower, Post, learn
+from tagstream.stores.sqlite_file import FolderLock
+from tests.stores.oracle import MODEL, Follower, Post, learn
 
 RYE = Post("1", "pumpernickel", ["food"])
 MANY = [Post(f"p{n}", f"term{n} " * 20, ["food"]) for n in range(2000)]
@@ -19,12 +21,14 @@ MANY = [Post(f"p{n}", f"term{n} " * 20, ["food"]) for n in range(2000)]
 # Learns batches of ten posts, and reports each once it is written.
 WRITER = """
 import sys, pathlib
+from tagstream.ledger import ModelId
 from tagstream.messages_pb2 import Entry, Tags
 from tagstream.stores.sqlite import SqliteStore
 folder, name, batches = sys.argv[1:]
 store = SqliteStore(pathlib.Path(folder))
 for n in range(int(batches)):
-    store.learn({"s": [Entry(id=f"{name}{n}-{i}", terms="rye", tags=Tags(names=[name])) for i in range(10)]})
+    entries = [Entry(id=f"{name}{n}-{i}", terms="rye", tags=Tags(names=[name])) for i in range(10)]
+    store.write(entries={ModelId("s"): entries})
     print(n, flush=True)
 """
 
@@ -43,14 +47,14 @@ def connect(file):
 
 
 def test_a_missing_state_is_not_created_unasked(tmp_path):
-    with pytest.raises(InvalidInput, match="no Tagstream state"):
+    with pytest.raises(InvalidSetting, match="no Tagstream state"):
         SqliteStore(tmp_path / "typo", create=False)
     assert not list(tmp_path.iterdir())
 
 
 def test_a_file_is_no_state_folder(file):
     file.touch()
-    with pytest.raises(InvalidInput, match="is a file"):
+    with pytest.raises(InvalidSetting, match="is a file"):
         SqliteStore(file)
 
 
@@ -58,7 +62,7 @@ def test_another_program_s_database_is_left_alone(tmp_path, file):
     with connect(file) as db:
         db.execute("CREATE TABLE invoices (total)")
     before = file.read_bytes()
-    with pytest.raises(InvalidInput, match="another program's"):
+    with pytest.raises(InvalidSetting, match="another program's"):
         SqliteStore(tmp_path)
     assert file.read_bytes() == before
 
@@ -77,17 +81,17 @@ def test_a_damaged_file_is_named_and_left_as_it_is(sqlite_store, tmp_path, file,
     learn(sqlite_store, *MANY)
     sqlite_store.close()
     file.write_bytes(damaged := damage(file.read_bytes()))
-    with pytest.raises(InvalidInput, match=r"tagstream\.db is damaged"), closing(SqliteStore(tmp_path)) as store:
-        store.changes("s", Cursor())
+    with pytest.raises(DamagedState, match=r"tagstream\.db is damaged"), closing(SqliteStore(tmp_path)) as store:
+        store.changes(MODEL, Cursor())
     assert file.read_bytes() == damaged
 
 
 def test_a_newer_format_is_refused_on_opening_and_by_a_writer_already_open(sqlite_store, tmp_path, file):
     with connect(file) as db:
         db.execute(f"PRAGMA user_version = {FORMAT_VERSION + 1}")
-    with pytest.raises(InvalidInput, match="upgrade Tagstream"):
+    with pytest.raises(InvalidSetting, match="upgrade Tagstream"):
         SqliteStore(tmp_path)
-    with pytest.raises(InvalidInput, match="upgrade Tagstream"):
+    with pytest.raises(InvalidSetting, match="upgrade Tagstream"):
         learn(sqlite_store, RYE)
 
 
@@ -114,13 +118,13 @@ def files_cannot_grow(store):
 @pytest.mark.parametrize("full", [no_more_pages, files_cannot_grow])
 def test_a_write_without_room_changes_nothing_and_may_be_repeated(sqlite_store, tmp_path, closed_later, full):
     learn(sqlite_store, RYE)
-    batch = {"other": [RYE.entry()], "s": [post.entry() for post in MANY]}
+    batch = {ModelId("other"): [RYE.entry()], MODEL: [post.entry() for post in MANY]}
     with full(sqlite_store), pytest.raises(Unavailable, match="disk"):
-        sqlite_store.learn(batch)
+        sqlite_store.write(entries=batch)
     reopened = closed_later(SqliteStore(tmp_path))
-    assert (reopened.sites(), reopened.size("s"), Follower(reopened).catch_up().keys()) == (["s"], Size(1, 1), {"1"})
-    sqlite_store.learn(batch)
-    assert reopened.size("s") == Size(2001, 1)
+    assert (reopened.sites(), reopened.size(MODEL), Follower(reopened).catch_up().keys()) == (["s"], Size(1, 1), {"1"})
+    sqlite_store.write(entries=batch)
+    assert reopened.size(MODEL) == Size(2001, 1)
 
 
 def test_a_held_lock_fails_a_writer_in_time_and_no_reader(tmp_path, file, closed_later):
@@ -129,16 +133,26 @@ def test_a_held_lock_fails_a_writer_in_time_and_no_reader(tmp_path, file, closed
         db.execute("BEGIN IMMEDIATE")
         with pytest.raises(Unavailable, match="locked"):
             learn(store, RYE)
-        assert closed_later(SqliteStore(tmp_path, timeout=0.05)).size("s") == Size(0, 0)
+        assert closed_later(SqliteStore(tmp_path, timeout=0.05)).size(MODEL) == Size(0, 0)
     learn(store, RYE)
-    assert store.size("s") == Size(1, 1)
+    assert store.size(MODEL) == Size(1, 1)
+
+
+def test_a_store_writes_only_while_it_holds_the_folder_s_lock_and_reads_at_any_time(tmp_path, closed_later):
+    store = closed_later(SqliteStore(tmp_path, timeout=0.05))
+    with FolderLock(tmp_path, 1).held():
+        with pytest.raises(Unavailable, match="just now"):
+            learn(store, RYE)
+        assert store.size(MODEL) == Size(0, 0)
+    learn(store, RYE)
+    assert store.size(MODEL) == Size(1, 1)
 
 
 def test_two_processes_create_and_fill_one_state(tmp_path, closed_later):
     with writer(tmp_path, "a", 50) as one, writer(tmp_path, "b", 50) as other:
         assert (one.wait(), other.wait()) == (0, 0)
     store = closed_later(SqliteStore(tmp_path))
-    assert (store.size("s"), len(Follower(store).catch_up())) == (Size(1000, 2), 1000)
+    assert (store.size(MODEL), len(Follower(store).catch_up())) == (Size(1000, 2), 1000)
 
 
 @pytest.mark.parametrize("acknowledged", [1, 150])
@@ -148,11 +162,13 @@ def test_a_killed_writer_loses_no_acknowledged_batch_and_leaves_no_half(tmp_path
         process.kill()
         reports += process.stdout.readlines()
     store = closed_later(SqliteStore(tmp_path))
-    assert store.size("s").posts == len(Follower(store).catch_up())
-    assert store.size("s").posts in (10 * len(reports), 10 * len(reports) + 10)
+    assert store.size(MODEL).posts == len(Follower(store).catch_up())
+    assert store.size(MODEL).posts in (10 * len(reports), 10 * len(reports) + 10)
 
 
-@pytest.mark.parametrize("remove", [lambda store: learn(store, Post("1", deleted=True)), lambda store: store.drop("s")])
+@pytest.mark.parametrize(
+    "remove", [lambda store: learn(store, Post("1", deleted=True)), lambda store: store.drop(MODEL)]
+)
 def test_removed_text_is_in_none_of_the_files(sqlite_store, tmp_path, remove):
     def on_disk():
         # Another process reads, since closing a file would release this one's locks on it.

@@ -6,22 +6,34 @@ from random import Random
 import pytest
 import redis
 
-from tagstream.fingerprint import fingerprint_of_centroids, fingerprint_of_ledger
-from tagstream.stores import redis_fingerprint
+from tagstream.fingerprint import Fingerprint, fingerprint_of_ledger
 from tagstream.stores.base import Size
-from tests.stores.oracle import Follower, Post, centroids_in, learn, random_post, sums, sums_of_entries, survivors
+from tests.stores.oracle import (
+    MODEL,
+    Follower,
+    Post,
+    centroids_in,
+    learn,
+    random_post,
+    sums,
+    sums_of_entries,
+    survivors,
+)
 
 seeded = pytest.mark.parametrize("seed", range(15))
 
 
 def digest(counts):
-    return fingerprint_of_centroids((tag, [(term, count)]) for (tag, term), count in counts.items())
+    fingerprint = Fingerprint()
+    for (tag, term), count in counts.items():
+        fingerprint.add_centroid(tag, [(term, count)])
+    return str(fingerprint)
 
 
 def assert_holds(store, expected):
     assert sums_of_entries(Follower(store, limit=7).catch_up().values()) == expected
-    assert store.size("s") == Size(expected["", ""], len({tag for tag, _ in expected if tag}))
-    assert store.fingerprint("s") == digest(expected)
+    assert store.size(MODEL) == Size(expected["", ""], len({tag for tag, _ in expected if tag}))
+    assert store.fingerprint(MODEL) == digest(expected)
 
 
 @pytest.fixture
@@ -59,7 +71,7 @@ def test_versions_make_order_and_repeats_irrelevant(check, seed):
 
 
 @seeded
-def test_so_do_places_on_the_topic_at_equal_or_absent_versions(check, seed):
+def test_so_do_offsets_on_the_topic_at_equal_or_absent_versions(check, seed):
     random = Random(seed)
     version = random.choice([None, 1])
     history = [random_post(random, 20)._replace(version=version, offset=n) for n in range(80)]
@@ -121,21 +133,21 @@ def test_the_fingerprint_of_redis_is_that_of_one_moment_though_written_between_r
     def write_then_read(*arguments):
         reads.append(arguments)
         if len(reads) == 3 and seed % 3 == 0:
-            redis_store.drop("s")
+            redis_store.drop(MODEL)
             history.clear()
         history.extend(random_post(random, 15) for _ in range(3))
         learn(redis_store, *history[-3:])
         return read(*arguments)
 
-    monkeypatch.setattr(redis_fingerprint, "_TAGS_AT_ONCE", 2)
+    monkeypatch.setattr("tagstream.stores.redis._CENTROIDS_AT_ONCE", 2)
     monkeypatch.setattr(redis_store, "_changes_and_centroids", write_then_read)
-    assert redis_store.fingerprint("s") == digest(sums(survivors(history)))
+    assert redis_store.fingerprint(MODEL) == digest(sums(survivors(history)))
     assert len(reads) >= 3
 
 
 def test_a_wrong_count_in_redis_shows_in_its_fingerprint(redis_store, redis_url):
     learn(redis_store, Post("1", "rye", ["food"]))
-    right = redis_store.fingerprint("s")
+    right = redis_store.fingerprint(MODEL)
     with redis.Redis.from_url(redis_url) as client:
         client.hincrby("tagstream:site:s:centroid:food", "rye")
-    assert redis_store.fingerprint("s") != right
+    assert redis_store.fingerprint(MODEL) != right
