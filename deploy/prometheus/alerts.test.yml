@@ -66,6 +66,20 @@ tests:
           - exp_labels: {severity: critical, service: learner}
             exp_annotations: {summary: The learner keeps failing on Kafka or Redis.}
 
+  - name: a site that keeps failing is reported once for all services, and one that was soon mended is not
+    interval: 30s
+    input_series:
+      - {series: 'tagstream_site_errors_total{service="decider", site="cooking"}', values: 1+15x30}
+      - {series: 'tagstream_site_errors_total{service="gateway", site="cooking"}', values: 1+150x30}
+      - {series: 'tagstream_site_errors_total{service="decider", site="physics"}', values: 1 16x29}
+    alert_rule_test:
+      - {alertname: TagstreamSiteInTrouble, eval_time: 2m}
+      - alertname: TagstreamSiteInTrouble
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: critical, site: cooking}
+            exp_annotations: {summary: 'The state or settings of site cooking cannot be used, so its posts wait.'}
+
   - name: lag that grows is reported over all instances, and lag that drains or stays small is not
     interval: 1m
     input_series:

@@ -1,4 +1,4 @@
-# Each alert has a section of its name in docs/runbook.md, and cases in alerts.test.yml.
+# Each alert has a section of its name in docs/guides/runbook.md, and cases in alerts.test.yml.
 groups:
   - name: tagstream-flow
     rules:
@@ -41,6 +41,13 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: The {{ $labels.service }} keeps failing on Kafka or Redis.
+
+      - alert: TagstreamSiteInTrouble
+        expr: sum by (site) (rate(tagstream_site_errors_total[2m])) > 0
+        for: 3m
+        labels: {severity: critical}
+        annotations:
+          summary: The state or settings of site {{ $labels.site }} cannot be used, so its posts wait.
 
       - alert: TagstreamLagGrowing
         expr: |

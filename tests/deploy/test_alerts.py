@@ -1,7 +1,7 @@
 import re
 
 from deploy.local import programs
-from tagstream_services.kafka.services import SERVICES
+from tagstream_services.pipeline import PIPELINE
 from tests.deploy.files import PROMETHEUS, ROOT, load, rules
 
 ALERTS = {rule["alert"]: rule for rule in rules() if "alert" in rule}
@@ -19,8 +19,10 @@ def test_each_alert_has_a_case_that_fires_and_one_that_stays_quiet():
 
 
 def test_each_alert_has_a_section_in_the_runbook():
-    assert re.findall(r"^## (Tagstream\w+)$", (ROOT / "docs/runbook.md").read_text(), re.MULTILINE) == list(ALERTS)
+    runbook = (ROOT / "docs/guides/runbook.md").read_text()
+    assert re.findall(r"^## (Tagstream\w+)$", runbook, re.MULTILINE) == list(ALERTS)
 
 
 def test_each_service_is_missed_when_it_is_down():
-    assert re.findall(r'service="(\w+)"', ALERTS["TagstreamServiceDown"]["expr"]) == ["gateway", *SERVICES]
+    processes = dict.fromkeys(service.process for service in PIPELINE.services)
+    assert re.findall(r'service="(\w+)"', ALERTS["TagstreamServiceDown"]["expr"]) == ["gateway", *processes]
