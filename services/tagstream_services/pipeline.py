@@ -11,24 +11,17 @@ from tagstream_services.answerer.step import AnswerStep
 from tagstream_services.decider.step import Decider
 from tagstream_services.learner.step import Learner, Relearner
 from tagstream_services.publisher.step import AnswerPublisher, Publisher
-from tagstream_services.runtime.batches import (
-    AnswerBatch,
-    CandidateBatch,
-    PostBatch,
-    QuestionBatch,
-    ResultBatch,
-    TokenBatch,
-)
+from tagstream_services.runtime import batches
 from tagstream_services.runtime.steps import Pipeline, Service, Topic
 from tagstream_services.scorer.step import Scorer
 from tagstream_services.tokenizer.step import Tokenizer
 
-POSTS = Topic("posts", PostBatch)
-TOKENS = Topic("tokens", TokenBatch)
-CANDIDATES = Topic("candidates", CandidateBatch)
-SUGGESTIONS = Topic("suggestions", ResultBatch)
-QUESTIONS = Topic("questions", QuestionBatch)
-ANSWERS = Topic("answers", AnswerBatch)
+POSTS = Topic("posts", batches.PostBatch)
+TOKENS = Topic("tokens", batches.TokenBatch)
+CANDIDATES = Topic("candidates", batches.CandidateBatch)
+SUGGESTIONS = Topic("suggestions", batches.ResultBatch)
+QUESTIONS = Topic("questions", batches.QuestionBatch)
+ANSWERS = Topic("answers", batches.AnswerBatch)
 
 TOKENIZER = Service("tokenizer", Tokenizer, reads=POSTS, writes=TOKENS)
 SCORER = Service("scorer", Scorer, reads=TOKENS, writes=CANDIDATES)

@@ -71,10 +71,9 @@ def check_version(version: Any) -> None:
 def check_suggest_request(texts: list[Any], chosen: Any, limit: Any, explain: Any) -> None:
     """`chosen` is the list of tags that the author has already chosen."""
     for number, text in enumerate(texts, 1):
-        try:
-            check_text(text)
-        except InvalidPost as error:
-            raise InvalidPost(f"item {number}: {error}" if len(texts) > 1 else str(error), error.field) from None
+        if len(texts) > 1 and not isinstance(text, str):  # such as the NaN that stands for a table's empty cell
+            raise InvalidPost(f"texts must be a list of strings, and item {number} is a {type(text).__name__}", "texts")
+        check_text(text)
     if isinstance(limit, bool) or not isinstance(limit, Integral) or not 1 <= int(limit) <= MAX_LIMIT:
         raise InvalidPost(f"the limit must be from 1 to {MAX_LIMIT}", "limit")
     check_tags(chosen)

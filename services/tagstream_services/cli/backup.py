@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import NamedTemporaryFile, TemporaryFile
 from typing import IO
@@ -11,6 +11,7 @@ from typing import IO
 import click
 
 from tagstream.errors import InvalidInput
+from tagstream.stores.base import Store
 from tagstream_services.cli import options
 from tagstream_services.runtime.deployment import Deployment
 from tagstream_services.sites.models import check_exists, serving_model
@@ -18,17 +19,15 @@ from tagstream_services.sites.models import check_exists, serving_model
 
 @click.command()
 @click.argument("file")
-@options.site
-@options.deployment
-def export(file: str, site: str, deployment: Deployment) -> None:
+@options.site_and_store()
+def export(file: str, site: str, store: Store) -> None:
     """Back a site up to FILE (- for standard output), also while it runs. Keys and other secrets stay behind."""
     from tagstream_services.operations.backup import export_site
 
-    with closing(deployment.open_store(create=False)) as store:
-        check_exists(store, site)
-        with _writing(file) as out:
-            export_site(store, site, out)
-        click.echo(f"Exported site {site}, with {store.size(serving_model(store, site)).posts:,} posts.", err=True)
+    check_exists(store, site)
+    with _writing(file) as out:
+        export_site(store, site, out)
+    click.echo(f"Exported site {site}, with {store.size(serving_model(store, site)).posts:,} posts.", err=True)
 
 
 @click.command("import")

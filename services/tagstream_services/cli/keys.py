@@ -1,11 +1,9 @@
 """`tagstream keys`: who may call the HTTP API."""
 
-from contextlib import closing
-
 import click
 
+from tagstream.stores.base import Store
 from tagstream_services.cli import options
-from tagstream_services.runtime.deployment import Deployment
 from tagstream_services.sites.keys import create_key, read_keys, revoke_key
 
 
@@ -17,22 +15,18 @@ def keys() -> None:
 @keys.command()
 @click.option("--publishable", is_flag=True, help="A key for web pages, which can only call suggest.")
 @click.option("--origin", "origins", multiple=True, help="Where those pages are, as https://HOST. May be repeated.")
-@options.site
-@options.deployment
-def create(publishable: bool, origins: tuple[str, ...], site: str, deployment: Deployment) -> None:
+@options.site_and_store(create=True)
+def create(publishable: bool, origins: tuple[str, ...], site: str, store: Store) -> None:
     """Print a new key: a secret one, for the site's own server, unless --publishable is given."""
-    with closing(deployment.open_store()) as store:
-        click.echo(create_key(store, site, "publishable" if publishable else "secret", origins))
+    click.echo(create_key(store, site, "publishable" if publishable else "secret", origins))
     click.echo(f"This key for site {site} is shown only once.", err=True)
 
 
 @keys.command("list")
-@options.site
-@options.deployment
-def list_keys(site: str, deployment: Deployment) -> None:
+@options.site_and_store()
+def list_keys(site: str, store: Store) -> None:
     """Show each key's id, kind, date and origins."""
-    with closing(deployment.open_store(create=False)) as store:
-        found = read_keys(store, site) or {}
+    found = read_keys(store, site) or {}
     for key in found.values():
         click.echo(f"{key.id}  {key.kind:11}  {key.created_at}  {' '.join(key.origins)}".rstrip())
     if not found:
@@ -41,10 +35,8 @@ def list_keys(site: str, deployment: Deployment) -> None:
 
 @keys.command()
 @click.argument("key")
-@options.site
-@options.deployment
-def revoke(key: str, site: str, deployment: Deployment) -> None:
+@options.site_and_store()
+def revoke(key: str, site: str, store: Store) -> None:
     """Revoke KEY, given whole or by its id. Running gateways refuse it within a second."""
-    with closing(deployment.open_store(create=False)) as store:
-        revoke_key(store, site, key)
+    revoke_key(store, site, key)
     click.echo("The key is revoked.", err=True)

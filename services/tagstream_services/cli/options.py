@@ -1,6 +1,7 @@
 """What several commands share: their options, and printing users' text."""
 
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import MISSING, fields
 from datetime import UTC
 from functools import wraps
@@ -13,6 +14,7 @@ from tagstream.errors import InvalidInput, InvalidSetting
 from tagstream.events import DEFAULT_SITE, check_site
 from tagstream.messages_pb2 import TextSettings
 from tagstream.readers import DateParser, ReadOptions
+from tagstream.stores.base import Store
 from tagstream.text.settings import CHOICES, DEFAULT_TEXT_SETTINGS
 from tagstream_services.gateway.settings import GatewaySettings
 from tagstream_services.runtime.deployment import DEFAULT_STATE, Deployment
@@ -29,7 +31,7 @@ def setting(flag: str, *names: str, **options: Any) -> Decorator:
     )
 
 
-def _bundle(name: str, build: Callable[..., Any], options: dict[str, Decorator]) -> Decorator:
+def bundle(name: str, build: Callable[..., Any], options: dict[str, Decorator]) -> Decorator:
     """Give a command the one argument `name`, built from several options."""
 
     def decorate(command: Command) -> Command:
@@ -45,7 +47,7 @@ def _bundle(name: str, build: Callable[..., Any], options: dict[str, Decorator])
     return decorate
 
 
-def _from_fields(settings: type, **flags: str) -> dict[str, Decorator]:
+def from_fields(settings: type, **flags: str) -> dict[str, Decorator]:
     """An option for each field of a dataclass, named after it unless `flags` says otherwise."""
     return {
         field.name: setting(
@@ -97,23 +99,18 @@ def parse_time(flag: str, text: str | None, date_order: str | None = None) -> in
 site = setting(
     "--site", default=DEFAULT_SITE, show_default=True, callback=lambda _, __, name: check_site(name), help="The site."
 )
-deployment = _bundle(
-    "deployment",
-    _deployment,
-    {
-        "state": setting(
-            "--state",
-            type=click.Path(path_type=Path),
-            help=f"The embedded runtime's folder. [default: {DEFAULT_STATE}]",
-        ),
-        "redis": setting("--redis", metavar="URL", help="Redis, as redis://HOST:PORT/0. Goes with --kafka."),
-        "redis_password": setting("--redis-password", help="Password for Redis."),
-    }
-    | _from_fields(KafkaSettings, servers="--kafka"),
-)
-gateway = _bundle("gateway", GatewaySettings, _from_fields(GatewaySettings))
-reading = _bundle("reading", ReadOptions, _from_fields(ReadOptions))
-text_settings = _bundle(
+_DEPLOYMENT = {
+    "state": setting(
+        "--state", type=click.Path(path_type=Path), help=f"The embedded runtime's folder. [default: {DEFAULT_STATE}]"
+    ),
+    "redis": setting("--redis", metavar="URL", help="Redis, as redis://HOST:PORT/0. Goes with --kafka."),
+    "redis_password": setting("--redis-password", help="Password for Redis."),
+} | from_fields(KafkaSettings, servers="--kafka")
+deployment = bundle("deployment", _deployment, _DEPLOYMENT)
+gateway = bundle("gateway", GatewaySettings, from_fields(GatewaySettings))
+reading = bundle("reading", ReadOptions, from_fields(ReadOptions))
+as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+text_settings = bundle(
     "text_settings",
     TextSettings,
     {
@@ -125,3 +122,12 @@ text_settings = _bundle(
         for name, (purpose, choices) in CHOICES.items()
     },
 )
+
+
+def site_and_store(*, create: bool = False) -> Decorator:
+    """Give a command its `site`, and the deployment's `store`, which stays open until the command ends."""
+
+    def open_store(**given: Any) -> Store:
+        return click.get_current_context().with_resource(closing(_deployment(**given).open_store(create=create)))
+
+    return lambda command: site(bundle("store", open_store, _DEPLOYMENT)(command))

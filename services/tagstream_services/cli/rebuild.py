@@ -2,16 +2,15 @@
 
 import time
 from contextlib import closing
-from pathlib import Path
 
 import click
 import orjson
 
 from tagstream.errors import InvalidInput
 from tagstream.messages_pb2 import TextSettings
-from tagstream.readers import ReadOptions
+from tagstream.stores.base import Store
 from tagstream_services.cli import options, sources
-from tagstream_services.cli.sources import EventSource, FileSource, TopicSource, notify
+from tagstream_services.cli.sources import EventSource, FileOptions, FileSource, TopicSource, notify
 from tagstream_services.runtime.deployment import Deployment
 from tagstream_services.sites.models import check_exists, serving_model
 
@@ -25,18 +24,10 @@ def rebuild() -> None:
 @click.argument("file", required=False)
 @options.site
 @options.text_settings
-@sources.strict
-@sources.rejects
-@options.reading
+@sources.file_options
 @options.deployment
 def start(
-    file: str | None,
-    site: str,
-    text_settings: TextSettings,
-    strict: bool,
-    rejects: Path,
-    reading: ReadOptions,
-    deployment: Deployment,
+    file: str | None, site: str, text_settings: TextSettings, file_options: FileOptions, deployment: Deployment
 ) -> None:
     """Make a standby model, which learns live events from now on, and the past from FILE or else from Kafka.
 
@@ -50,7 +41,7 @@ def start(
         check_exists(store := runtime.store, site)
         source: EventSource
         if file is not None:
-            source = FileSource(file, site, reading, rejects, strict)
+            source = FileSource(file, site, file_options)
             standby = steps.start(store, site, text_settings)
         else:
             from tagstream_services.runtime.kafka.history import History
@@ -79,19 +70,10 @@ def start(
     "--seconds", type=click.IntRange(1, 86400), default=60, show_default=True, help="How long to gather live posts."
 )
 @click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
-@sources.strict
-@sources.rejects
-@options.reading
+@sources.file_options
 @options.deployment
 def compare(
-    file: str | None,
-    site: str,
-    seconds: int,
-    as_json: bool,
-    strict: bool,
-    rejects: Path,
-    reading: ReadOptions,
-    deployment: Deployment,
+    file: str | None, site: str, seconds: int, as_json: bool, file_options: FileOptions, deployment: Deployment
 ) -> None:
     """Test both models on tagged posts that neither has learned: those of FILE, or else the next ones on Kafka."""
     from tagstream_services.operations.rebuild import Comparison
@@ -101,7 +83,7 @@ def compare(
         comparison = Comparison(store, site)
     source: EventSource
     if file is not None:
-        source = FileSource(file, site, reading, rejects, strict)
+        source = FileSource(file, site, file_options)
     else:
         from tagstream_services.runtime.kafka.history import History
 
@@ -127,17 +109,15 @@ def compare(
 
 
 @rebuild.command()
-@options.site
 @click.option("--force", is_flag=True, help="Even if the two models do not hold the same posts.")
-@options.deployment
-def switch(site: str, force: bool, deployment: Deployment) -> None:
+@options.site_and_store()
+def switch(site: str, force: bool, store: Store) -> None:
     """Let the standby model serve. Both go on learning, and the same command switches back."""
     from tagstream_services.operations import rebuild as steps
     from tagstream_services.operations.status import describe_model
 
-    with closing(deployment.open_store(create=False)) as store:
-        steps.switch(store, site, force=force)
-        click.echo(f"Site {site} is now served by the model with {describe_model(store, serving_model(store, site))}.")
+    steps.switch(store, site, force=force)
+    click.echo(f"Site {site} is now served by the model with {describe_model(store, serving_model(store, site))}.")
 
 
 @rebuild.command()

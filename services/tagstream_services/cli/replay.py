@@ -16,9 +16,8 @@ from tagstream.evaluation.full_scorecard import FullScorecard
 from tagstream.evaluation.scorecard import Scorecard
 from tagstream.events import check_site
 from tagstream.messages_pb2 import Result, TextSettings
-from tagstream.readers import ReadOptions
 from tagstream_services.cli import options, sources
-from tagstream_services.cli.sources import EventSource, FileSource, TopicSource, notify
+from tagstream_services.cli.sources import EventSource, FileOptions, FileSource, TopicSource, notify
 from tagstream_services.runtime.deployment import Deployment
 from tagstream_services.runtime.kafka.settings import KafkaSettings
 from tagstream_services.sites.models import serving_model
@@ -46,11 +45,9 @@ def _check_speed(_: click.Context, __: click.Parameter, speed: float | None) -> 
 )
 @options.setting("--from-kafka", metavar="HOST:PORT", help="Read Kafka's posts topic in place of a FILE.")
 @options.setting("--from-site", help="Whose posts to read there. [default: the same as --site]")
-@sources.strict
-@sources.rejects
 @click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
 @options.setting("--report", type=Path, metavar="FILE", help="Write the figures as a web page.")
-@options.reading
+@sources.file_options
 @options.deployment
 def replay(
     file: str | None,
@@ -61,11 +58,9 @@ def replay(
     speed: float | None,
     from_kafka: str | None,
     from_site: str | None,
-    strict: bool,
-    rejects: Path,
     as_json: bool,
     report: Path | None,
-    reading: ReadOptions,
+    file_options: FileOptions,
     deployment: Deployment,
 ) -> None:
     """Stream FILE (- for standard input): each post is scored, then learned. Prints how good the suggestions were.
@@ -80,7 +75,8 @@ def replay(
 
         check_writable(report, replayed=Path(file or "-"))
     scorecard, started = FullScorecard() if as_json or report else Scorecard(), time.monotonic()
-    first, end = (options.parse_time(*given, reading.date_order) for given in (("--since", since), ("--until", until)))
+    date_order = file_options.reading.date_order
+    first, end = options.parse_time("--since", since, date_order), options.parse_time("--until", until, date_order)
     if first is not None and end is not None and first >= end:
         raise InvalidSetting("--since must be earlier than --until")
     window = TimeWindow(first, end)
@@ -88,7 +84,7 @@ def replay(
     if from_kafka and file is None:
         source = _topic_source(from_kafka, from_site or site, site, window, deployment)
     elif file is not None and not (from_kafka or from_site):
-        source = FileSource(file, site, reading, rejects, strict)
+        source = FileSource(file, site, file_options)
     else:
         raise click.UsageError("give either FILE, or --from-kafka HOST:PORT with any --from-site")
     with source, deployment.open(PIPELINE) as runtime:

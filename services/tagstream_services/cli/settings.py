@@ -1,7 +1,7 @@
 """`tagstream configure` and `tagstream tags`: a site's settings, blocked tags and aliases."""
 
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable
+from contextlib import closing
 
 import click
 import orjson
@@ -41,49 +41,44 @@ def tags() -> None:
 
 @tags.command()
 @click.argument("tag")
-@options.site
-@options.deployment
-def block(tag: str, site: str, deployment: Deployment) -> None:
+@options.site_and_store()
+def block(tag: str, site: str, store: Store) -> None:
     """Never suggest TAG."""
-    _change(deployment, site, lambda policy: policy.block(tag), f"{tag!r} is blocked")
+    _change(store, site, lambda policy: policy.block(tag), f"{tag!r} is blocked")
 
 
 @tags.command()
 @click.argument("tag")
-@options.site
-@options.deployment
-def unblock(tag: str, site: str, deployment: Deployment) -> None:
+@options.site_and_store()
+def unblock(tag: str, site: str, store: Store) -> None:
     """Suggest TAG again."""
-    _change(deployment, site, lambda policy: policy.unblock(tag), f"{tag!r} is not blocked")
+    _change(store, site, lambda policy: policy.unblock(tag), f"{tag!r} is not blocked")
 
 
 @tags.command()
 @click.argument("tag")
 @click.argument("target")
-@options.site
-@options.deployment
-def alias(tag: str, target: str, site: str, deployment: Deployment) -> None:
+@options.site_and_store()
+def alias(tag: str, target: str, site: str, store: Store) -> None:
     """Suggest TARGET wherever TAG would be suggested."""
-    _change(deployment, site, lambda policy: policy.alias(tag, target), f"{tag!r} is an alias of {target!r}")
+    _change(store, site, lambda policy: policy.alias(tag, target), f"{tag!r} is an alias of {target!r}")
 
 
 @tags.command()
 @click.argument("tag")
-@options.site
-@options.deployment
-def unalias(tag: str, site: str, deployment: Deployment) -> None:
+@options.site_and_store()
+def unalias(tag: str, site: str, store: Store) -> None:
     """Let TAG stand for itself again."""
-    _change(deployment, site, lambda policy: policy.unalias(tag), f"{tag!r} is not an alias")
+    _change(store, site, lambda policy: policy.unalias(tag), f"{tag!r} is not an alias")
 
 
 @tags.command()
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
-@options.site
-@options.deployment
-def rules(as_json: bool, site: str, deployment: Deployment) -> None:
+@options.as_json
+@options.site_and_store()
+def rules(as_json: bool, site: str, store: Store) -> None:
     """Show the blocked tags and the aliases."""
-    with _store_of(deployment, site) as store:
-        moderation = site_policy(store, site).rules_to_json()
+    check_exists(store, site)
+    moderation = site_policy(store, site).rules_to_json()
     if as_json:
         click.echo(orjson.dumps(moderation))
         return
@@ -93,14 +88,6 @@ def rules(as_json: bool, site: str, deployment: Deployment) -> None:
         click.echo(printable(f"alias    {tag} -> {target}"))
 
 
-@contextmanager
-def _store_of(deployment: Deployment, site: str) -> Iterator[Store]:
-    with closing(deployment.open_store(create=False)) as store:
-        check_exists(store, site)
-        yield store
-
-
-def _change(deployment: Deployment, site: str, change: Callable[[Policy], Policy], outcome: str) -> None:
-    with _store_of(deployment, site) as store:
-        changed = change_policy(store, site, change)
-    click.echo(f"Now {outcome}." if changed else f"Nothing changed: {outcome}.", err=True)
+def _change(store: Store, site: str, change: Callable[[Policy], Policy], outcome: str) -> None:
+    check_exists(store, site)
+    click.echo(f"Now {outcome}." if change_policy(store, site, change) else f"Nothing changed: {outcome}.", err=True)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 from tqdm import tqdm
@@ -20,14 +20,23 @@ if TYPE_CHECKING:
     from tagstream_services.runtime.kafka.history import History
 
 _BAD_ROWS_SHOWN = 10
+_REJECTS = "Where bad rows are kept. A name that is taken gets a number."
 
-strict = options.setting("--strict", is_flag=True, help="Stop at the first bad row.")
-rejects = options.setting(
-    "--rejects",
-    type=Path,
-    default="rejects.jsonl",
-    show_default=True,
-    help="Where bad rows are kept. A name that is taken gets a number.",
+
+class FileOptions(NamedTuple):
+    reading: ReadOptions
+    strict: bool
+    rejects: Path
+
+
+file_options = options.bundle(
+    "file_options",
+    lambda strict, rejects, **reading: FileOptions(ReadOptions(**reading), strict, rejects),
+    {
+        "strict": options.setting("--strict", is_flag=True, help="Stop at the first bad row."),
+        "rejects": options.setting("--rejects", type=Path, default="rejects.jsonl", show_default=True, help=_REJECTS),
+    }
+    | options.from_fields(ReadOptions),
 )
 
 
@@ -72,11 +81,12 @@ class EventSource(ExitStack):
 
 
 class FileSource(EventSource):
-    def __init__(self, file: str, site: str, reading: ReadOptions, rejects: Path, strict: bool) -> None:
+    def __init__(self, file: str, site: str, file_options: FileOptions) -> None:
         super().__init__()
+        reading, self._strict, rejects = file_options
         self.name = "standard input" if file == "-" else click.format_filename(file, shorten=True)
         self.rejected = self._rejected = self.enter_context(RejectsFile(rejects, file))
-        self._posts, self._strict = self.enter_context(PostFile(file, site, reading)), strict
+        self._posts = self.enter_context(PostFile(file, site, reading))
         if self._posts.size is not None:
             self.identity, stat = str(Path(file).resolve()), Path(file).stat()
             self.conditions = stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, asdict(reading)

@@ -9,6 +9,7 @@ import click
 import orjson
 
 from tagstream.errors import DamagedState, InvalidSetting, ServerRefused, Unavailable
+from tagstream.stores.base import Store
 from tagstream_services.cli import options
 from tagstream_services.runtime.deployment import Deployment
 from tagstream_services.sites.models import check_exists
@@ -30,7 +31,7 @@ class _Findings:
 
 
 @click.command()
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@options.as_json
 @options.site
 @options.deployment
 def status(as_json: bool, site: str, deployment: Deployment) -> None:
@@ -56,18 +57,17 @@ def status(as_json: bool, site: str, deployment: Deployment) -> None:
 
 
 @click.command()
-@options.site
-@options.deployment
-def repair(site: str, deployment: Deployment) -> None:
-    """Discard the decider's weights if they are damaged or another release's. It then trains from the shipped ones."""
-    from tagstream_services.operations.status import discard_unusable_weights, site_damage
+@options.site_and_store()
+def repair(site: str, store: Store) -> None:
+    """Discard a site's weights, tag rules, keys or webhook if they are damaged, so that its posts flow again."""
+    from tagstream_services.operations.status import discard_damaged, site_damage
 
-    with closing(deployment.open_store(create=False)) as store:
-        check_exists(store, site)
-        discarded = discard_unusable_weights(store, site)
-        click.echo(f"The weights of site {site} are {'discarded' if discarded else 'sound'}.", err=True)
-        if damage := site_damage(store, site):
-            raise DamagedState(f"{damage}: restore the site from a backup")
+    check_exists(store, site)
+    for name in discard_damaged(store, site):
+        click.echo(f"The {name} of site {site} are discarded.", err=True)
+    if damage := site_damage(store, site):
+        raise DamagedState(f"{damage}: restore the site from a backup")
+    click.echo(f"Site {site} is sound.", err=True)
 
 
 def _ask_store(deployment: Deployment, site: str, found: _Findings) -> None:

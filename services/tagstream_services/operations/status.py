@@ -1,16 +1,24 @@
 """A site's state in a few figures, what is wrong with it, and repairing that."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from tagstream.errors import DamagedState
 from tagstream.ledger import ModelId
-from tagstream.stores.base import Store, attributed_to
+from tagstream.stores.base import DOCUMENTS, Store
 from tagstream.text.settings import CHOICES, DEFAULT_TEXT_SETTINGS
-from tagstream_services.sites.keys import read_keys
+from tagstream_services.sites.keys import KEYS, read_keys
 from tagstream_services.sites.models import site_models
-from tagstream_services.sites.settings import site_policy, text_settings
-from tagstream_services.sites.webhooks import site_webhook
+from tagstream_services.sites.settings import POLICY, site_policy, text_settings
+from tagstream_services.sites.webhooks import SETTING, WEBHOOK, site_webhook
 from tagstream_services.sites.weights import StoredWeights, read_weights, write_weights
+
+# How each is read, where it is stored, and what takes its place. An empty list of keys keeps the site closed.
+_REPLACEABLE = {
+    "miss cost and tag rules": (site_policy, DOCUMENTS, POLICY, None),
+    "keys": (read_keys, DOCUMENTS, KEYS, b"{}"),
+    "webhook address and secret": (site_webhook, WEBHOOK, SETTING, None),
+}
 
 
 def site_status(store: Store, site: str) -> dict[str, Any]:
@@ -29,24 +37,27 @@ def site_status(store: Store, site: str) -> dict[str, Any]:
 def site_damage(store: Store, site: str) -> str | None:
     """Why the site's settings, keys, webhook or weights cannot be used, if so. Cheap: it does not read the ledger."""
     try:
-        with attributed_to(site):
-            model = site_models(store, site).serving
-            for read in site_policy, read_keys, site_webhook:
-                read(store, site)
-            text_settings(store, model)
-            read_weights(store, model).classifier(site)
+        for read, *_ in _REPLACEABLE.values():
+            read(store, site)
+        text_settings(store, model := site_models(store, site).serving)
+        read_weights(store, model).classifier(site)
     except DamagedState as error:
         return str(error)
     return None
 
 
-def discard_unusable_weights(store: Store, site: str) -> bool:
-    """A model without weights starts from the shipped ones. Says whether any were discarded."""
-    stored = {model: read_weights(store, model) for model in site_models(store, site) if model}
-    unusable = {model: weights for model, weights in stored.items() if not weights.is_usable()}
-    for model, weights in unusable.items():
-        write_weights(store, model, StoredWeights(), expected=weights)
-    return bool(unusable)
+def discard_damaged(store: Store, site: str) -> Iterator[str]:
+    """Discard, and name, what cannot be used and can be made again. Without weights, a model takes the shipped ones."""
+    for name, (read, table, key, blank) in _REPLACEABLE.items():
+        try:
+            read(store, site)
+        except DamagedState:
+            store.write(records={(site, table): {key: blank}})
+            yield name
+    for model in filter(None, site_models(store, site)):
+        if not (weights := read_weights(store, model)).is_usable():
+            write_weights(store, model, StoredWeights(), expected=weights)
+            yield "weights"
 
 
 def describe_model(store: Store, model: ModelId) -> str:

@@ -4,7 +4,9 @@ import base64
 import secrets
 from urllib.parse import urlsplit
 
-from tagstream.errors import InvalidSetting, Unavailable
+from google.protobuf.message import DecodeError
+
+from tagstream.errors import DamagedState, InvalidSetting, Unavailable
 from tagstream.messages_pb2 import Webhook
 from tagstream.stores.base import Store, Transaction
 
@@ -20,7 +22,10 @@ def site_webhook(store: Store, site: str) -> Webhook | None:
 
 def read_webhook(transaction: Transaction, site: str) -> Webhook | None:
     stored = transaction.get(site, WEBHOOK, SETTING)
-    return None if stored is None else Webhook.FromString(stored)
+    try:
+        return None if stored is None else Webhook.FromString(stored)
+    except DecodeError:
+        raise DamagedState(f"the stored webhook of site {site} is damaged") from None
 
 
 def set_webhook(store: Store, site: str, url: str, secret: str | None = None, *, replays: bool = False) -> Webhook:

@@ -13,19 +13,8 @@ from tagstream.errors import Unavailable
 from tagstream.fingerprint import Fingerprint, change_in_sums, columns_of, rows_of
 from tagstream.ledger import ModelId, Owner, resolve_entries
 from tagstream.messages_pb2 import Entry
-from tagstream.stores.base import (
-    DOCUMENTS,
-    NO_SITE,
-    Changes,
-    Cursor,
-    Entries,
-    Records,
-    Size,
-    Store,
-    attributed_to,
-    check_keys,
-    parse_entries,
-)
+from tagstream.stores import base
+from tagstream.stores.base import DOCUMENTS, NO_SITE, Changes, Cursor, Entries, Records, Size, Store
 from tagstream.stores.redis_connection import EPOCH, PREFIX, SITES, RedisConnection, SiteKeys
 
 SYNC_SECONDS = 2  # the most that a crash can undo, with `appendfsync everysec`
@@ -53,7 +42,7 @@ class RedisStore(Store):
     def write(
         self, *, entries: Entries | None = None, records: Records | None = None, expected: Records | None = None
     ) -> bool:
-        check_keys(records or {})
+        base.check_keys(records or {})
         retrying = Retrying(
             retry=retry_if_exception_type(_LedgerChanged),
             stop=stop_after_delay(_RETRY_SECONDS),
@@ -122,10 +111,10 @@ class RedisStore(Store):
         ]
         for model, offered in entries.items():
             posts, ledger = list({entry.id for entry in offered}), SiteKeys.of(model).ledger
-            with attributed_to(model.site):
+            with base.attributed_to(model.site):
                 found = self._redis.call("HMGET", ledger, *posts) if posts else []
                 known = {post: content for post, content in zip(posts, found, strict=True) if content is not None}
-                stored = dict(zip(known, parse_entries(known.values(), model, self._redis.address), strict=True))
+                stored = dict(zip(known, base.parse_entries(known.values(), model, self._redis.address), strict=True))
             checks.append({"hash": ledger, "keys": posts})
             checked += found
             if new := resolve_entries(stored, offered):
@@ -154,7 +143,7 @@ class RedisStore(Store):
         stored, lineage, reached, from_scratch, remaining, rows = self._redis.run(
             "changes", [model], cursor.lineage, cursor.sequence, limit, *tags
         )
-        entries = list(parse_entries(stored, model, self._redis.address))
+        entries = list(base.parse_entries(stored, model, self._redis.address))
         centroids: list[_Centroid] = [
             (tag, zip(map(bytes.decode, row[::2]), map(int, row[1::2]), strict=True))
             for tag, row in zip(tags, rows, strict=False)

@@ -10,19 +10,8 @@ from sqlite3 import Connection
 from tagstream.fingerprint import ALL, fingerprint_of_ledger, rows_of
 from tagstream.ledger import ModelId, Owner, is_learned, resolve_entries
 from tagstream.messages_pb2 import Entry
-from tagstream.stores.base import (
-    DOCUMENTS,
-    NO_SITE,
-    Changes,
-    Cursor,
-    Entries,
-    Records,
-    Size,
-    Store,
-    attributed_to,
-    check_keys,
-    parse_entries,
-)
+from tagstream.stores import base
+from tagstream.stores.base import DOCUMENTS, NO_SITE, Changes, Cursor, Entries, Records, Size, Store
 from tagstream.stores.sqlite_file import SqliteFile
 
 # A column `site` holds the name of a site or of one of its models.
@@ -62,7 +51,7 @@ class SqliteStore(Store):
     def write(
         self, *, entries: Entries | None = None, records: Records | None = None, expected: Records | None = None
     ) -> bool:
-        check_keys(records or {})
+        base.check_keys(records or {})
         with self._file.writing() as db:
             for (owner, table), wanted in (expected or {}).items():
                 if _get(db, str(owner), table, list(wanted)) != list(wanted.values()):
@@ -82,7 +71,7 @@ class SqliteStore(Store):
                 "SELECT sequence, entry FROM ledger WHERE site = ? AND sequence > ? ORDER BY sequence LIMIT ?",
                 (str(model), after, limit),
             ).fetchall()
-        entries = list(parse_entries([entry for _, entry in rows], model, self._file.address))
+        entries = list(base.parse_entries([entry for _, entry in rows], model, self._file.address))
         reached = rows[-1][0] if rows else after
         return Changes(entries, Cursor(head.lineage, reached), from_scratch, head.sequence - reached)
 
@@ -98,7 +87,7 @@ class SqliteStore(Store):
     def fingerprint(self, model: ModelId) -> str:
         with self._file.reading() as db:
             rows = db.execute("SELECT entry FROM ledger WHERE site = ?", (str(model),))
-            return fingerprint_of_ledger(parse_entries((entry for (entry,) in rows), model, self._file.address))
+            return fingerprint_of_ledger(base.parse_entries((entry for (entry,) in rows), model, self._file.address))
 
     def drop(self, model: ModelId) -> None:
         with self._file.writing() as db:
@@ -131,8 +120,8 @@ class SqliteStore(Store):
         # Left to choose, SQLite reads the whole ledger for a long list of posts.
         query = "SELECT post, entry FROM ledger INDEXED BY ledger_by_post WHERE site = ? AND post"
         found = _look_up(db, query, [str(model)], [entry.id for entry in offered])
-        with attributed_to(model.site):
-            stored = dict(zip(found, parse_entries(found.values(), model, self._file.address), strict=True))
+        with base.attributed_to(model.site):
+            stored = dict(zip(found, base.parse_entries(found.values(), model, self._file.address), strict=True))
         if written := resolve_entries(stored, offered):
             replaced = [entry for post, entry in stored.items() if post in written]
             _append(db, str(model), written)
