@@ -1,4 +1,4 @@
-# Tagstream on one host. Copy .env.example to .env, fill it in, and see docs/operations.md.
+# Tagstream on one host. Copy .env.example to .env, fill it in, and see docs/guides/deploy.md.
 name: tagstream
 
 x-container: &container

@@ -18,8 +18,9 @@ import psutil
 from benchmarks.http_load import Load, drive, request
 from deploy.local.process import free_port
 from deploy.local.services import TAGSTREAM
+from tagstream.ledger import ModelId
 from tagstream.stores.sqlite import SqliteStore
-from tagstream_services.keys import create_key
+from tagstream_services.sites.keys import create_key
 
 ROUNDS = 5
 BUSY = 64
@@ -57,9 +58,9 @@ class Bench:
 @click.argument("file", type=click.Path(exists=True, path_type=Path))
 @click.option("--seconds", default=0.6, help="The length of each turn.")
 def main(file: Path, seconds: float) -> None:
-    """Learn the oldest 90% of FILE, which is gzipped JSON Lines, and ask about the rest."""
+    """Learn the oldest 90% of FILE, which is gzipped JSON Lines, and suggest tags for the rest."""
     posts = [orjson.loads(line) for line in gzip.decompress(file.read_bytes()).splitlines()]
-    learned, asked = posts[: len(posts) * 9 // 10], posts[len(posts) * 9 // 10 :]
+    learned, unseen = posts[: len(posts) * 9 // 10], posts[len(posts) * 9 // 10 :]
     with tempfile.TemporaryDirectory() as temporary:
         folder, port = Path(temporary), free_port()
         state = ["--state", str(folder / "state")]
@@ -72,8 +73,8 @@ def main(file: Path, seconds: float) -> None:
         with closing(SqliteStore(folder / "state")) as store:
             headers = {"Authorization": f"Bearer {create_key(store, 'default', 'secret')}"}
 
-            def questions(**options: bool) -> Iterator[bytes]:
-                bodies = (orjson.dumps({"text": post["text"], **options}) for post in asked)
+            def suggest_requests(**options: bool) -> Iterator[bytes]:
+                bodies = (orjson.dumps({"text": post["text"], **options}) for post in unseen)
                 return cycle([request("POST", "/v1/sites/default/suggest", headers, body) for body in bodies])
 
             serve = [str(TAGSTREAM), "serve", "--port", str(port), "--key-rate", "1000000", *state]
@@ -86,26 +87,29 @@ def main(file: Path, seconds: float) -> None:
                     else:
                         raise click.ClickException("the server did not start")
                     bench, empty = Bench(port, server, seconds), cycle([request("GET", "/healthz", {})])
-                    bench.measure({"empty": empty, "suggest": questions(), "with reasons": questions(explain=True)})
-                    pace = _during_replay(bench, questions(), store, [str(folder / "more.jsonl"), *state])
+                    bench.measure(
+                        {"empty": empty, "suggest": suggest_requests(), "with reasons": suggest_requests(explain=True)}
+                    )
+                    pace = _during_replay(bench, suggest_requests(), store, [str(folder / "more.jsonl"), *state])
                 finally:
                     server.terminate()
     click.echo("\n".join(bench.table()))
     click.echo(f"\nThe model had {len(learned):,} posts. The replay added {pace:,.0f} a second.")
 
 
-def _during_replay(bench: Bench, questions: Iterator[bytes], store: SqliteStore, arguments: list[str]) -> float:
+def _during_replay(bench: Bench, suggest_requests: Iterator[bytes], store: SqliteStore, arguments: list[str]) -> float:
     """Returns the posts learned a second."""
-    before = store.size("default").posts
+    model = ModelId("default")
+    before = store.size(model).posts
     with subprocess.Popen([TAGSTREAM, "replay", *arguments]) as replay:
         try:
-            while (first := store.size("default").posts) == before and replay.poll() is None:
+            while (first := store.size(model).posts) == before and replay.poll() is None:
                 time.sleep(0.1)
             started = time.monotonic()
-            bench.measure({"during a replay": questions})
+            bench.measure({"during a replay": suggest_requests})
             if replay.poll() is not None:
                 raise click.ClickException("the replay ended before the measurement did: lower --seconds")
-            return (store.size("default").posts - first) / (time.monotonic() - started)
+            return (store.size(model).posts - first) / (time.monotonic() - started)
         finally:
             replay.terminate()
 

@@ -56,21 +56,21 @@ def compare(data: Path, name: str) -> None:
     test = datasets.split(datasets.read(data, name)).test
     with ExitStack() as stack:
         folders = {system: Path(stack.enter_context(tempfile.TemporaryDirectory())) for system in SYSTEMS}
-        homes = {system: stack.enter_context(ProcessPoolExecutor(1, get_context("spawn"))) for system in SYSTEMS}
+        workers = {system: stack.enter_context(ProcessPoolExecutor(1, get_context("spawn"))) for system in SYSTEMS}
         training = {
-            system: homes[system].submit(train, system, data, name, folders[system]).result() for system in homes
+            system: workers[system].submit(train, system, data, name, folders[system]).result() for system in workers
         }
         turns = defaultdict(list)
         for turn in range(TURNS):
             texts = [post["text"] for post in test[turn * len(test) // TURNS : (turn + 1) * len(test) // TURNS]]
-            for system, home in homes.items():
-                turns[system].append(home.submit(take_turn, texts).result())
+            for system, worker in workers.items():
+                turns[system].append(worker.submit(take_turn, texts).result())
         rows = []
-        for system, home in homes.items():
+        for system, worker in workers.items():
             offered, each, alone = zip(*turns[system], strict=True)
             precision, recall = datasets.accuracy([tags for some in offered for tags in some], test)
             speed = f"{1 / median(each):,.0f}", f"{median(alone) * 1e6:.0f} µs", f"{training[system]:.1f} s"
-            memory = f"{home.submit(peak_bytes).result() / 1e6:.0f} MB"
+            memory = f"{worker.submit(peak_bytes).result() / 1e6:.0f} MB"
             rows.append([system, f"{precision:.3f}", f"{recall:.3f}", *speed, memory])
     print_table([name, "P@1", "R@5", "Posts/s", "One post", "Training", "Peak memory"], rows)
 

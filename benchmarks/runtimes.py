@@ -13,8 +13,10 @@ import orjson
 from deploy.local import KafkaServer, RedisServer, free_port
 from deploy.local.services import TAGSTREAM, Service
 from tagstream.messages_pb2 import Result
-from tagstream_services.kafka import clients, topics
-from tagstream_services.kafka.settings import KafkaSettings
+from tagstream_services.pipeline import PIPELINE, SUGGESTIONS
+from tagstream_services.runtime.kafka import clients
+from tagstream_services.runtime.kafka.cluster import Cluster
+from tagstream_services.runtime.kafka.settings import KafkaSettings
 
 
 def figures(*words: str) -> Any:
@@ -30,10 +32,9 @@ def replay(runtime: str, file: str, *where: str) -> None:
 
 
 def answered_posts(settings: KafkaSettings) -> int:
-    with clients.admin(settings) as admin, clients.reader(settings) as reader:
-        spans = topics.spans(admin, topics.partitions(settings, "suggestions", settings.partitions))
-        batches = topics.read_spans(reader, spans)
-        return len({Result.FromString(record.value).event.id for records in batches for record in records})
+    with clients.reader(settings) as reader:
+        batches = clients.read_spans(reader, Cluster(settings, PIPELINE).spans(SUGGESTIONS.name))
+        return len({Result.FromString(record.value or b"").event.id for records in batches for record in records})
 
 
 def main(file: str) -> None:

@@ -20,14 +20,18 @@ from numpy.typing import NDArray
 from benchmarks.markdown import print_table
 from benchmarks.peers import peak_bytes
 from deploy.local import RedisServer
+from tagstream.ledger import ModelId
 from tagstream.messages_pb2 import Entry, Tags
 from tagstream.stores.redis import RedisStore
 from tagstream.text.analyzer import Analyzer
 from tagstream.text.settings import DEFAULT_TEXT_SETTINGS
 from tagstream.warm_up import compile_kernels
-from tagstream_services.suggester import Suggester
+from tagstream_services.pipeline import PIPELINE
+from tagstream_services.runtime.steps import Context
+from tagstream_services.runtime.suggester import Suggester
 
 POSTS_A_TAG = 24  # 50,000 tags at 1.2 million posts
+SITE = "site"
 BATCH = 1000
 TURNS, BATCHES_A_TURN = 40, 5  # the first half of the turns warm up
 _SYLLABLES = [consonant + vowel for consonant in "bdfgklmnprtvz" for vowel in "aiou"]
@@ -66,10 +70,9 @@ def fill(url: str, size: int) -> int:
     with closing(RedisStore(url)) as store:
         for first, (texts, tags) in zip(range(0, size, BATCH), generate(size, 0), strict=False):
             posts = enumerate(zip(analyzer(texts).terms, tags, strict=True), first)
-            store.learn(
-                {"site": [Entry(id=str(i), terms=terms, tags=Tags(names=names)) for i, (terms, names) in posts]}
-            )
-        return store.size("site").tags
+            entries = [Entry(id=str(i), terms=terms, tags=Tags(names=names)) for i, (terms, names) in posts]
+            store.write(entries={ModelId(SITE): entries})
+        return store.size(ModelId(SITE)).tags
 
 
 _suggester: Suggester  # each site has a process of its own, in which the next two functions run
@@ -78,8 +81,8 @@ _suggester: Suggester  # each site has a process of its own, in which the next t
 def load(url: str) -> float:
     global _suggester
     compile_kernels()
-    _suggester, started = Suggester(RedisStore(url)), time.perf_counter()
-    _suggester.refresh("site")
+    _suggester, started = Suggester(PIPELINE, Context(RedisStore(url))), time.perf_counter()
+    _suggester.refresh(SITE)
     return time.perf_counter() - started
 
 
@@ -87,7 +90,7 @@ def take_turn(batches: list[list[str]]) -> float:
     """The seconds for each suggestion."""
     started = time.perf_counter()
     for texts in batches:
-        _suggester.suggest("site", texts)
+        _suggester.suggest(SITE, texts)
     return (time.perf_counter() - started) / (len(batches) * BATCH)
 
 
@@ -97,16 +100,16 @@ def main(largest: int) -> None:
     with ExitStack() as stack:
         folder, sizes = Path(stack.enter_context(tempfile.TemporaryDirectory())), (largest // 10, largest)
         urls = {size: stack.enter_context(RedisServer(folder / str(size))).url for size in sizes}
-        homes = {size: stack.enter_context(ProcessPoolExecutor(1, get_context("spawn"))) for size in sizes}
+        workers = {size: stack.enter_context(ProcessPoolExecutor(1, get_context("spawn"))) for size in sizes}
         tags = {size: fill(urls[size], size) for size in sizes}
-        loading = {size: homes[size].submit(load, urls[size]).result() for size in sizes}
+        loading = {size: workers[size].submit(load, urls[size]).result() for size in sizes}
         titles, times = {size: generate(size, 1) for size in sizes}, defaultdict(list)
         for _, size in product(range(TURNS), sizes):
             batches = [texts for texts, _ in islice(titles[size], BATCHES_A_TURN)]
-            times[size].append(homes[size].submit(take_turn, batches).result())
+            times[size].append(workers[size].submit(take_turn, batches).result())
         rows = []
         for size in sizes:
-            memory = homes[size].submit(peak_bytes).result(), redis.from_url(urls[size]).info("memory")["used_memory"]
+            memory = workers[size].submit(peak_bytes).result(), redis.from_url(urls[size]).info("memory")["used_memory"]
             speed = f"{median(times[size][TURNS // 2 :]) * 1e6:.1f} µs", f"{loading[size]:.1f} s"
             rows.append([f"{size:,}", f"{tags[size]:,}", *speed, *(f"{used / 1e6:,.0f} MB" for used in memory)])
     print_table(["Posts", "Tags", "A suggestion", "Loading", "Scorer's peak memory", "Redis's memory"], rows)

@@ -19,10 +19,14 @@ from tagstream.messages_pb2 import Event, Result, Suggestion
 from tagstream.stores.base import Store
 from tagstream.stores.redis import RedisStore
 from tagstream.stores.sqlite import SqliteStore
-from tagstream_services.publisher import Courier, outbox
-from tagstream_services.publisher.results import publish
-from tagstream_services.publisher.webhooks import set_webhook
-from tagstream_services.runtime import LARGEST_BATCH, as_replayed
+from tagstream_services.pipeline import PUBLISHER
+from tagstream_services.publisher import outbox
+from tagstream_services.publisher.sender import WebhookSender
+from tagstream_services.runtime.base import as_replayed
+from tagstream_services.runtime.batches import ResultBatch
+from tagstream_services.runtime.step_runner import SiteFaults, StepRunner
+from tagstream_services.runtime.steps import LARGEST_BATCH, Context
+from tagstream_services.sites.webhooks import set_webhook
 
 SUGGESTIONS = [Suggestion(tag=f"some-tag-{rank}", confidence=0.3) for rank in range(5)]
 
@@ -45,25 +49,28 @@ def timed(what: str, count: int) -> Iterator[None]:
     print(f"  {what:42}{wall:7.1f} s {cpu / count * 1e6:7.1f} µs of CPU each", flush=True)
 
 
-def batches(count: int, replay: str = "") -> list[list[Result]]:
+def batches(count: int, replay: str = "") -> list[ResultBatch]:
     events = (Event(site="site", id=f"{replay}{n}", text="Why is my bread flat?", replay=replay) for n in range(count))
     results = [Result(event=event, suggestions=SUGGESTIONS) for event in events]
-    return [results[start : start + LARGEST_BATCH] for start in range(0, count, LARGEST_BATCH)]
+    return [ResultBatch("site", results[start : start + LARGEST_BATCH]) for start in range(0, count, LARGEST_BATCH)]
 
 
 def measure(store: Store, url: str, count: int) -> None:
     set_webhook(store, "site", url)
     live, history = batches(count), batches(count, "old")
+    publisher, faults = StepRunner(PUBLISHER, Context(store)), SiteFaults()
     with timed("history, no live results yet", count):
         for batch in history:
-            publish(store, batch)
-    with timed("keeping and queueing", count):
+            publisher.write([batch], faults)
+    with timed("storing and queueing", count):
         for batch in live:
-            publish(store, batch)
+            publisher.write([batch], faults)
     with timed("history, beside live results", count):
         for batch in history:
-            publish(store, batch)
-    with timed("delivering", count), Courier(store):
+            publisher.write([batch], faults)
+    if faults:
+        raise faults["site"]
+    with timed("delivering", count), WebhookSender(store):
         while store.scan("site", outbox.OUTBOX, limit=1):
             time.sleep(0.1)
     if failed := store.count("site", outbox.FAILED):
@@ -71,7 +78,7 @@ def measure(store: Store, url: str, count: int) -> None:
 
 
 def main(count: int) -> None:
-    events = [result.event for batch in batches(count) for result in batch]
+    events = [result.event for batch in batches(count) for result in batch.results]
     with timed("marking an event as replayed", count):
         for event in events:
             as_replayed(event, "old")

@@ -9,32 +9,37 @@ from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 
 from benchmarks.load import tables, trials
 from benchmarks.load.driver import driving
-from benchmarks.load.pipeline import Pipeline
+from benchmarks.load.pipeline import RunningPipeline
 from benchmarks.load.traffic import edits, new_posts
 from tagstream.messages_pb2 import Event
-from tagstream_services.kafka import topics
-from tagstream_services.kafka.records import key_of
+from tagstream_services.pipeline import PIPELINE
+from tagstream_services.runtime.kafka.clients import record_key
+from tagstream_services.runtime.kafka.cluster import Cluster
 from tests.kafka.pipeline import fresh_settings
 
 POSTS = [{"text": f"title {number}", "tags": [f"tag {number}"]} for number in range(4)]
 
 
 @asynccontextmanager
-async def copying(servers, *, stall=0.0, lose=None):
+async def copying(servers, *, stall_until=1, lose=None):
+    """Nothing is copied before `stall_until` posts have been read. The post at `lose` is never copied."""
     settings = fresh_settings(servers)
-    topics.create_topics(settings, timeout=30)
+    Cluster(settings, PIPELINE).create_topics(timeout=30)
+
+    async def forward(record):
+        if (record.partition, record.offset) != lose:
+            await producer.send(settings.topic("suggestions"), record.value, record.key, record.partition)
 
     async def copy():
+        for record in [await consumer.getone() for _ in range(stall_until)]:
+            await forward(record)
         async for record in consumer:
-            if (record.partition, record.offset) == (0, 0):
-                await asyncio.sleep(stall)
-            if (record.partition, record.offset) != lose:
-                await producer.send(settings.topic("suggestions"), record.value, record.key, record.partition)
+            await forward(record)
 
     async with (
         AIOKafkaConsumer(settings.topic("posts"), bootstrap_servers=servers, auto_offset_reset="earliest") as consumer,
         AIOKafkaProducer(bootstrap_servers=servers) as producer,
-        driving(Pipeline(settings, None, [])) as driver,
+        driving(RunningPipeline(settings, None, [])) as driver,
     ):
         task = asyncio.create_task(copy())
         yield driver
@@ -49,9 +54,10 @@ async def steady(servers, **faults):
 
 
 def test_a_stall_counts_for_every_post_that_falls_due_in_it(kafka, capsys):
-    tally = asyncio.run(steady(kafka, stall=0.5))
+    tally = asyncio.run(steady(kafka, stall_until=40))
     assert tally.posts == len(tally.latencies) == 40
-    assert all(latency >= 0.5 - number / 200 for number, latency in enumerate(tally.latencies) if number % 2 == 0)
+    # No result can come before the last post is due, however quick or slow the machine is.
+    assert all(latency >= (39 - number) / 200 for number, latency in enumerate(tally.latencies))
     tables.print_latencies({("untagged", "copy"): tally})
     assert "| untagged | copy | 200 |" in capsys.readouterr().out
 
@@ -64,5 +70,5 @@ def test_a_lost_post_fails_the_run(kafka):
 def test_each_round_of_edits_changes_every_post():
     records = list(islice(edits(POSTS, 3), 6))
     events = [Event.FromString(value) for _, value in records]
-    assert [key for key, _ in records] == list(map(key_of, events))
+    assert [key for key, _ in records] == list(map(record_key, events))
     assert [(int(event.id), event.text[-1]) for event in events] == list(zip([0, 1, 2] * 2, "012301", strict=True))

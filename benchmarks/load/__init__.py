@@ -1,1 +1,1 @@
-"""The Kafka pipeline under load, beside one that does nothing. docs/load.md has the method."""
+"""The Kafka pipeline under load, beside one that does nothing. docs/reference/benchmarks.md has the method."""

@@ -12,14 +12,16 @@ import uvloop
 from benchmarks import datasets
 from benchmarks.load import tables, trials
 from benchmarks.load.driver import driving
-from benchmarks.load.pipeline import BASELINE, PRODUCT, Pipeline, running
+from benchmarks.load.pipeline import BASELINE, PRODUCT, RunningPipeline, running
 from benchmarks.load.traffic import new_posts
 from benchmarks.load.trials import Tally
 
 _SETTLE_SECONDS = 1.2  # for the last commits, and for the scorer to catch up
 
 
-async def measure(ours: Pipeline, empty: Pipeline, posts: list[datasets.Post], rounds: int, seconds: float) -> None:
+async def measure(
+    ours: RunningPipeline, empty: RunningPipeline, posts: list[datasets.Post], rounds: int, seconds: float
+) -> None:
     """The pipelines take turns, so that a change in the machine's speed meets both."""
     history, later = posts[: len(posts) // 2], posts[len(posts) // 2 :]
     traffic = {

@@ -16,7 +16,7 @@ import numpy as np
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from numpy.typing import NDArray
 
-from benchmarks.load.pipeline import Pipeline
+from benchmarks.load.pipeline import RunningPipeline
 from benchmarks.load.traffic import Traffic
 
 POLL_SECONDS = 0.05
@@ -25,7 +25,7 @@ _AT_ONCE = 5000
 
 
 class Driver:
-    def __init__(self, pipeline: Pipeline, producer: AIOKafkaProducer, consumer: AIOKafkaConsumer) -> None:
+    def __init__(self, pipeline: RunningPipeline, producer: AIOKafkaProducer, consumer: AIOKafkaConsumer) -> None:
         self.pipeline, self._producer, self._consumer = pipeline, producer, consumer
         self._posts, self._width = pipeline.settings.topic("posts"), pipeline.settings.partitions
         self._results = [TopicPartition(pipeline.settings.topic("suggestions"), p) for p in range(self._width)]
@@ -53,7 +53,9 @@ class Driver:
     async def finished(self) -> int:
         """How many posts are both answered and learned."""
         answered = await self._answered()
-        return min(answered, sum(store.positions().values())) if (store := self.pipeline.store) else answered
+        if not (learned := self.pipeline.learned):
+            return answered
+        return min(answered, sum(position.offset for position in learned.read(range(self._width)).values()))
 
     async def drain(self) -> None:
         reached, moved_at = 0, time.monotonic()
@@ -79,8 +81,8 @@ class Driver:
                 self.pipeline.check()
                 raise RuntimeError(f"the pipeline has stalled at {heard} of {len(keys)} posts")
             now = time.perf_counter()
-            for place, records in fetched.items():
-                start, last = (records[end].offset * self._width + place.partition - first for end in (0, -1))
+            for where, records in fetched.items():
+                start, last = (records[end].offset * self._width + where.partition - first for end in (0, -1))
                 if records[-1].key != keys[last]:
                     raise RuntimeError("a result was lost or repeated")
                 times[start : last + 1 : self._width] = now
@@ -93,7 +95,7 @@ class Driver:
 
 
 @asynccontextmanager
-async def driving(pipeline: Pipeline) -> AsyncIterator[Driver]:
+async def driving(pipeline: RunningPipeline) -> AsyncIterator[Driver]:
     servers = pipeline.settings.servers
     async with (
         AIOKafkaProducer(bootstrap_servers=servers, acks="all", max_batch_size=512 * 1024) as producer,

@@ -13,8 +13,10 @@ from deploy.local import KafkaServer, LaunchError, RedisServer, free_port
 from deploy.local.process import Server, tail
 from deploy.local.services import TAGSTREAM, Service
 from tagstream.stores.redis import RedisStore
-from tagstream_services.kafka import topics
-from tagstream_services.kafka.settings import KafkaSettings
+from tagstream_services.pipeline import LEARNER, PIPELINE
+from tagstream_services.runtime.kafka.cluster import Cluster
+from tagstream_services.runtime.kafka.positions import StoredPositions
+from tagstream_services.runtime.kafka.settings import KafkaSettings
 
 SERVICES = ("tokenizer", "scorer", "decider", "learner")
 PRODUCT, BASELINE = "tagstream", "do-nothing"
@@ -35,9 +37,9 @@ class _Service(Service):
 
 
 @dataclass
-class Pipeline:
+class RunningPipeline:
     settings: KafkaSettings
-    store: RedisStore | None  # the do-nothing pipeline keeps nothing
+    learned: StoredPositions | None  # the learner's; the do-nothing pipeline stores none
     servers: Sequence[Server]
 
     def cpu_seconds(self) -> dict[str, float]:
@@ -62,7 +64,7 @@ class Pipeline:
 
 
 @contextmanager
-def running(*kinds: str) -> Iterator[list[Pipeline]]:
+def running(*kinds: str) -> Iterator[list[RunningPipeline]]:
     """A pipeline of each kind, with default settings, on one new broker and one new Redis."""
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="tagstream-load-")))
@@ -72,13 +74,14 @@ def running(*kinds: str) -> Iterator[list[Pipeline]]:
         pipelines, started = [], []
         for kind in kinds:
             settings = KafkaSettings(kafka.address, topic_prefix=kind)
-            topics.create_topics(settings, timeout=30)
+            Cluster(settings, PIPELINE).create_topics(timeout=30)
             services = [_Service(name, folder / kind / name, settings, redis.url) for name in SERVICES]
             for service in services:
                 stack.callback(service.kill)
                 service.launch()
             started += services
-            pipelines.append(Pipeline(settings, store if kind == PRODUCT else None, [*services, redis, kafka]))
+            learned = StoredPositions(store, LEARNER) if kind == PRODUCT else None
+            pipelines.append(RunningPipeline(settings, learned, [*services, redis, kafka]))
         for service in started:
             service.wait_until_ready()
         yield pipelines

@@ -10,7 +10,7 @@ import uvloop
 from benchmarks import datasets
 from benchmarks.load import traffic
 from benchmarks.load.driver import driving
-from benchmarks.load.pipeline import PRODUCT, Pipeline, running
+from benchmarks.load.pipeline import PRODUCT, RunningPipeline, running
 from benchmarks.markdown import print_table
 
 POSTS = 10_000
@@ -19,7 +19,7 @@ _PERIODS = 6
 _FLAT = 1.05  # the most that the last period's peak may be of the second's; the first is the warm-up
 
 
-async def soak(pipeline: Pipeline, edits: traffic.Traffic, rate: int, seconds: float) -> list[dict[str, float]]:
+async def soak(pipeline: RunningPipeline, edits: traffic.Traffic, rate: int, seconds: float) -> list[dict[str, float]]:
     """For each period, each process's peak in megabytes."""
     peaks: list[dict[str, float]] = [{} for _ in range(_PERIODS)]
     async with driving(pipeline) as driver:
