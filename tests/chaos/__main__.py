@@ -8,7 +8,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from tagstream_services.kafka.settings import KafkaSettings
+from tagstream_services.runtime.kafka.settings import KafkaSettings
 from tests.chaos.cluster import three_brokers
 from tests.chaos.faults import schedule
 from tests.chaos.run import Run
@@ -16,7 +16,7 @@ from tests.chaos.run import Run
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--seed", type=int, default=1)
 parser.add_argument("--events", type=int, default=2000, help="the fewest that are sent for each fault")
-parser.add_argument("--only", default="", help="a part of the names of the faults that are to strike")
+parser.add_argument("--only", default="", help="a part of the names of the faults to inject")
 
 
 def main(given):
@@ -25,20 +25,20 @@ def main(given):
     shutil.rmtree(folder, ignore_errors=True)
     started = time.monotonic()
 
-    def say(news):
-        print(f"{time.monotonic() - started:5.0f} s  {news}", file=sys.stderr, flush=True)
+    def report(message):
+        print(f"{time.monotonic() - started:5.0f} s  {message}", file=sys.stderr, flush=True)
 
     with three_brokers(folder) as brokers:
         settings = KafkaSettings(",".join(broker.address for broker in brokers), replication=3, session_timeout=6)
         with Run(folder, settings, given.seed, brokers=brokers, instances=2) as run:
-            faults = [fault for fault in schedule(run.chance) if given.only in fault.name]
-            say(f"running, with the logs and the history in {folder}")
-            with suppress(KeyboardInterrupt):  # what has struck so far is still judged
+            faults = [fault for fault in schedule(run.rng) if given.only in fault.name]
+            report(f"running, with the logs and the history in {folder}")
+            with suppress(KeyboardInterrupt):  # the history so far is still verified
                 for number, fault in enumerate(faults, 1):
-                    say(f"{number}/{len(faults)} {fault.name}")
-                    run.strike(fault, given.events)
-            run.conclude()
-    say("done")
+                    report(f"{number}/{len(faults)} {fault.name}")
+                    run.inject(fault, given.events)
+            run.finish()
+    report("done")
 
 
 if __name__ == "__main__":

@@ -14,14 +14,14 @@ from tests.chaos import launcher
 from tests.kafka.pipeline import Instance
 
 SERVICES = ("gateway", "tokenizer", "scorer", "decider", "learner", "publisher")
-PATIENCE = 420  # several times the longest recovery, which is that from a wiped Redis
+TIMEOUT = 420  # several times the longest recovery, which is that from a wiped Redis
 
 
 def until(condition, pause=0.25):
-    """The first true value that `condition` returns. Asking often would take the processor from the services."""
-    deadline = time.monotonic() + PATIENCE
+    """The first true value that `condition` returns. Polling often would take the CPU from the services."""
+    deadline = time.monotonic() + TIMEOUT
     while not (value := condition()):
-        assert time.monotonic() < deadline, f"not within {PATIENCE} s"
+        assert time.monotonic() < deadline, f"not within {TIMEOUT} s"
         time.sleep(pause)
     return value
 
@@ -48,27 +48,27 @@ def start_together(brokers):
     until(lambda: all(broker._is_ready() for broker in brokers))
 
 
-class Member(Instance):
+class SupervisedInstance(Instance):
     def __init__(self, name, folder, settings, redis_url, *flags):
         super().__init__(name, folder, settings, redis_url, (sys.executable, "-P", launcher.__file__, *flags, "run"))
         if name == "gateway":
             self._options += ["--port", str(port := free_port())]
             self.url = f"http://{HOST}:{port}"
-        self.doomed = False  # a fault is about to end it
+        self.exit_expected = False
 
     @property
     def healthy(self):
-        return not self.doomed and self._is_ready()
+        return not self.exit_expected and self._is_ready()
 
     @property
     def partitions(self):
         assignments = self.logged("partitions assigned")
         return assignments[-1]["partitions"] if assignments else []
 
-    def trap(self, moment, signal):
-        """Return once the signal has caught it with a batch in hand."""
-        (trap := self.folder / launcher.TRAP).write_text(f"{moment} {signal.name}")
-        until(lambda: not trap.exists())
+    def signal_mid_batch(self, moment, signal):
+        """Return once it has sent itself the signal, "before" or "after" sending a batch's output."""
+        (request := self.folder / launcher.SIGNAL).write_text(f"{moment} {signal.name}")
+        until(lambda: not request.exists())
 
     def digests(self):
         (request := self.folder / launcher.INSPECT).touch()
@@ -101,7 +101,7 @@ class Supervisor:
 
     def add(self, service, *flags):
         folder = self._pipeline.folder / f"{service}-{next(self._numbers)}"
-        member = Member(service, folder, self._pipeline.settings, self._pipeline.redis.url, *flags)
+        member = SupervisedInstance(service, folder, self._pipeline.settings, self._pipeline.redis.url, *flags)
         member.launch()
         with self._lock:
             self.members = [*self.members, member]
@@ -120,8 +120,8 @@ class Supervisor:
                         self._restart(member, code)
 
     def _restart(self, member, code):
-        if member.doomed or member.logged("working"):  # one that finds Kafka or Redis away at its start may exit
-            self._history.add("exit", instance=member.folder.name, code=code, provoked=member.doomed)
+        if member.exit_expected or member.logged("working"):  # one that finds Kafka or Redis down at its start may exit
+            self._history.add("exit", instance=member.folder.name, code=code, expected=member.exit_expected)
         with suppress(LaunchError):  # its port is taken for a moment
             member.launch()
-            member.doomed = False
+            member.exit_expected = False

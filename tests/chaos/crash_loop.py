@@ -15,9 +15,12 @@ from itertools import islice
 from pathlib import Path
 
 from tagstream.events import event_from_json
+from tagstream.ledger import ModelId
 from tagstream.stores.sqlite import SqliteStore
-from tagstream_services.embedded import EmbeddedRuntime
-from tagstream_services.publisher.results import RESULTS
+from tagstream_services.pipeline import PIPELINE, POSTS
+from tagstream_services.runtime.embedded import EmbeddedRuntime
+from tagstream_services.runtime.steps import Context
+from tagstream_services.sites.results import RESULTS
 from tests.chaos.workload import workload
 
 SITE = "forum"
@@ -28,21 +31,30 @@ def batches(start=0):
     return islice(iter(lambda: list(islice(events, 10)), []), start, None)
 
 
+def open_runtime(folder):
+    return EmbeddedRuntime(PIPELINE, Context(SqliteStore(folder)))
+
+
+def send(runtime, events):
+    """Returns only if all are acknowledged."""
+    assert runtime.send(POSTS, events) == {}
+
+
 def state_of(store):
-    return {"fingerprint": store.fingerprint(SITE), "results": store.count(SITE, RESULTS)}
+    return {"fingerprint": store.fingerprint(ModelId(SITE)), "results": store.count(SITE, RESULTS)}
 
 
 def _write(folder, start, receipts):
-    runtime = EmbeddedRuntime(SqliteStore(folder))
+    runtime = open_runtime(folder)
     for batch in batches(start):
-        runtime.send(batch)
+        send(runtime, batch)
         os.write(receipts, b".")
 
 
 def main(folder, kills):
-    with EmbeddedRuntime(SqliteStore(folder / "warm-up")) as runtime:
-        runtime.send(next(batches()))
-    chance, acknowledged = random.Random(1), 0
+    with open_runtime(folder / "warm-up") as runtime:
+        send(runtime, next(batches()))
+    rng, acknowledged = random.Random(1), 0
     for kill in range(kills):
         reading, writing = os.pipe()
         if not (writer := os.fork()):
@@ -51,9 +63,9 @@ def main(folder, kills):
             finally:
                 os._exit(1)
         os.close(writing)
-        if kill % 3:  # the others strike while it opens the state
+        if kill % 3:  # the other kills come while it opens the state
             acknowledged += len(os.read(reading, 1))
-        time.sleep(chance.uniform(0, 0.02))
+        time.sleep(rng.uniform(0, 0.02))
         os.kill(writer, signal.SIGKILL)
         assert os.waitstatus_to_exitcode(os.waitpid(writer, 0)[1]) == -signal.SIGKILL
         with os.fdopen(reading, "rb") as receipts:

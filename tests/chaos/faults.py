@@ -1,4 +1,7 @@
-"""The faults. Each strikes, checks that it has had its effect, and yields at the moment from which recovery counts."""
+"""The faults. Each acts, checks that it has had its effect, and yields at the moment from which recovery counts.
+
+A fault's `seconds` say how long it lasts.
+"""
 
 import os
 import shutil
@@ -9,9 +12,11 @@ from typing import NamedTuple
 
 import redis
 
-from tagstream_services.kafka import clients
+from tagstream_services.pipeline import DECIDER, LEARNER, PUBLISHER, SCORER
 from tagstream_services.publisher import outbox
-from tests.chaos.cluster import PATIENCE, SERVICES, start_together, until
+from tagstream_services.runtime.kafka import clients
+from tagstream_services.runtime.kafka.positions import Position, StoredPositions
+from tests.chaos.cluster import SERVICES, TIMEOUT, start_together, until
 from tests.chaos.workload import SITES
 
 
@@ -21,40 +26,44 @@ class Fault(NamedTuple):
     arguments: tuple = ()
 
 
-def _victim(run, service):
-    """An instance that is at work."""
+def _working_instance(run, service):
     members = run.services[service]
-    return run.chance.choice(
-        until(lambda: [m for m in members if m.healthy and (service == "gateway" or m.partitions)])
-    )
+    return run.rng.choice(until(lambda: [m for m in members if m.healthy and (service == "gateway" or m.partitions)]))
 
 
 def signal_service(run, service, signal):
-    (victim := _victim(run, service)).doomed = True
-    (process := victim.process).send_signal(signal)
+    (target := _working_instance(run, service)).exit_expected = True
+    (process := target.process).send_signal(signal)
     yield
-    assert process.wait(PATIENCE) in ((-SIGKILL,) if signal == SIGKILL else (0, 1))
+    assert process.wait(TIMEOUT) in ((-SIGKILL,) if signal == SIGKILL else (0, 1))
 
 
 def kill_mid_batch(run, service, moment):
-    (victim := _victim(run, service)).doomed = True
-    process = victim.process
-    victim.trap(moment, SIGKILL)
+    (target := _working_instance(run, service)).exit_expected = True
+    process = target.process
+    target.signal_mid_batch(moment, SIGKILL)
     yield
-    assert process.wait(PATIENCE) == -SIGKILL
+    assert process.wait(TIMEOUT) == -SIGKILL
 
 
 def freeze(run, service):
-    """With a batch in hand, which it goes on with after another instance has taken its partitions and moved on."""
-    until(lambda: all(member.healthy for member in run.services[service]))
-    victim = _victim(run, service)
-    [other] = (member for member in run.services[service] if member is not victim)
-    victim.trap("before", SIGSTOP)
+    """In the middle of a batch, which it goes on with after another instance has handled that batch and later ones."""
+    cluster, members = run.pipeline.cluster, run.services[service.name]
+    until(lambda: all(member.healthy for member in members))
+    target = _working_instance(run, service.name)
+    [other] = (member for member in members if member is not target)
+
+    def has_passed(spans):
+        committed = cluster.committed(service)
+        return all(committed.get(partition, Position()).offset > span.stop for partition, span in spans.items())
+
+    target.signal_mid_batch("before", SIGSTOP)
     try:
         until(lambda: len(other.partitions) == run.settings.partitions)
-        time.sleep(2)
+        spans = cluster.spans(service.reads.name)
+        until(lambda: has_passed(spans))
     finally:
-        victim.process.send_signal(SIGCONT)
+        target.process.send_signal(SIGCONT)
     yield
 
 
@@ -75,8 +84,8 @@ def _await_replicas(run):
 
 
 def end_leader(run, topic, how):
-    """It stays away until the pipeline has recovered without it."""
-    leader = run.brokers[run.chance.choice(_partitions(run, topic))["leader_id"] - 1]
+    """It stays down until the pipeline has recovered without it."""
+    leader = run.brokers[run.rng.choice(_partitions(run, topic))["leader_id"] - 1]
     getattr(leader, how)()
     try:
         yield
@@ -97,29 +106,33 @@ def _redis(run):
     return redis.Redis.from_url(run.pipeline.redis.url)
 
 
-def lose_redis_tail(run):
+def lose_redis_tail(run, seconds):
     """The log is cut back as a power failure would leave it, since the system's cache outlives a killed process."""
     server, store = run.pipeline.redis, run.pipeline.store
+
+    def offsets():
+        stored = (StoredPositions(store, sink).read(range(run.settings.partitions)) for sink in (LEARNER, PUBLISHER))
+        return [sum(position.offset for position in positions.values()) for positions in stored]
+
     with _redis(run) as client:
         client.config_set("auto-aof-rewrite-percentage", 0)
         until(lambda: not client.info("persistence")["aof_rewrite_in_progress"])
     [log] = (server.folder / "appendonlydir").glob("*.incr.aof")
-    size, readers = log.stat().st_size, ("", "suggestions")
-    kept = [sum(store.positions(reader).values()) for reader in readers]
-    time.sleep(1)
-    until(lambda: all(sum(store.positions(reader).values()) > n for reader, n in zip(readers, kept, strict=True)))
+    size, kept = log.stat().st_size, offsets()
+    time.sleep(seconds)
+    until(lambda: all(now > then for now, then in zip(offsets(), kept, strict=True)))
     server.kill()
     os.truncate(log, size + 7)  # in the middle of a write
     server.start()
     yield
 
 
-def fill_redis(run):
+def fill_redis(run, seconds):
     with _redis(run) as client:
         client.config_resetstat()
         client.config_set("maxmemory", 1)
         until(lambda: "errorstat_OOM" in client.info("errorstats"))
-        time.sleep(4)
+        time.sleep(seconds)
         client.config_set("maxmemory", 0)
     yield
 
@@ -127,9 +140,8 @@ def fill_redis(run):
 def wipe_redis(run, expire_candidates=False):
     """Redis comes back with no files. Without the old candidates, the learner has to start from `posts`."""
     if expire_candidates:
-        group = run.settings.group("decider")
         with clients.admin(run.settings, 30) as admin:
-            decided = {partition: done.offset for partition, done in admin.list_group_offsets(group)[group].items()}
+            decided = {where: done.offset for where, done in run.pipeline.cluster.committed(DECIDER, admin).items()}
             run.observer.read_topics("candidates")
             admin.delete_records(decided)
         assert any(span.start for span in run.pipeline.spans("candidates").values())
@@ -139,24 +151,24 @@ def wipe_redis(run, expire_candidates=False):
     yield
 
 
-def spoil_webhook(run, seconds, delay, status):
-    run.hook.delay, run.hook.status = delay, status
-    calls = run.hook.calls
-    until(lambda: run.hook.calls > calls)
+def degrade_webhook(run, seconds, delay, status):
+    run.webhook.delay, run.webhook.status = delay, status
+    calls = run.webhook.calls
+    until(lambda: run.webhook.calls > calls)
     time.sleep(seconds)
-    run.hook.delay, run.hook.status = 0, 200
+    run.webhook.delay, run.webhook.status = 0, 200
     yield
 
 
 def close_webhook(run, seconds):
-    run.hook.down()
+    run.webhook.down()
     until(lambda: any(outbox.recent_error(run.pipeline.store, site) == "connection refused" for site in SITES))
     time.sleep(seconds)
-    run.hook.up()
+    run.webhook.up()
     yield
 
 
-def schedule(chance):
+def schedule(rng):
     """All faults of a full run, in a seeded order."""
     faults = []
     for service in SERVICES:
@@ -165,16 +177,17 @@ def schedule(chance):
     for service in SERVICES[1:]:
         faults += [Fault(f"kill -9 {service}", kill_mid_batch, (service, moment)) for moment in ("before", "after")]
         faults += [Fault("an instance joins and leaves", join_and_leave, (service,))]
-    faults += [Fault(f"{service} frozen", freeze, (service,)) for service in ("learner", "learner", "scorer")]
+    faults += [Fault(f"{service.name} frozen", freeze, (service,)) for service in (LEARNER, LEARNER, SCORER)]
     faults += [Fault("leader killed", end_leader, (topic, "kill")) for topic in ("posts", "tokens", "suggestions")]
     faults += [
         Fault("leader restarted", end_leader, ("candidates", "stop")),
         Fault("all brokers killed", restart_kafka),
     ]
-    faults += [Fault("Redis loses its last writes", lose_redis_tail)] * 3 + [Fault("Redis full", fill_redis)] * 2
+    faults += [Fault("Redis loses its last writes", lose_redis_tail, (1,))] * 3
+    faults += [Fault("Redis full", fill_redis, (4,))] * 2
     faults += [Fault("Redis wiped", wipe_redis), Fault("Redis wiped, candidates expired", wipe_redis, (True,))]
-    faults += [Fault("webhook slow", spoil_webhook, (seconds, delay, 200)) for seconds, delay in ((4, 1), (11, 12))]
-    faults += [Fault("webhook failing", spoil_webhook, (3, 0, status)) for status in (500, 429)]
+    faults += [Fault("webhook slow", degrade_webhook, (seconds, delay, 200)) for seconds, delay in ((4, 1), (11, 12))]
+    faults += [Fault("webhook failing", degrade_webhook, (3, 0, status)) for status in (500, 429)]
     faults += [Fault("webhook down", close_webhook, (3,))]
-    chance.shuffle(faults)
+    rng.shuffle(faults)
     return faults

@@ -1,7 +1,7 @@
-"""The `tagstream` command, with hooks that a run works through files in the process's folder.
+"""The `tagstream` command, with hooks that a run controls through files in the process's folder.
 
-`trap` holds a moment and a signal, such as "before SIGKILL". The process sends itself that signal when it next has a
-batch in hand, before or after sending the output. `inspect` asks for the digests of the models in memory.
+`signal` holds a moment and a signal, such as "before SIGKILL". The process sends itself that signal during its next
+batch, before or after sending the output. `inspect` asks for the digests of the models in memory.
 With `--commit-first` the service is broken on purpose: it commits offsets as soon as it has fetched the records.
 """
 
@@ -14,7 +14,7 @@ import time
 from hashlib import blake2b
 from pathlib import Path
 
-TRAP, INSPECT, DIGESTS = Path("trap"), Path("inspect"), Path("digests.json")
+SIGNAL, INSPECT, DIGESTS = Path("signal"), Path("inspect"), Path("digests.json")
 
 
 def digest(model):
@@ -42,60 +42,65 @@ def digest(model):
     return blake2b(repr((len(model), sorted(counts))).encode(), digest_size=16).hexdigest()
 
 
-def _set_traps():
-    from tagstream_services.kafka.faust_app import BatchProducer
+def _allow_signals():
+    from tagstream_services.runtime.kafka.faust_app import BatchProducer
 
     deliver = BatchProducer.deliver
 
-    def spring(moment):
-        if TRAP.exists() and (trap := TRAP.read_text().split())[:1] == [moment]:
-            TRAP.unlink()
-            os.kill(os.getpid(), signal.Signals[trap[1]])
+    def signal_if_requested(moment):
+        if SIGNAL.exists() and (request := SIGNAL.read_text().split())[:1] == [moment]:
+            SIGNAL.unlink()
+            os.kill(os.getpid(), signal.Signals[request[1]])
 
-    async def trapped(self, *arguments):
-        spring("before")
+    async def deliver_with_signals(self, *arguments):
+        signal_if_requested("before")
         await deliver(self, *arguments)
-        spring("after")
+        signal_if_requested("after")
 
-    BatchProducer.deliver = trapped
+    BatchProducer.deliver = deliver_with_signals
 
 
 def _commit_first():
-    from tagstream_services.kafka.faust_app import BatchConsumer
+    from tagstream_services.runtime.kafka.faust_app import BatchConsumer
+    from tagstream_services.runtime.kafka.positions import Position
 
-    fetch = BatchConsumer.fetch
+    fetch, commit = BatchConsumer.fetch, BatchConsumer.force_commit
 
-    async def hasty(self, *arguments):
+    async def fetch_and_commit(self, *arguments):
         if records := await fetch(self, *arguments):
-            self.done.update({record.partition: record.offset + 1 for record in records})
-            await self.force_commit()
+            self.done.update({record.partition: Position(record.offset + 1) for record in records})
+            await commit(self)
         return records
 
-    BatchConsumer.fetch = hasty
+    async def skip_commit(self, *_, **__):
+        """The worker sets `done` back to the batch's start, and committing that would undo the early commit."""
+        return False
+
+    BatchConsumer.fetch, BatchConsumer.force_commit = fetch_and_commit, skip_commit
 
 
 def _allow_inspection():
-    from tagstream_services.replica import Replicas
+    from tagstream_services.sites.replica import Replicas
 
-    held, construct = [], Replicas.__init__
+    created, construct = [], Replicas.__init__
 
-    def noted(self, store):
+    def construct_and_list(self, store):
         construct(self, store)
-        held.append(self)
+        created.append(self)
 
-    def answer():
+    def write_digests():
         while True:
             time.sleep(0.1)
             if INSPECT.exists():
                 digests = {}
-                for site, replica in [pair for replicas in held for pair in replicas.items()]:
+                for model, replica in [pair for replicas in created for pair in replicas.loaded.items()]:
                     with replica.lock:
-                        digests[site] = digest(replica.model)
+                        digests[str(model)] = digest(replica.model)
                 DIGESTS.write_text(json.dumps(digests))
                 INSPECT.unlink()
 
-    Replicas.__init__ = noted
-    threading.Thread(target=answer, daemon=True).start()
+    Replicas.__init__ = construct_and_list
+    threading.Thread(target=write_digests, daemon=True).start()
 
 
 if __name__ == "__main__":
@@ -106,7 +111,7 @@ if __name__ == "__main__":
         sys.argv.remove("--commit-first")
         _commit_first()
     if "gateway" not in sys.argv:
-        _set_traps()
+        _allow_signals()
     if {"scorer", "gateway"} & set(sys.argv):
         _allow_inspection()
     main()

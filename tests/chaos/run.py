@@ -14,22 +14,21 @@ from kafka.partitioner.default import murmur2
 
 from tagstream.errors import Unavailable
 from tagstream.messages_pb2 import TextSettings
-from tagstream.stores.redis_keys import SiteKeys
-from tagstream_services.documents import choose_text_settings
-from tagstream_services.kafka.lag import lags
-from tagstream_services.kafka.sender import Sender
-from tagstream_services.keys import create_key
+from tagstream.stores.redis_connection import SiteKeys
 from tagstream_services.publisher import outbox
-from tagstream_services.publisher.webhooks import set_webhook
+from tagstream_services.runtime.kafka.producer import Producer
+from tagstream_services.sites.keys import create_key
+from tagstream_services.sites.settings import configure_site
+from tagstream_services.sites.webhooks import set_webhook
 from tests.chaos import history
 from tests.chaos.cluster import SERVICES, Supervisor, until
 from tests.chaos.observer import Observer
-from tests.chaos.site import Client, Hook
+from tests.chaos.site import Client, WebhookReceiver
 from tests.chaos.workload import SITES, sent, workload
-from tests.kafka.pipeline import Pipeline
+from tests.kafka.pipeline import Pipeline, lags
 from tests.publisher.receiver import SECRET
 
-_AT_ONCE, _TRICKLE = 200, 20  # events: until a fault has had its share, and from then on
+_FULL_LOAD, _LIGHT_LOAD = 200, 20  # events at a time: until a fault's number of them is sent, and from then on
 _PAUSE = 0.5
 
 
@@ -38,20 +37,20 @@ class Run:
 
     def __init__(self, folder, settings, seed, *, brokers=(), instances=1):
         self.folder, self.settings, self.brokers, self._instances = folder, settings, brokers, instances
-        self.chance, self._events = random.Random(seed), workload(seed)
+        self.rng, self._events = random.Random(seed), workload(seed)
         self._probe_serials = count(10**9)
 
     def __enter__(self):
         with ExitStack() as stack:
             self.history = stack.enter_context(closing(history.History(self.folder / "history.jsonl")))
             self.pipeline = pipeline = Pipeline(self.folder, self.settings)
-            pipeline.sender = Sender(self.settings)  # as impatient as the gateway's
+            pipeline.producer = Producer(pipeline.cluster)  # with the gateway's short timeout
             stack.enter_context(pipeline)
-            self.hook = stack.enter_context(Hook(self.history))
+            self.webhook = stack.enter_context(WebhookReceiver(self.history))
             keys = {site: create_key(pipeline.store, site, "secret") for site in SITES}
             for site, language in SITES.items():
-                choose_text_settings(pipeline.store, site, TextSettings(language=language))
-                set_webhook(pipeline.store, site, self.hook.url, SECRET)
+                configure_site(pipeline.store, site, TextSettings(language=language))
+                set_webhook(pipeline.store, site, self.webhook.url, SECRET)
             self.services = stack.enter_context(Supervisor(pipeline, self.history))
             for service in SERVICES * self._instances:
                 self.services.add(service)
@@ -66,48 +65,48 @@ class Run:
     def __exit__(self, *_):
         self._stack.close()
 
-    def strike(self, fault, events, *, probing=True):
-        """Send at least so many events, during which the fault strikes and the pipeline recovers."""
-        with self._noting_trouble(fault.name), self._load(events):
-            time.sleep(self.chance.uniform(0.3, 1.0))
+    def inject(self, fault, events, *, probing=True):
+        """Send at least so many events, during which the fault is injected and the pipeline recovers."""
+        with self._recording_failures(fault.name), self._load(events):
+            time.sleep(self.rng.uniform(0.3, 1.0))
             with contextmanager(fault.act)(self, *fault.arguments):
                 over = time.time()
                 self.history.add("fault", name=fault.name)
                 if probing:
                     self._probe(fault=fault.name, since=over)
 
-    def conclude(self):
-        """Let the pipeline come to rest, and write down how all has ended."""
+    def finish(self):
+        """Wait until the pipeline is idle, and record its final state."""
         store = self.pipeline.store
-        with self._noting_trouble("the end"):
+        with self._recording_failures("the end"):
             self._await_health()
             self._probe()
-            until(lambda: not any(lags(self.settings).values()))
+            until(lambda: not any(lags(self.pipeline.cluster).values()))
             until(lambda: not any(store.count(site, outbox.OUTBOX) for site in SITES))
         self.observer.read_topics()
         self.observer.read_store()
         with tempfile.TemporaryDirectory() as state:
             self.observer.run_cleanly(history.read(self.history.path)["acknowledged"], Path(state))
-        self.observer.read_memories(self.services["scorer"] + self.services["gateway"])
+        self.observer.read_digests(self.services["scorer"] + self.services["gateway"])
 
     @contextmanager
-    def _noting_trouble(self, during):
-        """A wait that runs out, or a fault that misses, fails the run. It goes on, to show what else is wrong."""
+    def _recording_failures(self, during):
+        """A wait that runs out, or a fault without effect, fails the run. It goes on, to show what else is wrong."""
         try:
             yield
         except (AssertionError, Unavailable):
-            self.history.add("trouble", during=during, stack=traceback.format_exc())
+            self.history.add("failure", during=during, stack=traceback.format_exc())
 
     @contextmanager
     def _load(self, events):
         enough = threading.Event()
 
         def send():
-            for _ in range(0, events, _AT_ONCE):
-                self._client.send(list(islice(self._events, _AT_ONCE)))
+            for _ in range(0, events, _FULL_LOAD):
+                self._client.send(list(islice(self._events, _FULL_LOAD)))
                 enough.wait(_PAUSE)
             while not enough.wait(_PAUSE):
-                self._client.send(list(islice(self._events, _TRICKLE)))
+                self._client.send(list(islice(self._events, _LIGHT_LOAD)))
 
         with ThreadPoolExecutor(1) as thread:
             sending = thread.submit(send)
@@ -128,16 +127,16 @@ class Run:
         self._client.send(probes)
         unlearned = list(probes)
 
-        def through():
+        def all_arrived():
             with suppress(Unavailable):
                 while unlearned and self._is_learned(unlearned[-1]):
                     self.history.add("learned", serial=unlearned.pop().serial)
-            return not unlearned and all((probe.site, probe.post["id"]) in self.hook.taken for probe in probes)
+            return not unlearned and all((probe.site, probe.post["id"]) in self.webhook.taken for probe in probes)
 
-        until(through, pause=0.1)
+        until(all_arrived, pause=0.1)
 
     def _is_learned(self, probe):
-        return self.pipeline.store._link.call("HEXISTS", SiteKeys.of(probe.site).ledger, probe.post["id"])
+        return self.pipeline.store._redis.call("HEXISTS", SiteKeys.of(probe.site).ledger, probe.post["id"])
 
     def _new_probe(self, site, partition):
         def fits(serial):

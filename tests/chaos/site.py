@@ -16,8 +16,8 @@ from standardwebhooks import Webhook
 from deploy.local.process import HOST
 from tagstream.errors import Unavailable
 from tagstream.messages_pb2 import Event, Tags
-from tagstream_services.kafka.records import key_of
-from tests.chaos.cluster import PATIENCE
+from tagstream_services.runtime.kafka.clients import OutgoingRecord, record_key
+from tests.chaos.cluster import TIMEOUT
 from tests.publisher.receiver import SECRET
 
 ON_KAFKA = "travel"  # this site writes to the topic itself, and the others call the gateway
@@ -31,10 +31,10 @@ class Client:
     def send(self, events):
         """Return once each is acknowledged or refused. A site's events keep their order."""
         for site, group in groupby(sorted(events, key=attrgetter("site")), attrgetter("site")):
-            some, deadline = list(group), time.monotonic() + PATIENCE
+            some, deadline = list(group), time.monotonic() + TIMEOUT
             attempt = self._produce if self._pipeline and site == ON_KAFKA else self._post
             while (outcomes := attempt(site, some)) is None:
-                assert time.monotonic() < deadline, f"no event was taken for {PATIENCE} s"
+                assert time.monotonic() < deadline, f"no event was taken for {TIMEOUT} s"
                 time.sleep(0.1)
             for event, outcome in zip(some, outcomes, strict=True):
                 self._history.add("refused" if "reason" in outcome else "acknowledged", **event._asdict(), **outcome)
@@ -59,22 +59,23 @@ class Client:
         return [refused.get(line, {}) for line in range(1, len(events) + 1)]
 
     def _produce(self, site, events):
-        records = []
+        topic, records = self._pipeline.settings.topic("posts"), []
         for serial, sort, _, post in events:
             event = Event(
                 site=site, created_at_ms=1000 * serial, tags=Tags(names=post["tags"]) if "tags" in post else None
             )
             event.MergeFrom(Event(**{name: post.get(name) for name in ("id", "text", "version", "deleted")}))
             junk = sort == "malformed" and serial % 2
-            records.append((key_of(event), b"\xff" * 9 if junk else event.SerializeToString(), None))
+            value = b"\xff" * 9 if junk else event.SerializeToString()
+            records.append(OutgoingRecord(topic, None, record_key(event), value))
         try:
-            places = self._pipeline.sender.send_records(self._pipeline.settings.topic("posts"), records)
+            locations = self._pipeline.producer.send_records(records)
         except Unavailable:
             return None
-        return [{"place": list(place)} for place in places]
+        return [{"location": list(location)} for location in locations]
 
 
-class Hook:
+class WebhookReceiver:
     """Every site's webhook. `delay` and `status` say how it answers, and `calls` counts the requests."""
 
     def __init__(self, history):

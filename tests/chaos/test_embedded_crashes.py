@@ -13,9 +13,7 @@ from types import SimpleNamespace
 import psutil
 
 from tagstream.messages_pb2 import TextSettings
-from tagstream.stores.sqlite import SqliteStore
-from tagstream_services.documents import choose_text_settings
-from tagstream_services.embedded import EmbeddedRuntime
+from tagstream_services.sites.settings import configure_site
 from tests.chaos import crash_loop, history, verifier
 from tests.chaos.observer import Observer
 from tests.chaos.site import Client
@@ -32,30 +30,30 @@ def test_a_kill_at_any_moment_leaves_what_was_acknowledged_and_at_most_one_batch
     kills = [json.loads(line) for line in printed.splitlines()]
     assert len(kills) == KILLS
     assert kills[-1]["acknowledged"] >= KILLS // 2
-    with EmbeddedRuntime(SqliteStore(tmp_path / "clean")) as clean:
+    with crash_loop.open_runtime(tmp_path / "clean") as clean:
         states = [crash_loop.state_of(clean.store)]
         for batch in islice(crash_loop.batches(), kills[-1]["acknowledged"] + 1):
-            clean.send(batch)
+            crash_loop.send(clean, batch)
             states.append(crash_loop.state_of(clean.store))
     for kill in kills:
         for part in ("fingerprint", "results"):
             assert kill[part] in [state[part] for state in states[kill["acknowledged"] :][:2]]
 
 
-def test_the_server_outlasts_a_full_disk_and_a_kill(tmp_path):
+def test_the_server_survives_a_full_disk_and_a_kill(tmp_path):
     server, events = Served(tmp_path / "server"), workload(seed=3)
     with server.store() as store:
         for site, language in SITES.items():
-            choose_text_settings(store, site, TextSettings(language=language))
+            configure_site(store, site, TextSettings(language=language))
     keys = {site: server.make_key(site) for site in SITES}
 
-    def leave_room(size):
+    def limit_file_size(size):
         """The system then refuses to write past that size in any file, in the middle of a transaction."""
         psutil.Process(server._child.pid).rlimit(psutil.RLIMIT_FSIZE, (size, psutil.RLIM_INFINITY))
 
     def send_until_refused():
         refusals = len(history.read(noted.path)["status"])
-        leave_room((server.state / "tagstream.db-wal").stat().st_size // 2)
+        limit_file_size((server.state / "tagstream.db-wal").stat().st_size // 2)
         sending = thread.submit(lambda: [client.send(list(islice(events, 100))) for _ in range(8)])
         eventually(lambda: len(history.read(noted.path)["status"]) > refusals)
         return sending
@@ -70,7 +68,7 @@ def test_the_server_outlasts_a_full_disk_and_a_kill(tmp_path):
         sending = send_until_refused()
         first = next(workload(seed=3))
         assert server.site(first.site, keys[first.site]).suggested(first.post["text"])
-        leave_room(psutil.RLIM_INFINITY)
+        limit_file_size(psutil.RLIM_INFINITY)
         sending.result()
 
         sending = send_until_refused()

@@ -9,10 +9,12 @@ from tests.chaos.faults import Fault
 from tests.chaos.run import Run
 from tests.kafka.pipeline import fresh_settings
 
+pytestmark = pytest.mark.whole_stack
+
 CRASH = Fault("kill -9 tokenizer", faults.kill_mid_batch, ("tokenizer", "before"))
 FAULTS = [
-    Fault("Redis loses its last writes", faults.lose_redis_tail),
-    Fault("webhook failing", faults.spoil_webhook, (0.3, 0, 500)),
+    Fault("Redis loses its last writes", faults.lose_redis_tail, (1,)),
+    Fault("webhook failing", faults.degrade_webhook, (0.3, 0, 500)),
     CRASH,
     Fault("Redis wiped", faults.wipe_redis),
 ]
@@ -20,49 +22,49 @@ FAULTS = [
 
 @pytest.fixture(scope="module")
 def histories(kafka, tmp_path_factory):
-    """That of a run, and that of its sequel, in which the same crash meets a tokenizer that commits too early."""
+    """That of a run, and that after one more crash, of a tokenizer that commits too early."""
     with Run(tmp_path_factory.mktemp("chaos"), fresh_settings(kafka), seed=1) as run:
         for fault in FAULTS:
-            run.strike(fault, events=600)
-        run.conclude()
-        sound = history.read(run.history.path)
+            run.inject(fault, events=600)
+        run.finish()
+        correct = history.read(run.history.path)
         run.services.remove(*run.services["tokenizer"])
         run.services.add("tokenizer", "--commit-first")
-        run.strike(CRASH, events=200, probing=False)
-        run.conclude()
-        return sound, history.read(run.history.path)
+        run.inject(CRASH, events=200, probing=False)
+        run.finish()
+        return correct, history.read(run.history.path)
 
 
 def test_nothing_is_lost(histories):
-    sound, _ = histories
-    assert verifier.report(sound)
-    assert [fault for fault, _ in verifier.recoveries(sound)] == [fault.name for fault in FAULTS]
-    assert all(sound[kind] for kind in ("refused", "dead letter", "exit"))
+    correct, _ = histories
+    assert verifier.report(correct)
+    assert [fault for fault, _ in verifier.recoveries(correct)] == [fault.name for fault in FAULTS]
+    assert all(correct[kind] for kind in ("refused", "dead letter", "exit"))
 
 
 def test_committing_before_sending_is_reported_as_losses(histories):
     _, broken = histories
-    # What else goes wrong depends on which events the lost batch held. FORGERIES shows that those checks can fail.
+    # What else goes wrong depends on which events the lost batch held. CORRUPTIONS shows that those checks can fail.
     assert "lost_events" in verifier.violations(broken)
 
 
-def revive_a_deleted_post(lines):
-    site, post = next(key for key, event in verifier.standing(lines).items() if "deleted" in event["post"])
+def learn_a_deleted_post(lines):
+    site, post = next(key for key, event in verifier.winning_events(lines).items() if "deleted" in event["post"])
     next(state for state in lines["store"] if state["site"] == site)["learned"].append(post)
 
 
-FORGERIES = [
+CORRUPTIONS = [
     ("lost_events", lambda lines: lines["dead letter"].clear()),
     ("wrong_refusals", lambda lines: lines["status"].append({"site": "cooking", "status": 401})),
     ("undelivered", lambda lines: lines["call"][-1]["tags"].append("made up")),
-    ("overtaken", lambda lines: lines["call"].reverse()),
-    ("wrong_posts", revive_a_deleted_post),
+    ("out_of_order", lambda lines: lines["call"].reverse()),
+    ("wrong_posts", learn_a_deleted_post),
     ("wrong_sums", lambda lines: lines["memory"][0]["digests"].popitem()),
     ("unrecovered", lambda lines: lines["learned"].clear()),
 ]
 
 
-@pytest.mark.parametrize(("check", "forge"), FORGERIES, ids=[check for check, _ in FORGERIES])
-def test_each_check_can_fail(histories, check, forge):
-    forge(lines := deepcopy(histories[0]))
+@pytest.mark.parametrize(("check", "corrupt"), CORRUPTIONS, ids=[check for check, _ in CORRUPTIONS])
+def test_each_check_can_fail(histories, check, corrupt):
+    corrupt(lines := deepcopy(histories[0]))
     assert check in verifier.violations(lines)

@@ -1,4 +1,4 @@
-"""Judges a history: `python -m tests.chaos.verifier history.jsonl`. It imports nothing of Tagstream."""
+"""Verifies a history: `python -m tests.chaos.verifier history.jsonl`. It imports nothing of Tagstream."""
 
 import sys
 from collections import Counter, defaultdict
@@ -10,8 +10,8 @@ from tests.chaos.history import read
 STAGES = ("gateway", "tokenizer", "scorer", "decider", "learner", "webhook")
 
 
-def standing(history):
-    """By site and id, the event that stands at the end: a higher version wins, and otherwise the later event."""
+def winning_events(history):
+    """By site and id, the event that wins: a higher version wins, and otherwise the later event."""
     posts = {}
     for event in history["acknowledged"]:
         if event["sort"] != "malformed":
@@ -24,10 +24,10 @@ def standing(history):
 def lost_events(history):
     """Every acknowledged event has a result, or if it is malformed a dead letter with a reason"""
     answered = {result["serial"] for result in history["result"]}
-    explained = {tuple(letter["place"]) for letter in history["dead letter"] if letter["reason"]}
+    explained = {tuple(letter["location"]) for letter in history["dead letter"] if letter["reason"]}
     for event in history["acknowledged"]:
         if event["sort"] == "malformed":
-            if tuple(event.get("place", ())) not in explained:
+            if tuple(event.get("location", ())) not in explained:
                 yield f"malformed event {event['serial']} has no dead letter"
         elif event["serial"] not in answered:
             yield f"event {event['serial']} has no result"
@@ -40,11 +40,11 @@ def wrong_refusals(history):
 
 
 def undelivered(history):
-    """The last that the webhook has heard of each post is the result of the event that stands"""
+    """The webhook's last call for each post is the result of the event that wins"""
     last = {(call["site"], call["id"]): call for call in history["call"]}
     arrivals = {(arrival["serial"], arrival["arrived_ms"]) for arrival in history["arrival"]}
     results = {(result["serial"], *result["tags"]) for result in history["result"]}
-    for key, event in standing(history).items():
+    for key, event in winning_events(history).items():
         post, serial = event["post"], event["serial"]
         if (call := last.get(key)) is None:
             yield f"{key} never reached the webhook"
@@ -56,7 +56,7 @@ def undelivered(history):
             yield f"{key} should end with event {serial}, not with {call}"
 
 
-def overtaken(history):
+def out_of_order(history):
     """No result reaches the webhook after a newer one"""
     newest = {}
     for call in history["call"]:
@@ -68,7 +68,7 @@ def overtaken(history):
 
 def wrong_posts(history):
     """No deleted post is learned or has a result, and no other is missing"""
-    posts = standing(history)
+    posts = winning_events(history)
     for site, state in _by(history["store"], "site").items():
         alive = {id_: one["post"] for (of, id_), one in posts.items() if of == site and "deleted" not in one["post"]}
         for part, wanted in ("kept", set(alive)), ("learned", {id_ for id_, post in alive.items() if "tags" in post}):
@@ -79,37 +79,37 @@ def wrong_posts(history):
 def wrong_sums(history):
     """The sums in Redis, and in every scorer and gateway, equal those of a clean embedded run"""
     clean, stored = _by(history["clean"], "site"), _by(history["store"], "site")
-    memories = _by(history["memory"], "instance")
+    in_memory = _by(history["memory"], "instance")
     for site in {event["site"] for event in history["acknowledged"]}:
-        if site not in clean or site not in stored or not memories:
+        if site not in clean or site not in stored or not in_memory:
             yield f"the history lacks the final state of {site}"
             continue
         if stored[site]["fingerprint"] != clean[site]["fingerprint"]:
             yield f"{site} differs in Redis"
-        for instance, memory in memories.items():
+        for instance, memory in in_memory.items():
             if memory["digests"].get(site) != clean[site]["digest"]:
                 yield f"{site} differs in {instance}"
 
 
 def unrecovered(history):
-    """Each fault strikes, every stage then works again, and no service ends by itself or stops uncleanly"""
+    """Each fault takes effect, every stage then works again, and no service ends by itself or stops uncleanly"""
     for fault, seconds in recoveries(history):
         yield from (f"no {stage} after {fault}" for stage in STAGES if seconds[stage] == float("inf"))
-    yield from (f"during {trouble['during']}: {trouble['stack']}" for trouble in history["trouble"])
+    yield from (f"during {failure['during']}: {failure['stack']}" for failure in history["failure"])
     for end in history["exit"]:
-        if not end["provoked"] or end["code"] > 0:
+        if not end["expected"] or end["code"] > 0:
             yield f"{end['instance']} exited with {end['code']}"
 
 
-CHECKS = (lost_events, wrong_refusals, undelivered, overtaken, wrong_posts, wrong_sums, unrecovered)
+CHECKS = (lost_events, wrong_refusals, undelivered, out_of_order, wrong_posts, wrong_sums, unrecovered)
 
 
 def recoveries(history):
     """For each fault, the seconds until the last of the probes that were sent after it had passed each stage."""
     serials = {(one["site"], one["post"]["id"]): one["serial"] for one in history["acknowledged"]}
     calls = [call | {"serial": serials.get((call["site"], call["id"]))} for call in history["call"]]
-    sightings = [history[kind] for kind in ("acknowledged", "tokens", "candidates", "result", "learned")] + [calls]
-    first = [{line["serial"]: line["at"] for line in reversed(lines)} for lines in sightings]
+    records = [history[kind] for kind in ("acknowledged", "tokens", "candidates", "result", "learned")] + [calls]
+    first = [{line["serial"]: line["at"] for line in reversed(lines)} for lines in records]
     for probes in history["probes"]:
         passed = (max(seen.get(serial, float("inf")) for serial in probes["serials"]) for seen in first)
         yield probes["fault"], {stage: at - probes["since"] for stage, at in zip(STAGES, passed, strict=True)}

@@ -29,37 +29,37 @@ def sent(serial, sort, site, post):
 
 def workload(seed):
     """Without end. Most changes concern a recent post, so that they are in flight together with what they change."""
-    chance = random.Random(seed)
-    stems = ["".join(chance.choices(_SYLLABLES, k=4)) for _ in range(1500)]
+    rng = random.Random(seed)
+    stems = ["".join(rng.choices(_SYLLABLES, k=4)) for _ in range(1500)]
     latest = []  # the site and the last event in force of each post
 
     def content():
-        topic = int(60 * chance.random() ** 2)
-        words = chance.choices(stems[25 * topic : 25 * topic + 25], k=4) + chance.choices(stems[:300], k=2)
-        tags = list({f"topic-{topic}", f"topic-{chance.randrange(60)}"})
-        text = " ".join(word + chance.choice(_ENDINGS) for word in words)
-        return {"text": text} | chance.choices([{"tags": sorted(tags)}, {"tags": []}, {}], [75, 3, 22])[0]
+        topic = int(60 * rng.random() ** 2)
+        words = rng.choices(stems[25 * topic : 25 * topic + 25], k=4) + rng.choices(stems[:300], k=2)
+        tags = list({f"topic-{topic}", f"topic-{rng.randrange(60)}"})
+        text = " ".join(word + rng.choice(_ENDINGS) for word in words)
+        return {"text": text} | rng.choices([{"tags": sorted(tags)}, {"tags": []}, {}], [75, 3, 22])[0]
 
     for serial in count(1):
-        [sort] = chance.choices(list(MIX), MIX.values()) if latest else ["post"]
+        [sort] = rng.choices(list(MIX), MIX.values()) if latest else ["post"]
         if sort in ("post", "malformed"):
-            site, post = chance.choice(list(SITES)), {"id": f"p{serial}"} | content()
+            site, post = rng.choice(list(SITES)), {"id": f"p{serial}"} | content()
             if sort == "malformed":
-                post |= chance.choice(_FLAWS)
+                post |= rng.choice(_FLAWS)
             else:
-                post |= {"version": 1} if chance.random() < 0.6 else {}
+                post |= {"version": 1} if rng.random() < 0.6 else {}
                 latest.append((site, post))
         else:
-            reach = len(latest) if chance.random() < 0.3 else min(len(latest), 200)
-            site, old = latest[place := -1 - chance.randrange(reach)]
-            deleting = sort == "deletion" or (sort == "stale" and chance.random() < 0.2)
+            reach = len(latest) if rng.random() < 0.3 else min(len(latest), 200)
+            site, old = latest[index := -1 - rng.randrange(reach)]
+            deleting = sort == "deletion" or (sort == "stale" and rng.random() < 0.2)
             post = {"id": old["id"]} | ({"deleted": True} if deleting else content())
             if sort == "duplicate" or (sort == "stale" and "version" not in old):
                 sort, post = "duplicate", old
             elif sort == "stale":
-                post["version"] = chance.randrange(old["version"])
+                post["version"] = rng.randrange(old["version"])
             else:
                 if "version" in old:  # at an equal version, the later event wins
-                    post["version"] = old["version"] + chance.choice((1, 1, 1, 0))
-                latest[place] = site, post
+                    post["version"] = old["version"] + rng.choice((1, 1, 1, 0))
+                latest[index] = site, post
         yield sent(serial, sort, site, post)
