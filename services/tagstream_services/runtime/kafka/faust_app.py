@@ -49,9 +49,7 @@ class BatchProducer(driver.Producer):
         sends = (_send(self._ensure_producer(), *where, records) for where, records in by_partition.items())
         for failure in await asyncio.gather(*sends, return_exceptions=True):
             if failure:
-                self._needs_restart = (
-                    True  # a failed batch leaves a gap in the sequence numbers, which the broker refuses
-                )
+                self._needs_restart = True  # the broker refuses the gap that it leaves in the sequence numbers
                 raise failure
 
 
@@ -115,27 +113,27 @@ class BatchConsumer(driver.Consumer):
             self._fetch_at = time.monotonic() + pause
         return fetched
 
-    async def positions(self, starts: Mapping[int, int]) -> dict[int, Position]:
-        """For each partition where it is known yet, the next offset to be fetched, or else that in `starts`.
+    async def next_offsets(self, starts: Mapping[int, int]) -> dict[int, int]:
+        """For each assigned partition, its offset in `starts` or else, if known yet, the next to be fetched."""
 
-        The held sites are those of `done` or, in a newly assigned partition, those that were last committed.
-        """
-
-        async def read() -> dict[int, Position]:
+        async def read() -> dict[int, int]:
             assigned = self._client.assignment() if self.joined else ()
             states = {tp.partition: self._client._subscription._assigned_state(tp) for tp in assigned}
-            offsets = {p: state.position for p, state in states.items() if state.has_valid_position} | dict(starts)
-            new = [TopicPartition(self._topic, p) for p in offsets if p not in done]
-            async with asyncio.timeout(clients.TIMEOUT):
-                committed = await self._client._coordinator.fetch_committed_offsets(new)
-            known = done | {tp.partition: Position.committed(*found) for tp, found in committed.items()}
-            return {p: Position(offset, known.get(p, Position()).held) for p, offset in offsets.items()}
+            offsets = {p: state.position for p, state in states.items() if state.has_valid_position}
+            return offsets | {p: start for p, start in starts.items() if p in states}
 
-        done = dict(self.done)
+        return await self._on_thread(read())
+
+    async def positions(self, offsets: Mapping[int, int]) -> dict[int, Position]:
+        """A newly assigned partition starts at its last commit, which says nothing of sites that were held later."""
+        new = [TopicPartition(self._topic, p) for p in offsets if p not in self.done]
         try:
-            return await self._on_thread(read())
+            async with asyncio.timeout(clients.TIMEOUT):
+                found = await self._on_thread(self._client._coordinator.fetch_committed_offsets(new)) if new else {}
         except TimeoutError:
             raise RequestTimedOutError("the group's committed offsets did not come") from None
+        committed = {tp.partition: Position.committed(*found.get(tp, (0, ""))) for tp in new}
+        return committed | {p: Position(offset, self.done[p].held) for p, offset in offsets.items() if p in self.done}
 
     async def seek_to(self, offsets: Mapping[int, int]) -> None:
         async def seek() -> None:

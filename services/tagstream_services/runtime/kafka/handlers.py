@@ -159,12 +159,7 @@ class Handler(ABC):
 
     def _reject(self, record: Record, reason: str, outcome: Outcome, subject: Any = None) -> None:
         outcome.dead_letters.append(letter := dead_letter(self.service.name, record, reason))
-        fields = {
-            "reason": letter.reason,
-            "topic": record.topic,
-            "partition": record.partition,
-            "offset": record.offset,
-        }
+        fields = {name: getattr(letter, name) for name in ("reason", "topic", "partition", "offset")}
         log.warning("dead letter", extra=fields | ({"site": subject.site, "post": subject.id} if subject else {}))
 
     @cached_property
@@ -175,9 +170,8 @@ class Handler(ABC):
         """Read outside the consumer group."""
         where = TopicPartition(self._cluster.settings.topic(self.service.reads.name), partition)
         with clients.translating_errors(self._cluster.settings):
-            if (
-                first := self._reader.beginning_offsets([where], timeout_ms=clients.TIMEOUT * 1000)[where]
-            ) > span.start:
+            first = self._reader.beginning_offsets([where], timeout_ms=clients.TIMEOUT * 1000)[where]
+            if first > span.start:
                 log.error("records have expired unhandled", extra={"topic": where.topic, "partition": partition})
             yield from clients.read_spans(self._reader, {where: range(max(first, span.start), span.stop)})
 

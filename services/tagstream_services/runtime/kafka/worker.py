@@ -55,6 +55,8 @@ class Worker:
                 await self._app.start()
                 await self._app.consumer.join(self._settings.topic(self._service.reads.name))
             await self._work()
+            with suppress(TagstreamError):
+                self._handler.runner.sync()
         finally:
             self._health.stop()
             measuring.cancel()
@@ -115,9 +117,10 @@ class Worker:
             self._restorer.restore_if_wiped()
         if not due and all(p in consumer.done and consumer.done[p].offset == start for p, start in starts.items()):
             return records
-        fetched = await consumer.positions(starts)
-        wanted = self._handler.align(fetched)
-        moves = {p: position.offset for p, position in wanted.items() if position.offset != fetched[p].offset}
+        fetched = await consumer.next_offsets(starts)
+        wanted = self._handler.align(await consumer.positions(fetched))
+        offsets = starts | {p: position.offset for p, position in wanted.items()}  # a rebalance puts its records back
+        moves = {p: offset for p, offset in offsets.items() if offset != fetched.get(p)}
         await consumer.seek_to(moves)
         consumer.done.update(wanted)
         if due:
