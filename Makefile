@@ -14,7 +14,7 @@ export FILE TITLE DATA PROTO_OUT
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: help install models demo up down test test-all chaos lint proto lock
-.PHONY: lexicons weights answer-model
+.PHONY: lexicons weights answer-model reference
 .PHONY: bench bench-accuracy bench-scale bench-http load soak papers reader-memory
 
 help: ## List the targets
@@ -56,6 +56,9 @@ lint: install ## Check style, formatting and types
 
 proto: install ## Regenerate the message classes from proto/
 	$(BIN)/python -m grpc_tools.protoc -Iproto --python_out="$$PROTO_OUT" --pyi_out="$$PROTO_OUT" proto/tagstream/*.proto
+
+reference: install ## Regenerate the command, route and metric pages in docs/reference/
+	$(BIN)/python scripts/write_reference.py
 
 lock: | $(BIN)/uv ## Pin what pyproject.toml asks for (ARGS=--upgrade moves existing pins)
 	$(BIN)/uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 \
