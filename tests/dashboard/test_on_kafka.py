@@ -1,4 +1,4 @@
-"""The page among real services. All but the decider have the toy steps, which start at once."""
+"""The page among real services. The scorer is the toy one, which loads no model."""
 
 import re
 from contextlib import closing
@@ -8,11 +8,11 @@ from kafka import KafkaProducer
 from playwright.sync_api import expect
 
 from deploy.local import free_port
-from tagstream_services.dashboard.broker import BrokerWatch
-from tagstream_services.kafka import clients
-from tagstream_services.keys import create_key
+from tagstream_services.runtime.kafka import clients
+from tagstream_services.runtime.kafka.activity import ActivityPoller
+from tagstream_services.sites.keys import create_key
 from tests.gateway.served import Served
-from tests.kafka.pipeline import REAL, TOY, Pipeline, eventually, fresh_settings, post
+from tests.kafka.pipeline import REAL, TOY, Pipeline, eventually, fresh_cluster, fresh_settings, post
 
 SOON = {"timeout": 60_000}
 
@@ -22,8 +22,7 @@ def deployment(kafka, tmp_path_factory):
     folder = tmp_path_factory.mktemp("dashboard")
     with Pipeline(folder, fresh_settings(kafka), TOY) as pipeline:
         key = create_key(pipeline.store, "forum", "secret")
-        place = ["--kafka", kafka, "--redis", pipeline.redis.url, "--topic-prefix", pipeline.settings.topic_prefix]
-        gateway = Served(folder / "gateway", place=place)
+        gateway = Served(folder / "gateway", place=pipeline.options)
         pipeline.instances.append(gateway)
         gateway.launch()
         pipeline.start("tokenizer", "scorer", "learner")
@@ -63,13 +62,13 @@ def test_a_site_sees_only_its_own_dead_letters(deployment, board):
     expect(board.locator("#letters li")).to_have_text([re.compile("not a protobuf.*tokenizer.*<b>7</b>")], **SOON)
 
 
-def test_without_redis_the_page_says_so_and_still_shows_the_stages(deployment, board):
+def test_without_redis_the_page_says_so_and_still_shows_the_services(deployment, board):
     deployment[0].redis.kill()
     expect(board.get_by_role("status")).to_have_text("Redis cannot be reached", **SOON)
     expect(board.locator("#stages li")).to_have_count(4, **SOON)
 
 
-def test_a_broker_that_is_away_holds_up_no_look():
-    watch = BrokerWatch(fresh_settings(f"127.0.0.1:{free_port()}"))
-    assert not watch.look().away
-    eventually(lambda: watch.look().away)
+def test_no_request_waits_for_a_broker_that_is_down():
+    poller = ActivityPoller(fresh_cluster(f"127.0.0.1:{free_port()}"))
+    assert not poller.latest().unreachable
+    eventually(lambda: poller.latest().unreachable == ("Kafka",))

@@ -6,38 +6,39 @@ import pytest
 
 from tagstream.errors import InvalidInput
 from tagstream.messages_pb2 import DeadLetter
-from tagstream_services.kafka import clients, topics
-from tagstream_services.kafka.records import MAX_MESSAGE_BYTES
-from tagstream_services.kafka.sender import Sender
-from tests.kafka.pipeline import fresh_settings
+from tagstream_services.runtime.batches import MAX_MESSAGE_BYTES
+from tagstream_services.runtime.kafka.clients import OutgoingRecord
+from tagstream_services.runtime.kafka.producer import Producer
+from tests.kafka.pipeline import fresh_cluster, records
 from tests.replay.commands import run
 
 DAY_MS = 24 * 3600 * 1000
 
 
 class Letters:
-    def __init__(self, settings, redis_url):
-        self.settings = settings
-        self._place = ["--kafka", settings.servers, "--topic-prefix", settings.topic_prefix, "--redis", redis_url]
+    def __init__(self, cluster, redis_url):
+        self.cluster, self.settings = cluster, cluster.settings
+        settings = self.settings
+        self._options = ["--kafka", settings.servers, "--topic-prefix", settings.topic_prefix, "--redis", redis_url]
 
     def __call__(self, *arguments):
-        return run("dead-letters", *arguments, *self._place)
+        return run("dead-letters", *arguments, *self._options)
 
     def add(self, service, topic, offset, **fields):
-        place = {"topic": self.settings.topic(topic), "partition": 1, "offset": offset, "time_ms": offset * DAY_MS}
-        letter = DeadLetter(service=service, reason="a reason", **place, **fields)
-        with Sender(self.settings, timeout=30) as sender:
-            sender.send_records(self.settings.topic("dead-letters"), [(None, letter.SerializeToString(), 1)])
+        source = {"topic": self.settings.topic(topic), "partition": 1, "offset": offset, "time_ms": offset * DAY_MS}
+        letter = DeadLetter(service=service, reason="a reason", **source, **fields)
+        with Producer(self.cluster, timeout=30) as producer:
+            producer.send_records(
+                [OutgoingRecord(self.settings.topic("dead-letters"), 1, None, letter.SerializeToString())]
+            )
 
     def on(self, topic):
-        with clients.admin(self.settings) as admin, clients.reader(self.settings) as reader:
-            spans = topics.spans(admin, topics.partitions(self.settings, topic, self.settings.partitions))
-            return [(one.partition, one.key, one.value) for some in topics.read_spans(reader, spans) for one in some]
+        return [(record.partition, record.key, record.value) for record in records(self.cluster, topic)]
 
 
 @pytest.fixture(scope="module")
 def letters(kafka, redis_server):
-    letters = Letters(fresh_settings(kafka), redis_server.url)
+    letters = Letters(fresh_cluster(kafka), redis_server.url)
     assert letters("list").stderr == "There are no dead letters.\n"
     letters.add("tokenizer", "posts", 0, key=b"site/\x1b[31m\n\xff", value=b"private words")
     letters.add("decider", "candidates", 1, key=b"site/1", value=b"twice refused")

@@ -9,9 +9,10 @@ from click.testing import CliRunner
 from deploy.local import RedisServer
 from deploy.local.process import HOST
 from tagstream_services.cli import tagstream
-from tagstream_services.kafka import clients, topics
-from tagstream_services.kafka.sender import Sender
-from tests.kafka.pipeline import eventually, fresh_settings, post
+from tagstream_services.pipeline import POSTS
+from tagstream_services.runtime.kafka import clients
+from tagstream_services.runtime.kafka.producer import Producer
+from tests.kafka.pipeline import eventually, fresh_cluster, fresh_settings, post
 
 
 @pytest.fixture
@@ -22,14 +23,14 @@ def closed_port():
 
 
 def status(settings, redis, *options):
-    place = ["--kafka", settings.servers, "--topic-prefix", settings.topic_prefix, "--redis", redis]
-    return CliRunner().invoke(tagstream, ["status", *place, *options], catch_exceptions=False)
+    deployment = ["--kafka", settings.servers, "--topic-prefix", settings.topic_prefix, "--redis", redis]
+    return CliRunner().invoke(tagstream, ["status", *deployment, *options], catch_exceptions=False)
 
 
 def test_without_redis_it_shows_the_lag(kafka, closed_port):
-    with Sender(settings := fresh_settings(kafka), timeout=30) as sender:
-        sender.send([post(1), post(2)])
-    done = status(settings, f"redis://:hunter2@{closed_port}")
+    with Producer(cluster := fresh_cluster(kafka), timeout=30) as producer:
+        producer.send(POSTS, [post(1), post(2)])
+    done = status(cluster.settings, f"redis://:hunter2@{closed_port}")
     assert done.exit_code == 1
     assert done.stdout.splitlines()[1].split() == ["tokenizer", "not", "running", "2"]
     assert f"Error: cannot use Redis at {closed_port}" in done.stderr
@@ -52,11 +53,11 @@ def test_a_mistyped_prefix_is_named(kafka, redis_url):
 
 
 def test_settings_that_can_lose_data_are_named(kafka, tmp_path):
-    settings = fresh_settings(kafka)
+    settings = (cluster := fresh_cluster(kafka)).settings
     with clients.admin(settings, 30) as admin:
         for name, count in {"posts": 2, "tokens": 3}.items():
             admin.create_topics({settings.topic(name): {"num_partitions": count, "replication_factor": 1}})
-        eventually(lambda: len(topics.partition_counts(admin, settings)) == 2)
+        eventually(lambda: len(cluster.partition_counts(admin)) == 2)
     with RedisServer(tmp_path, config={"appendonly": "no"}) as redis:
         done = status(settings, redis.url)
     assert done.exit_code == 0

@@ -1,36 +1,33 @@
-"""`tagstream run gateway` among the real services, on a broker and a Redis that it may stop."""
+"""`tagstream run gateway` among the real services, on a Redis that it may stop. kafka/test_broker.py stops Kafka."""
 
 import pytest
 
-from deploy.local import KafkaServer
 from deploy.local.services import SERVICES
-from tagstream_services.keys import create_key
 from tagstream_services.publisher.outbox import recent_error
-from tagstream_services.publisher.webhooks import set_webhook
+from tagstream_services.sites.keys import create_key
+from tagstream_services.sites.webhooks import set_webhook
 from tests.gateway.served import Served, refusal
 from tests.kafka.pipeline import Pipeline, eventually, fresh_settings
 from tests.publisher.receiver import SECRET, Receiver
 
 
 @pytest.fixture(scope="module")
-def deployment(tmp_path_factory):
+def deployment(kafka, tmp_path_factory):
     folder = tmp_path_factory.mktemp("deployment")
-    with KafkaServer(folder / "kafka") as broker, Pipeline(folder, fresh_settings(broker.address)) as pipeline:
+    with Pipeline(folder, fresh_settings(kafka)) as pipeline:
         key = create_key(pipeline.store, "forum", "secret")
-        place = ["--kafka", broker.address, "--redis", pipeline.redis.url]
-        place += ["--topic-prefix", pipeline.settings.topic_prefix, "--partitions", str(pipeline.settings.partitions)]
-        gateway = Served(folder / "gateway", place=place, command=("run", "gateway"))
+        gateway = Served(folder / "gateway", place=pipeline.options, command=("run", "gateway"))
         pipeline.instances.append(gateway)
         gateway.launch()
         pipeline.start(*SERVICES)
         gateway.wait_until_ready()
         site = gateway.site("forum", key).teach()
         eventually(lambda: len(site.suggested("sourdough espresso blade")) == 3)
-        yield broker, pipeline, gateway, site
+        yield pipeline, gateway, site
 
 
 def test_a_post_sent_over_http_reaches_a_webhook_that_was_down(deployment):
-    _, pipeline, _, site = deployment
+    pipeline, _, site = deployment
     with Receiver() as webhook:
         set_webhook(pipeline.store, site.name, webhook.url, SECRET, replays=False)
         site.put("while/down", "sour espresso")
@@ -43,18 +40,13 @@ def test_a_post_sent_over_http_reaches_a_webhook_that_was_down(deployment):
     assert site("GET", "/posts/while%2Fdown/suggestions").json()["suggestions"] == pushed["while/down"]
 
 
-def test_suggest_outlives_redis_and_kafka(deployment):
-    broker, pipeline, gateway, site = deployment
+def test_suggest_outlives_redis(deployment):
+    pipeline, gateway, site = deployment
     pipeline.redis.kill()
     eventually(lambda: gateway.http.get("/readyz").json() == {"status": "degraded"})
     assert refusal(site("GET", "/posts/1/suggestions")) == (503, None)
     site.put(1, "Kafka alone makes a post durable")
+    assert site.suggested("espresso")[0] == "coffee"
     pipeline.redis.start()
     eventually(lambda: gateway.http.get("/readyz").json() == {"status": "ok"})
-
-    pipeline.redis.kill()
-    broker.kill()
-    refused = site("PUT", "/posts/2", json={"text": "a loaf"})
-    assert (refusal(refused), refused.headers["retry-after"]) == ((503, None), "2")
-    assert site.suggested("espresso")[0] == "coffee"
-    assert refusal(gateway.site(site.name)("POST", "/suggest", json={"text": "a"})) == (401, "Authorization")
+    eventually(lambda: site("GET", "/posts/1/suggestions").is_success)

@@ -7,9 +7,11 @@ import uuid
 from contextlib import closing
 from dataclasses import asdict
 from http.client import HTTPConnection
+from itertools import islice
 from pathlib import Path
 
 import pytest
+import redis
 from kafka import KafkaProducer
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -18,10 +20,13 @@ from deploy.local.process import HOST
 from deploy.local.services import SERVICES, TAGSTREAM, Service
 from tagstream.messages_pb2 import Event, Result, Tags
 from tagstream.stores.redis import RedisStore
-from tagstream_services.pipeline import PIPELINE, POSTS
+from tagstream_services.pipeline import LEARNER, PIPELINE, POSTS
+from tagstream_services.runtime.base import as_replayed
 from tagstream_services.runtime.kafka import clients
 from tagstream_services.runtime.kafka.cluster import Cluster
+from tagstream_services.runtime.kafka.positions import StoredPositions
 from tagstream_services.runtime.kafka.producer import Producer
+from tagstream_services.runtime.kafka.replay import KafkaReplay
 from tagstream_services.runtime.kafka.settings import KafkaSettings
 
 REAL = (TAGSTREAM, "run")
@@ -59,6 +64,14 @@ def records(cluster, topic):
     """All that the topic holds, one partition after the other."""
     with clients.reader(cluster.settings) as reader:
         return [record for some in clients.read_spans(reader, cluster.spans(topic)) for record in some]
+
+
+def replay(cluster, store, site, events, size, **patience):
+    """The results of a replay whose batches all have this size."""
+    name = uuid.uuid4().hex
+    marked = (as_replayed(event, name) for event in events)
+    batches = iter(lambda: list(islice(marked, size)), [])
+    return [result for batch in KafkaReplay(cluster, store, site, name, **patience).run(batches) for result in batch]
 
 
 class Instance(Service):
@@ -155,6 +168,19 @@ class Pipeline:
     def results(self, site):
         results = (Result.FromString(record.value) for record in self.records("suggestions"))
         return [result for result in results if result.event.site == site]
+
+    def positions(self, sink=LEARNER):
+        """As Redis holds them, by partition."""
+        return StoredPositions(self.store, sink).read(range(self.settings.partitions))
+
+    def expire(self, topic):
+        """Delete all that the topic holds, as its retention would."""
+        with clients.admin(self.settings, 30) as admin:
+            admin.delete_records({partition: span.stop for partition, span in self.spans(topic).items()})
+
+    def wipe_redis(self):
+        with redis.Redis.from_url(self.redis.url) as client:
+            client.flushall()
 
     def drain(self):
         """Wait until all that was sent is answered and learned, a dead letter, or held."""

@@ -2,7 +2,6 @@
 
 import ipaddress
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
@@ -16,11 +15,17 @@ from kafka.admin import ScramMechanism, UserScramCredentialUpsertion
 
 from deploy.local import KafkaServer, free_port
 from deploy.local.process import HOST
-from tagstream.errors import InvalidInput, TagstreamError, Unavailable
+from tagstream.errors import TagstreamError, Unavailable
 from tagstream.messages_pb2 import Tokens
-from tagstream_services.kafka import clients
-from tagstream_services.kafka.sender import Sender
+from tagstream_services.pipeline import PIPELINE, POSTS
+from tagstream_services.runtime.kafka import clients
+from tagstream_services.runtime.kafka.cluster import Cluster
+from tagstream_services.runtime.kafka.producer import Producer
+from tagstream_services.sites.keys import create_key
+from tests.gateway.served import Served, refusal
 from tests.kafka.pipeline import TOY, Pipeline, eventually, fresh_settings, post
+
+pytestmark = pytest.mark.whole_stack
 
 PASSWORD = "open-sesame"
 
@@ -91,38 +96,48 @@ def test_a_service_signs_in_with_a_certificate_or_scram(broker, tmp_path, protoc
     ],
 )
 def test_a_failed_sign_in_names_its_cause(broker, changes, cause):
-    with Sender(broker.settings("SASL_SSL", **changes)) as sender, pytest.raises(TagstreamError, match=cause) as raised:
-        sender.send([post(1)])
+    cluster = Cluster(broker.settings("SASL_SSL", **changes), PIPELINE)
+    with Producer(cluster) as producer, pytest.raises(TagstreamError, match=cause) as raised:
+        producer.send(POSTS, [post(1)])
     assert "sesame" not in str(raised.value)
 
 
-def test_a_bad_event_is_refused_before_kafka_is_asked(broker):
-    with Sender(broker.settings("SSL", ssl_cafile="missing.pem")) as sender, pytest.raises(InvalidInput, match="id is"):
-        sender.send([post(1), post("")])
-
-
-def test_senders_and_services_with_a_password_outlive_a_killed_broker(broker, tmp_path):
+def test_producers_and_services_with_a_password_outlive_a_killed_broker(broker, tmp_path):
     settings = broker.settings("SASL_SSL")
-    with Pipeline(tmp_path, settings, TOY) as pipeline, Sender(settings) as sender:
+    with Pipeline(tmp_path, settings, TOY) as pipeline, Producer(pipeline.cluster) as producer:
         [tokenizer] = pipeline.start("tokenizer")
-        sender.send(post(n) for n in range(3000))
+        pipeline.send(post(n) for n in range(2999))
+        producer.send(POSTS, [post(2999)])
         broker.server.kill()
         running = threading.active_count()
 
         def refused(n):
             with pytest.raises(Unavailable, match="Kafka"):
-                sender.send([post(f"refused{n}")])
+                producer.send(POSTS, [post(f"refused{n}")])
 
         for _ in ("with a connection that broke", "with none"):
-            started = time.monotonic()
             with ThreadPoolExecutor(6) as threads:
                 list(threads.map(refused, range(6)))
-            assert time.monotonic() - started < 12  # the threads did not wait in turn
-        eventually(lambda: threading.active_count() < running, 10)
+        eventually(lambda: threading.active_count() < running)
 
         broker.server.start()
         pipeline.send([post("after")])
-        sender.send([post("again")])
+        producer.send(POSTS, [post("again")])
         eventually(lambda: tokenized(pipeline) == {*map(str, range(3000)), "after", "again"})
         eventually(lambda: tokenizer.get("/healthz")[0] == 200)
         assert PASSWORD not in tokenizer.log.read_text()
+
+
+def test_suggest_outlives_both_redis_and_kafka(broker, tmp_path):
+    with Pipeline(tmp_path, fresh_settings(broker.server.address), TOY) as pipeline:
+        key = create_key(pipeline.store, "forum", "secret")
+        pipeline.start("tokenizer", "scorer", "learner")
+        with Served(tmp_path / "gateway", place=pipeline.options, command=("run", "gateway")) as gateway:
+            site = gateway.site("forum", key).teach()
+            eventually(lambda: len(site.suggested("sourdough espresso blade")) == 3)
+            pipeline.redis.kill()
+            broker.server.kill()  # the module's last test, so it can stay down
+            refused = site("PUT", "/posts/2", json={"text": "a loaf"})
+            assert (refusal(refused), refused.headers["retry-after"]) == ((503, None), "2")
+            assert site.suggested("espresso")[0] == "coffee"
+            assert refusal(gateway.site(site.name)("POST", "/suggest", json={"text": "a"})) == (401, "Authorization")

@@ -1,53 +1,94 @@
 """Where the defaults of Kafka's clients or brokers would break a promise."""
 
-import time
+import threading
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from types import SimpleNamespace
 
+import pytest
 from kafka import KafkaProducer
 from kafka.admin import ConfigResource, ConfigResourceType
 from kafka.producer.future import FutureRecordMetadata
 
-from tagstream_services.kafka import clients, topics
-from tagstream_services.kafka.history import History
-from tagstream_services.kafka.sender import Sender
-from tests.kafka.pipeline import post
+from tagstream.errors import Unavailable
+from tagstream.messages_pb2 import Tokens
+from tagstream_services.pipeline import POSTS
+from tagstream_services.runtime.kafka import clients
+from tagstream_services.runtime.kafka import producer as producer_module
+from tagstream_services.runtime.kafka.history import History
+from tagstream_services.runtime.kafka.producer import Producer
+from tests.kafka.pipeline import Pipeline, eventually, fresh_cluster, fresh_settings, lags, post
+
+TOPICS = ("posts", "tokens", "candidates", "suggestions", "questions", "answers", "dead-letters")
 
 
-def test_what_a_site_takes_back_in_a_transaction_is_never_read(toys):
-    options = clients.options(toys.settings, 30) | {"transactional_id": uuid.uuid4().hex}
-    with closing(KafkaProducer(**options)) as producer:
-        producer.init_transactions()
-        for post_id, end in ("kept", producer.commit_transaction), ("taken back", producer.abort_transaction):
-            producer.begin_transaction()
-            value = post(post_id, site="transactions").SerializeToString()
-            producer.send(toys.settings.topic("posts"), value, partition=0).get(30)
-            end()
-    toys.drain()
-    assert [result.event.id for result in toys.results("transactions")] == ["kept"]
-    assert [event.id for event in History(toys.settings, "transactions")] == ["kept"]
+@pytest.fixture(scope="module")
+def cluster(kafka):
+    (cluster := fresh_cluster(kafka)).create_topics(30)
+    return cluster
 
 
-def test_no_topic_leaves_its_retention_or_codec_to_the_broker(toys):
-    wanted = [ConfigResource(ConfigResourceType.TOPIC, toys.settings.topic(name)) for name in topics.TOPICS]
-    with clients.admin(toys.settings) as admin:
+def test_what_a_site_takes_back_in_a_transaction_is_never_read(kafka, tmp_path):
+    with Pipeline(tmp_path, fresh_settings(kafka)) as pipeline:
+        pipeline.start("tokenizer")
+        options = clients.options(pipeline.settings, 30) | {"transactional_id": uuid.uuid4().hex}
+        with closing(KafkaProducer(**options)) as producer:
+            producer.init_transactions()
+            for post_id, end in ("kept", producer.commit_transaction), ("taken back", producer.abort_transaction):
+                producer.begin_transaction()
+                producer.send(pipeline.settings.topic("posts"), post(post_id).SerializeToString(), partition=0).get(30)
+                end()
+        eventually(lambda: not lags(pipeline.cluster)["tokenizer"])
+        assert [Tokens.FromString(record.value).event.id for record in pipeline.records("tokens")] == ["kept"]
+        assert [event.id for event in History(pipeline.cluster, "default")] == ["kept"]
+
+
+def test_no_topic_leaves_its_retention_or_codec_to_the_broker(cluster):
+    wanted = [ConfigResource(ConfigResourceType.TOPIC, cluster.settings.topic(name)) for name in TOPICS]
+    with clients.admin(cluster.settings, 30) as admin:
         described = admin.describe_configs(wanted, config_filter="modified")["topic"]
-    assert len(described) == len(topics.TOPICS)
+    assert len(described) == len(TOPICS)
     for own in described.values():
         found = [own[name]["value"] for name in ("retention.bytes", "cleanup.policy", "compression.type")]
         assert found == ["-1", "delete", "uncompressed"]
 
 
-def test_a_slow_connection_leaves_the_send_its_whole_time(toys, monkeypatch):
-    waits = []
+def test_a_slow_connection_leaves_the_send_its_whole_time(cluster, monkeypatch):
+    waits, clock, get = [], [0], FutureRecordMetadata.get
+    monkeypatch.setattr(producer_module, "time", SimpleNamespace(monotonic=lambda: clock[-1]))
+    monkeypatch.setattr(cluster, "create_topics", lambda _: clock.append(29))
+    monkeypatch.setattr(FutureRecordMetadata, "get", lambda future, seconds: waits.append(seconds) or get(future, 30))
+    with Producer(cluster, timeout=30) as producer:
+        producer.send(POSTS, [post(1)])
+    assert (clock, waits) == ([0, 29], [30])
 
-    def wait(future, seconds):
-        waits.append(seconds)
-        return get(future, 30)
 
-    get = FutureRecordMetadata.get
-    monkeypatch.setattr(FutureRecordMetadata, "get", wait)
-    monkeypatch.setattr(topics, "create_topics", lambda *_: time.sleep(2))
-    with Sender(toys.settings) as sender:
-        sender.send([post(1, site="slow-connection")])
-    assert waits[0] > 1
+def test_threads_wait_for_their_acknowledgements_at_the_same_time(cluster, monkeypatch):
+    all_waiting, get = threading.Barrier(6, timeout=60), FutureRecordMetadata.get
+
+    def get_together(future, seconds):
+        all_waiting.wait()
+        return get(future, seconds)
+
+    monkeypatch.setattr(FutureRecordMetadata, "get", get_together)
+    with Producer(cluster, timeout=30) as producer, ThreadPoolExecutor(6) as threads:
+        locations = {location for [location] in threads.map(lambda n: producer.send(POSTS, [post(n)]), range(6))}
+    assert len(locations) == 6
+
+
+def test_a_thread_does_not_outwait_its_timeout_for_another_that_is_connecting(cluster, monkeypatch):
+    connecting, refused = threading.Event(), threading.Event()
+
+    def hang(_):
+        connecting.set()
+        raise Unavailable(f"the other was refused first: {refused.wait(60)}")
+
+    monkeypatch.setattr(cluster, "create_topics", hang)
+    with Producer(cluster, timeout=0.1) as producer, ThreadPoolExecutor(1) as threads:
+        first = threads.submit(producer.send, POSTS, [post(1)])
+        assert connecting.wait(60)
+        with pytest.raises(Unavailable, match="cannot reach Kafka"):
+            producer.send(POSTS, [post(2)])
+        refused.set()
+        assert str(first.exception()).endswith("True")

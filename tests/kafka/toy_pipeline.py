@@ -14,6 +14,7 @@ from tagstream_services.runtime.steps import Transform
 
 WAITING = "waiting"  # a site's table: a scorer writes its pid there, and goes on once the key GO exists
 GO = "go"
+SYNCED = "synced"  # a site's table: the pids of the scorers that were synced after their wait
 
 
 class ToyCandidates(CandidateBatch):
@@ -23,8 +24,14 @@ class ToyCandidates(CandidateBatch):
 
 
 class ToyScorer(Transform):
+    _waited = False
+
     def refresh(self):
         self.store.sites()
+
+    def sync(self):
+        if self._waited:
+            self.store.write(records={(self.site, SYNCED): {str(os.getpid()): b""}})
 
     def __call__(self, tokens):
         texts = tokens.posts.texts
@@ -36,6 +43,7 @@ class ToyScorer(Transform):
             self.store.write(records={(self.site, WAITING): {str(os.getpid()): b""}})
             while self.store.get(self.site, WAITING, [GO]) == [None]:
                 time.sleep(0.02)
+            self._waited = True
         return ToyCandidates(tokens, ())
 
 

@@ -1,7 +1,6 @@
 """Two publishers and the answerer as processes, on real Kafka and Redis."""
 
 import shutil
-import time
 from contextlib import closing
 from itertools import count
 
@@ -10,19 +9,22 @@ import redis
 
 from tagstream.messages_pb2 import Answer, Arrival, Passage, Question, Result
 from tagstream.stores.redis import RedisStore
-from tagstream_services.kafka import dead_letters
-from tagstream_services.kafka.lag import lags
-from tagstream_services.kafka.publishing import CaughtUp
-from tagstream_services.kafka.records import key_of
-from tagstream_services.kafka.runtime import KafkaRuntime
+from tagstream.stores.redis_connection import SiteKeys
+from tagstream_services.pipeline import ANSWER_PUBLISHER, ANSWERS, PUBLISHER, SUGGESTIONS
 from tagstream_services.publisher import outbox
-from tagstream_services.publisher.results import latest_result
-from tagstream_services.publisher.webhooks import set_webhook
-from tests.kafka.pipeline import Pipeline, eventually, fresh_settings, post
+from tagstream_services.runtime.kafka.clients import OutgoingRecord, record_key
+from tagstream_services.runtime.kafka.dead_letters import read_dead_letters
+from tagstream_services.runtime.kafka.positions import Position, StoredPositions
+from tagstream_services.runtime.kafka.process import CaughtUp
+from tagstream_services.runtime.kafka.runtime import KafkaRuntime
+from tagstream_services.sites.keys import KEYS
+from tagstream_services.sites.results import latest_result
+from tagstream_services.sites.webhooks import set_webhook
+from tests.kafka.pipeline import Pipeline, eventually, fresh_settings, lags, post
 from tests.publisher.receiver import SECRET
 
 POSTS = [str(number) for number in range(40)]
-READ = ("suggestions", "answers")
+SINKS = (PUBLISHER, ANSWER_PUBLISHER)
 _offsets = count()
 
 
@@ -35,9 +37,12 @@ def running(kafka, tmp_path_factory):
 
 def decide(pipeline, site, version):
     """Write what the decider would."""
-    events = [post(one, site=site, version=version, arrival=Arrival(offset=next(_offsets))) for one in POSTS]
-    records = [(key_of(event), Result(event=event).SerializeToString(), None) for event in events]
-    pipeline.sender.send_records(pipeline.settings.topic("suggestions"), records)
+    events = [
+        post(one, site=site, version=version, arrival=Arrival(partition=0, offset=next(_offsets))) for one in POSTS
+    ]
+    topic = pipeline.settings.topic(SUGGESTIONS.name)
+    records = [OutgoingRecord(topic, None, record_key(one), Result(event=one).SerializeToString()) for one in events]
+    pipeline.producer.send_records(records)
 
 
 def settled(pipeline, site, version):
@@ -47,6 +52,14 @@ def settled(pipeline, site, version):
 
 def delivered(pipeline, site, version):
     return eventually(lambda: settled(pipeline, site, version) and not pipeline.store.count(site, outbox.OUTBOX))
+
+
+def wait_until_settings_are_copied(pipeline, site):
+    """A publisher reads a site's keys only to copy its settings. Of three such reads, one follows a finished copy."""
+    read = f"HMGET {SiteKeys.of(site).documents} {KEYS} "
+    with redis.Redis.from_url(pipeline.redis.url, socket_timeout=60) as client, client.monitor() as monitor:
+        for _ in range(3):
+            eventually(lambda: any(monitor.next_command()["command"].startswith(read) for _ in range(20)))
 
 
 def test_a_lost_tail_neither_drops_results_nor_brings_back_older_ones(running, new_receiver, tmp_path):
@@ -74,9 +87,8 @@ def test_a_wiped_redis_gets_its_results_and_its_webhook_back(running, receiver):
     set_webhook(running.store, "wiped", receiver.url, SECRET)
     decide(running, "wiped", 1)
     delivered(running, "wiped", 1)
-    time.sleep(2)  # for the publishers to copy the setting
-    with redis.Redis.from_url(running.redis.url) as client:
-        client.flushall()
+    wait_until_settings_are_copied(running, "wiped")
+    running.wipe_redis()
     decide(running, "wiped", 2)
     delivered(running, "wiped", 2)
     assert all(receiver.versions(one)[-1] == 2 and receiver.versions(one).count(1) == 1 for one in POSTS)
@@ -89,15 +101,15 @@ def test_answers_reach_the_webhook_and_junk_is_set_aside(running, receiver):
     running.write("questions", b"\xff", Question(id="1").SerializeToString(), question.SerializeToString())
     for topic in ("answers", "suggestions"):
         running.write(topic, b"")
-    assert "answerer" not in lags(running.settings)
+    assert "answerer" not in lags(running.cluster)
     (answerer,) = running.start("answerer")
-    with KafkaRuntime(running.settings, RedisStore(running.redis.url)) as runtime:
-        runtime.publish_answers([Answer(site="music", id="computed")])
+    with KafkaRuntime(running.cluster, RedisStore(running.redis.url)) as runtime:
+        runtime.send(ANSWERS, [Answer(site="music", id="computed")])
     eventually(lambda: len(receiver.posts()) == 2)
     answers = {call.data["id"]: (call.type, call.data["answer"]) for call in receiver.taken}
     assert answers == {"asked": ("answer.ready", "1756"), "computed": ("answer.ready", None)}
-    eventually(lambda: [lags(running.settings).get(name) for name in ("publisher", "answerer")] == [0, 0])
-    rejecting = sorted(letter.service for letter in dead_letters.read(running.settings))
+    eventually(lambda: [lags(running.cluster).get(name) for name in ("publisher", "answerer")] == [0, 0])
+    rejecting = sorted(letter.service for letter in read_dead_letters(running.cluster))
     assert rejecting == ["answerer", "answerer", "publisher", "publisher-answers"]
     assert answerer.metric("tagstream_messages_total") == 3
 
@@ -114,16 +126,17 @@ def test_a_publisher_stops_cleanly_and_the_other_goes_on(running, receiver):
 
 def test_deliveries_wait_until_a_redis_that_went_back_has_caught_up(running, redis_url):
     decide(running, "behind", 1)
-    ends = {name: {p.partition: span.stop for p, span in running.spans(name).items()} for name in READ}
+    ends = {sink: {p.partition: span.stop for p, span in running.spans(sink.reads.name).items()} for sink in SINKS}
     with closing(RedisStore(redis_url)) as store:
-        caught_up = CaughtUp(running.settings, store)
+        caught_up = CaughtUp(running.cluster, store, SINKS)
         assert not caught_up()
-        for name in READ:
-            store.put_if({}, {}, name, {partition: (None, end) for partition, end in ends[name].items()})
+        for sink in SINKS:
+            for partition, end in ends[sink].items():
+                StoredPositions(store, sink).replace(partition, Position(), Position(end))
         assert caught_up()
         decide(running, "behind", 2)
         assert caught_up()  # ordinary lag holds nothing up
-        end = ends["suggestions"][0]
-        for move in ((end, end - 1), (end - 1, end)):
-            store.put_if({}, {}, "suggestions", {0: move})
+        end = ends[PUBLISHER][0]
+        for old, new in ((end, end - 1), (end - 1, end)):
+            StoredPositions(store, PUBLISHER).replace(0, Position(old), Position(new))
             assert not caught_up()
