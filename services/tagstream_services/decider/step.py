@@ -1,24 +1,66 @@
 """The decider's step: candidates in, suggestions out. Every held-out post that has tags also trains it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import chain
 
 import numpy as np
 
 from tagstream.decision.chosen import rescore_with_chosen
-from tagstream.decision.classifier import CandidateFeatures, TrainingBatch
+from tagstream.decision.classifier import CandidateFeatures, MetaClassifier, TrainingBatch
 from tagstream.decision.policy import Policy
 from tagstream.decision.ranking import Ranked, rank
-from tagstream.ledger import Owner
+from tagstream.ledger import ModelId, Owner
 from tagstream.messages_pb2 import Abstention, Event, Result
+from tagstream.model.features import FEATURE_LIST
 from tagstream.model.tables.arrays import NONE, Floats
+from tagstream.stores.base import Store
 from tagstream.suggestions import ABSTENTIONS, Suggestions
 from tagstream.tags import tag_hash, tag_key
 from tagstream.text.analyzer import shared_analyzer
-from tagstream_services.decider.shared_weights import SharedWeights
+from tagstream.warm_up import compile_network
 from tagstream_services.runtime.batches import CandidateBatch, ResultBatch
 from tagstream_services.runtime.steps import Context, Transform
 from tagstream_services.sites.settings import site_policy
+from tagstream_services.sites.weights import StoredWeights, read_weights, write_weights
+
+
+class SharedWeights:
+    """One model's meta-classifier, pooled with those of the other deciders through the store.
+
+    Both `load` and `share` raise `DamagedState` for stored weights that cannot be used, and leave them alone.
+    """
+
+    def __init__(self, store: Store, model: ModelId) -> None:
+        self._store, self._model = store, model
+        self.classifier, self._loaded = MetaClassifier(), StoredWeights()
+        self._shared: Floats | None = None  # once this one trains: its state as last read or written
+
+    def load(self) -> None:
+        """Until this one trains, use the stored weights as they are. Other threads may be using `classifier`."""
+        if self._shared is None and (stored := read_weights(self._store, self._model)) != self._loaded:
+            self.classifier, self._loaded = stored.classifier(self._model.site), stored
+
+    def learn(self, batch: TrainingBatch) -> None:
+        if self._shared is None:
+            self._shared = self.classifier.state.copy()
+        self.classifier.learn(batch)
+
+    def share(self) -> None:
+        """Add what was learned here to what the others have stored, and go on from the sum."""
+        if (shared := self._shared) is None:
+            return
+        mine = self.classifier.state
+        while True:
+            stored = read_weights(self._store, self._model)
+            pooled = theirs = shared if stored.content is None else stored.classifier(self._model.site).state
+            if np.array_equal(mine, shared):
+                break
+            pooled = mine if np.array_equal(theirs, shared) else theirs + (mine - shared)
+            new = StoredWeights(MetaClassifier.serialize(pooled), FEATURE_LIST)
+            if write_weights(self._store, self._model, new, expected=stored):
+                break
+        self.classifier.set_state(pooled)
+        self._shared = pooled.copy()
 
 
 class Decider(Transform[CandidateBatch, ResultBatch]):
@@ -27,6 +69,11 @@ class Decider(Transform[CandidateBatch, ResultBatch]):
     def __init__(self, context: Context, owner: Owner) -> None:
         super().__init__(context, owner)
         self._weights, self._policy = SharedWeights(self.store, self.model), Policy()
+
+    @classmethod
+    def warm_up(cls, context: Context) -> Iterable[Owner]:
+        compile_network()
+        return ()
 
     def refresh(self) -> None:
         self._policy = site_policy(self.store, self.site)

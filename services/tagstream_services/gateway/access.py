@@ -10,7 +10,7 @@ from typing import Annotated
 from fastapi import Depends, Path, Request
 
 from tagstream.events import SITE_PATTERN, check_site
-from tagstream_services.gateway.problems import Problem, blaming
+from tagstream_services.gateway.protocol import Problem, blaming, site_in_trouble
 from tagstream_services.gateway.state import POLL_SECONDS, Gateway, gateway_of
 from tagstream_services.sites.keys import Key, digest, looks_like_key
 
@@ -62,6 +62,8 @@ async def _key(request: Request, gateway: Gateway, site: str) -> Key:
         await asyncio.sleep(2 * POLL_SECONDS)  # it may have been made a moment ago
     if key := gateway.keys.get(site, {}).get(hashed):
         return key
+    if site in gateway.damaged_keys:  # the key may be right, and a caller drops a post that gets 401
+        raise site_in_trouble()
     raise Problem(401, "this is not one of the site's keys", "Authorization")
 
 

@@ -19,7 +19,7 @@ from tagstream.events import (
     MAX_VERSION,
 )
 from tagstream.suggestions import EXPLANATIONS
-from tagstream_services.gateway.problems import MEDIA_TYPE
+from tagstream_services.gateway.protocol import MEDIA_TYPE
 
 Text = Annotated[str, Field(max_length=MAX_TEXT_LENGTH, examples=["Why is my sourdough bread so dense?"])]
 Tag = Annotated[str, Field(max_length=MAX_TAG_LENGTH)]

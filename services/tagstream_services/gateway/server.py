@@ -32,6 +32,7 @@ def run_gateway(
         signal.signal(number, lambda *_: sys.exit(0))
     with ExitStack() as stack:
         runtime = stack.enter_context(deployment.open(PIPELINE))
+        logs.configure("gateway")  # reading the keys may already find a site in trouble
         gateway = Gateway(runtime, settings)
         if not gateway.keys_required and not _is_loopback(settings.host):
             raise InvalidSetting(
@@ -40,7 +41,6 @@ def run_gateway(
             )
         listener = stack.enter_context(_bind(settings.host, settings.port))
         address, port = listener.getsockname()[:2]
-        logs.configure("gateway")
         compile_kernels()
 
         async def note_progress() -> None:

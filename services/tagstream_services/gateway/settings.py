@@ -8,7 +8,6 @@ from tagstream.errors import InvalidSetting
 MAX_BODY_BYTES = 1024 * 1024
 MAX_BULK_BYTES = 16 * 1024 * 1024
 MAX_BULK_LINES = 10_000
-MAX_NESTING = 1024  # orjson's own
 MAX_WAITING_EVENTS = 20_000
 BODY_SECONDS = 60
 

@@ -7,6 +7,7 @@ from contextlib import closing, contextmanager
 
 from fastapi import Request
 
+from tagstream.errors import InvalidInput
 from tagstream_services.gateway.batching import SuggestBatcher, WriteBatcher
 from tagstream_services.gateway.settings import GatewaySettings
 from tagstream_services.monitoring.faults import BackgroundTasks, isolating_site
@@ -39,6 +40,8 @@ class Gateway:
         self.suggestions, self.writes = SuggestBatcher(runtime.suggester), WriteBatcher(runtime)
         self.requests, self.tasks = RateCounter(), BackgroundTasks("gateway")
         self.keys: dict[str, Keys] = {}  # has every site of the store
+        self.damaged_keys: set[str] = set()  # sites that admit nobody, since no key of theirs can be checked
+        self.in_trouble: set[str] = set()  # sites whose own state or settings failed their last refresh
         self.keys_required = settings.require_keys  # never turns false, even if the store is wiped
         self._loading: dict[str, Future[None]] = {}
         self._loader = ThreadPoolExecutor(2, "loader")  # a large new site holds up no loaded one
@@ -57,20 +60,23 @@ class Gateway:
 
     def refresh(self, site: str) -> None:
         """Catch up with a site of the store. A failure is reported, and what is in memory stays in use."""
-        with self.tasks.catching_errors(_following(site)):
-            self.runtime.suggester.refresh(site)
-
-    def cannot_follow(self, site: str) -> bool:
-        return _following(site) in self.tasks.failing
+        with self.tasks.catching_errors(f"follow the model of site {site}"):
+            try:
+                self.runtime.suggester.refresh(site)
+            except InvalidInput as error:
+                if error.site:
+                    self.in_trouble.add(site)
+                raise
+            self.in_trouble.discard(site)
 
     def _read_keys(self) -> None:
         found: dict[str, Keys | None] = {}
-        for site in self.store.sites():
-            found[site] = {}  # damaged keys admit nobody
+        for site in (sites := self.store.sites()):
             with isolating_site("gateway", site):
                 found[site] = read_keys(self.store, site)
-        self.keys_required |= any(keys is not None for keys in found.values())
-        self.keys = {site: keys or {} for site, keys in found.items()}
+        self.damaged_keys = set(sites) - found.keys()
+        self.keys_required |= bool(self.damaged_keys) or any(keys is not None for keys in found.values())
+        self.keys = {site: found.get(site) or {} for site in sites}
 
     def _refresh_all(self) -> None:
         for site in self.keys:
@@ -78,10 +84,6 @@ class Gateway:
                 self.refresh(site)
             elif site not in self._loading or self._loading[site].done():
                 self._loading[site] = self._loader.submit(self.refresh, site)
-
-
-def _following(site: str) -> str:
-    return f"follow the model of site {site}"
 
 
 def gateway_of(request: Request) -> Gateway:

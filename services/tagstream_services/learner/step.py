@@ -15,7 +15,8 @@ class Learner(Sink[CandidateBatch]):
         if tokens.posts.owner == self.site:  # posts for one model alone go to that one, whichever serves
             models = site_models(self.store, self.site)
             if tokens.settings.language:  # terms mean nothing without their settings, so a wiped store gets them back
-                ensure_text_settings(self.store, models.serving, tokens.settings)
+                settings = ensure_text_settings(self.store, models.serving, tokens.settings)
+                self.context.seen_text_settings[self.site] = settings
             if {tokens.owner, tokens.standby} != set(models):  # tokenized before a rebuild started or ended
                 return Relearner(self.context, self.site)(tokens.posts, transaction)
         return _learn(tokens, transaction)

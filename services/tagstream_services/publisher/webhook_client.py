@@ -7,7 +7,6 @@ import random
 import time
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from typing import Self
 
 import aiohttp
 import standardwebhooks
@@ -29,7 +28,8 @@ class WebhookClient:
     """Has connections of its own, so that a slow site uses up no other's."""
 
     def __init__(self, site: str, pauses: Sequence[float], timeout: float) -> None:
-        self._site, self._pauses, self._timeout = site, pauses, timeout
+        self._site, self._pauses, self.timeout = site, pauses, timeout
+        self.connections = asyncio.Semaphore(CONNECTIONS)  # a caller holds it during `attempt`
         self._failures = 0  # in a row
         self._backoff_until = 0.0
         self._session = aiohttp.ClientSession(
@@ -40,10 +40,7 @@ class WebhookClient:
             trust_env=False,
         )
 
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
+    async def aclose(self) -> None:
         await self._session.close()
 
     @property
@@ -54,11 +51,11 @@ class WebhookClient:
     async def attempt(self, webhook: Webhook, subject: str, delivery: Delivery) -> Attempt:
         status, retry_after = 0, 0
         try:
-            async with asyncio.timeout(self._timeout):
+            async with asyncio.timeout(self.timeout):
                 status, retry_after = await self._post(webhook, delivery)
             error = None if 200 <= status < 300 else f"status {status}"
         except TimeoutError:
-            error = f"no answer within {self._timeout:g} s"
+            error = f"no answer within {self.timeout:g} s"
         except (aiohttp.ClientError, OSError, ValueError) as failure:
             error = _reason(failure)
         self._count_failure(error)

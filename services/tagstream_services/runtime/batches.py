@@ -49,9 +49,9 @@ class Batch(ABC, Generic[M]):
     @abstractmethod
     def to_messages(self) -> Sequence[M]: ...
 
-    @abstractmethod
-    def subjects(self) -> Sequence[Event | Question | Answer]:
-        """What each message is about. Its site and id are the key of the message's record."""
+    def subjects(self) -> Sequence[Any]:
+        """The event, question or answer that each message is about. Its site and id are the key of the record."""
+        return self.to_messages()
 
 
 @dataclass
@@ -80,9 +80,6 @@ class PostBatch(Batch[Event]):
         return cls(owner or messages[0].site, ["" if event.deleted else event.text for event in messages], messages)
 
     def to_messages(self) -> Sequence[Event]:
-        return self.events
-
-    def subjects(self) -> Sequence[Event]:
         return self.events
 
 
@@ -237,9 +234,6 @@ class _MessageBatch(Batch[Q]):
         return cls(messages[0].site, messages)
 
     def to_messages(self) -> Sequence[Q]:
-        return self.messages
-
-    def subjects(self) -> Sequence[Q]:
         return self.messages
 
 

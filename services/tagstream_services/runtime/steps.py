@@ -34,6 +34,7 @@ class Context:
 
     def __post_init__(self) -> None:
         self.replicas = Replicas(self.store)
+        self.seen_text_settings: dict[str, TextSettings] = {}  # by site, to put back if the store is wiped
 
 
 class Step:

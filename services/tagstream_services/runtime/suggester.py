@@ -20,9 +20,7 @@ class Suggester:
     def __init__(self, pipeline: Pipeline, context: Context) -> None:
         self._services, self._context = pipeline.scoring_path(), context
         self._steps: dict[str, list[Any]] = {}  # by site
-        self._latest: dict[
-            str, list[Any]
-        ] = {}  # the same, also if they failed to load: the next try goes on from there
+        self._latest: dict[str, list[Any]] = {}  # also those that failed to load, for the next try to go on from
         self._refreshing: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
 
     def is_loaded(self, site: str) -> bool:

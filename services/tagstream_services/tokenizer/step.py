@@ -29,10 +29,8 @@ def _target(model: ModelId, settings: TextSettings) -> _Target:
 class Tokenizer(Transform[PostBatch, TokenBatch]):
     """Tokenizes a site's posts for the model that serves and for any standby, or a model's posts for that one alone."""
 
-    def __init__(self, context: Context, owner: Owner) -> None:
-        super().__init__(context, owner)
-        self._serving = _target(ModelId(self.site), context.text_defaults)
-        self._standby: _Target | None = None
+    _serving: _Target  # set by `refresh`
+    _standby: _Target | None = None
 
     @classmethod
     def warm_up(cls, context: Context) -> Iterable[Owner]:
@@ -46,8 +44,9 @@ class Tokenizer(Transform[PostBatch, TokenBatch]):
             return
         serving, standby = site_models(self.store, self.site)
         # A new site gets the defaults, and a wiped store the settings that were last seen.
-        self._serving = _target(serving, ensure_text_settings(self.store, serving, self._serving.settings))
-        self._standby = None
+        seen = self.context.seen_text_settings
+        seen[self.site] = ensure_text_settings(self.store, serving, seen.get(self.site, self.context.text_defaults))
+        self._serving, self._standby = _target(serving, seen[self.site]), None
         if standby:
             with isolating_site("tokenizer", self.site):  # the site goes on, and a switch will find the posts missing
                 if settings := text_settings(self.store, standby):

@@ -13,6 +13,7 @@ from tagstream_services.gateway.state import Gateway
 from tagstream_services.monitoring import counters
 from tagstream_services.monitoring.counters import Timeline
 from tagstream_services.monitoring.feed import read_feed
+from tagstream_services.operations.status import site_damage
 from tagstream_services.sites.models import serving_model
 
 _CHART_SECONDS = 5
@@ -31,13 +32,14 @@ class Dashboard:
 
     def overview(self, site: str) -> dict[str, Any]:
         """What comes from the store or the broker is missing while that is down, and `away` then names it."""
-        gateway, timeline, away, damaged = self._gateway, None, [], self._gateway.cannot_follow(site)
+        gateway, timeline, away, damaged = self._gateway, None, [], site in self._gateway.in_trouble
         view: dict[str, Any] = {"site": site, "time": time.time(), "runtime": gateway.runtime.name}
         view["sites"] = [] if gateway.keys_required else list(gateway.keys)
         try:
             with attributed_to(site):
                 timeline = Timeline(self._store, site, "10m")
                 view |= self._stored(site) | {"rate": timeline.rate(), "latency": timeline.latency()}
+                damaged |= site_damage(self._store, site) is not None
         except DamagedState:
             damaged = True
         except TagstreamError:  # the gateway's log has the cause, which names hosts and paths

@@ -13,8 +13,7 @@ from tagstream.messages_pb2 import Answer, Question
 from tagstream_services.answerer.step import shared_answerer
 from tagstream_services.gateway import schemas
 from tagstream_services.gateway.access import AuthorizedSite
-from tagstream_services.gateway.bodies import json_response, read_object
-from tagstream_services.gateway.problems import Problem
+from tagstream_services.gateway.protocol import Problem, json_response, read_object
 from tagstream_services.gateway.state import gateway_of
 from tagstream_services.pipeline import ANSWERS
 

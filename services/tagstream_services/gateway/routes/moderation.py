@@ -10,8 +10,7 @@ from tagstream.decision.policy import Policy, check_tag
 from tagstream.events import MAX_TAG_LENGTH
 from tagstream_services.gateway import schemas
 from tagstream_services.gateway.access import AuthorizedSite
-from tagstream_services.gateway.bodies import check_path, json_response, read_object
-from tagstream_services.gateway.problems import Problem, blaming
+from tagstream_services.gateway.protocol import Problem, blaming, check_path, json_response, read_object
 from tagstream_services.gateway.state import Gateway, gateway_of
 from tagstream_services.sites.settings import change_policy, site_policy
 

@@ -1,4 +1,4 @@
-"""The pages and the tag box, which hold no site's data and need no key, and the routes that the dashboard polls.
+"""What browsers, probes and Prometheus ask for. Only the routes that the dashboard polls need a key.
 
 Those routes are the dashboard's own, and no public API.
 """
@@ -7,18 +7,21 @@ from pathlib import Path
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
-from fastapi.responses import FileResponse
+from fastapi.responses import FileResponse, PlainTextResponse
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from tagstream.events import MAX_TAG_LENGTH
+from tagstream_services.gateway import schemas
 from tagstream_services.gateway.access import AuthorizedSite
-from tagstream_services.gateway.bodies import json_response
-from tagstream_services.gateway.problems import Problem
+from tagstream_services.gateway.protocol import Problem, json_response
+from tagstream_services.gateway.state import gateway_of
 from tagstream_services.monitoring.counters import INTERVAL_SECONDS
 
 STATIC = Path(__file__).parents[1] / "static"
 _NO_CACHE, _NO_STORE = {"Cache-Control": "no-cache"}, {"Cache-Control": "no-store"}
 
 router = APIRouter(include_in_schema=False)
+probes = APIRouter(tags=["operations"], responses=schemas.refusals(403))
 
 
 @router.get("/")
@@ -53,3 +56,22 @@ def dashboard_tag(
     request: Request, site: AuthorizedSite, name: Annotated[str, Query(max_length=MAX_TAG_LENGTH)]
 ) -> Response:
     return json_response(request.app.state.dashboard.tag(site, name), headers=_NO_STORE)
+
+
+@probes.get("/healthz", response_model=schemas.Health)
+async def healthz() -> Response:
+    """The process answers."""
+    return json_response({"status": "ok"})
+
+
+@probes.get("/readyz", response_model=schemas.Health)
+async def readyz(request: Request) -> Response:
+    """The sites are loaded. With the store or the broker away it is `degraded` but 200, as `suggest` still works."""
+    gateway = gateway_of(request)
+    return json_response({"status": "degraded" if gateway.tasks.failing or gateway.writes.failing else "ok"})
+
+
+@probes.get("/metrics", response_class=PlainTextResponse)
+def metrics() -> Response:
+    """In Prometheus's text format."""
+    return Response(generate_latest(), media_type=CONTENT_TYPE_LATEST)

@@ -11,8 +11,7 @@ from tagstream.messages_pb2 import Event
 from tagstream.suggestions import result_to_json
 from tagstream_services.gateway import schemas
 from tagstream_services.gateway.access import AuthorizedSite
-from tagstream_services.gateway.bodies import check_path, json_response, parse_object, read_body, read_object
-from tagstream_services.gateway.problems import Problem
+from tagstream_services.gateway.protocol import Problem, check_path, json_response, parse_object, read_body, read_object
 from tagstream_services.gateway.settings import MAX_BULK_BYTES, MAX_BULK_LINES
 from tagstream_services.gateway.state import gateway_of
 from tagstream_services.sites.models import serving_model
@@ -57,9 +56,8 @@ async def delete_post(
     version: Annotated[int | None, Query(ge=0, lt=MAX_VERSION + 1)] = None,
 ) -> None:
     """Unlearn a post. 202 means that the deletion is durable."""
-    await gateway_of(request).writes.write(
-        [event_from_json({"id": post_id, "deleted": True, "version": version}, site)]
-    )
+    deletion = event_from_json({"id": post_id, "deleted": True, "version": version}, site)
+    await gateway_of(request).writes.write([deletion])
 
 
 @router.post(

@@ -9,8 +9,7 @@ from tagstream.errors import Unavailable
 from tagstream.events import DEFAULT_LIMIT, SITE_PATTERN, check_suggest_request
 from tagstream_services.gateway import schemas
 from tagstream_services.gateway.access import SiteName, allow_origin, authorize
-from tagstream_services.gateway.bodies import json_response, read_object
-from tagstream_services.gateway.problems import Problem
+from tagstream_services.gateway.protocol import Problem, json_response, read_object, site_in_trouble
 from tagstream_services.gateway.state import POLL_SECONDS, Gateway, gateway_of
 
 _LOADING_POLLS = 10
@@ -55,6 +54,8 @@ async def preflight(request: Request, site: SiteName) -> Response:
 
 async def _until_loaded(gateway: Gateway, site: str) -> None:
     for _ in range(_LOADING_POLLS):
+        if site in gateway.in_trouble:
+            raise site_in_trouble()
         await asyncio.sleep(POLL_SECONDS)
         if gateway.runtime.suggester.is_loaded(site):
             return

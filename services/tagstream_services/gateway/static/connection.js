@@ -11,7 +11,7 @@ export function connect(site, key) {
   sessionStorage.setItem("key", key);
 }
 
-/** Call a route under /v1/sites/SITE. A refusal throws an error that has its `status`. */
+/** Call a route under /v1/sites/SITE. A refusal throws an error that has its `status` and `field`. */
 export async function call(method, path, body, { site, key } = connection) {
   const response = await fetch(new URL(`../v1/sites/${encodeURIComponent(site)}${path}`, import.meta.url), {
     method,
@@ -21,6 +21,6 @@ export async function call(method, path, body, { site, key } = connection) {
     throw new Error("the server cannot be reached");
   });
   const answer = await response.json().catch(() => ({}));
-  if (!response.ok) throw Object.assign(new Error(answer.detail ?? response.statusText), { status: response.status });
-  return answer;
+  if (response.ok) return answer;
+  throw Object.assign(new Error(answer.detail ?? response.statusText), { status: response.status, field: answer.field });
 }

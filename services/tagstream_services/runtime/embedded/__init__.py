@@ -99,16 +99,13 @@ class EmbeddedRuntime(Runtime):
             for service in self.pipeline.downstream(topic):
                 runner, inputs, started = self._runners[service], on_topic[service.reads], time.perf_counter()
                 if service.writes:
-                    on_topic[service.writes] = [
-                        out for one in inputs if (out := runner.transform(one, faults, arrival))
-                    ]
+                    outputs = (runner.transform(batch, faults, arrival) for batch in inputs)
+                    on_topic[service.writes] = [output for output in outputs if output]
                 else:
                     runner.write(inputs, faults)
                 seconds[service.name] = time.perf_counter() - started
                 metrics.BATCH_SECONDS.labels(service.name).observe(seconds[service.name])
-                metrics.MESSAGES.labels(service.name).inc(
-                    sum(size for site, size in sizes.items() if site not in faults)
-                )
+                metrics.MESSAGES.labels(service.name).inc(sum(sizes[site] for site in sizes.keys() - faults))
             if self.pipeline.results in on_topic:
                 self._record_seconds(sizes, seconds)
         return on_topic

@@ -57,7 +57,8 @@ function showTrouble(error) {
     byId("board").hidden = true;
     return showConnection(true);
   }
-  announce("stuck", "No answer from the server", `Trying again: ${error.message}.`);
+  const headline = error.field === "site" ? "This site is in trouble" : "No answer from the server";
+  announce("stuck", headline, `Trying again: ${error.message}.`);
   byId("board").className = "without-server";
 }
 
