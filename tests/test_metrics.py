@@ -1,6 +1,6 @@
 from prometheus_client import Histogram
 
-from tagstream_services.metrics import BatchHistogram
+from tagstream_services.monitoring.metrics import BatchHistogram
 
 
 def test_observing_many_times_at_once_counts_as_one_by_one():

@@ -12,6 +12,12 @@ FORM = """<!doctype html><html lang="en"><meta charset="utf-8"><script src="{ser
 <form><label for="box">Tags</label>
 <tag-box id="box" for="title" name="tags" site="{site}" key="{key}" value='["food, drink"]'></tag-box>
 <input id="title"></form>"""
+# The timer runs only after the box has done all that it does with a reply.
+COUNT_REPLIES = """
+window.replies = 0;
+const parse = Response.prototype.json;
+Response.prototype.json = function () { return parse.call(this).finally(() => setTimeout(() => window.replies++)); };
+"""
 
 
 @pytest.fixture(scope="module")
@@ -48,6 +54,7 @@ def test_the_keyboard_takes_and_removes_tags_and_each_step_is_announced(forum, p
 
 def test_a_late_reply_to_an_older_text_is_ignored(forum, page):
     held = []
+    page.add_init_script(COUNT_REPLIES)
     page.route(
         "**/suggest", lambda route: held.append(route) if "blade" in route.request.post_data else route.fallback()
     )
@@ -57,9 +64,9 @@ def test_a_late_reply_to_an_older_text_is_ignored(forum, page):
     page.fill("#title", "espresso")
     first = page.locator("[part=suggestion]").first
     expect(first).to_contain_text("coffee")
-    with page.expect_request_finished():
-        held[0].fallback()
-    page.wait_for_timeout(200)
+    page.wait_for_function("replies === 1")
+    held[0].fallback()
+    page.wait_for_function("replies === 2")
     assert "coffee" in first.text_content()
 
 

@@ -10,11 +10,12 @@ from click.core import ParameterSource
 from click.testing import CliRunner
 
 from deploy.local import programs
-from tagstream_services.cli import run, tagstream
-from tagstream_services.kafka.services import SERVICES
+from tagstream_services.cli import tagstream
+from tagstream_services.cli.serve import run
+from tagstream_services.pipeline import PIPELINE
 from tests.deploy.files import DASHBOARD, GRAFANA, PANELS, PROMETHEUS, ROOT, load
 
-OURS = ["gateway", *SERVICES]
+OURS = ["gateway", *dict.fromkeys(service.process for service in PIPELINE.services)]
 PASSWORDS = {"REDIS_PASSWORD": "with space, @ and /", "GRAFANA_PASSWORD": "another"}
 
 
@@ -46,12 +47,12 @@ def test_the_example_names_each_variable():
 def test_the_command_line_takes_each_command_and_variable(services, name):
     service = services[name]
     command, *arguments = service["command"]
-    assert tagstream.commands[command] is run.run
+    assert tagstream.commands[command] is run
     with CliRunner().isolation(env=service["environment"]):
-        context = run.run.make_context(command, arguments)
+        context = run.make_context(command, arguments)
     read = {
         option.envvar
-        for option in run.run.params
+        for option in run.params
         if context.get_parameter_source(option.name) is ParameterSource.ENVIRONMENT
     }
     assert read == {variable for variable in service["environment"] if variable.startswith("TAGSTREAM_")}

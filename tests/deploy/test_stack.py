@@ -14,14 +14,20 @@ from deploy.local import programs
 from deploy.local.process import HOST, PortTaken, require_free
 from deploy.local.services import TAGSTREAM
 from deploy.local.stack import Ports, Stack
+from tagstream.ledger import ModelId
 from tagstream.stores.redis import RedisStore
 from tagstream_services.cli import tagstream
-from tagstream_services.kafka.services import SERVICES
-from tagstream_services.publisher.webhooks import set_webhook
+from tagstream_services.pipeline import PIPELINE
+from tagstream_services.sites.results import latest_result
+from tagstream_services.sites.webhooks import set_webhook
+from tagstream_services.sites.weights import StoredWeights, write_weights
 from tests.deploy.files import DASHBOARD, PANELS, ROOT, metrics_in, rules
 from tests.kafka.pipeline import eventually
 from tests.publisher.receiver import SECRET, Receiver
 
+pytestmark = pytest.mark.whole_stack
+
+SERVICES = {service.process for service in PIPELINE.services}
 VARIABLES = {"__rate_interval": "1m", "window": "1m", "site": ".+"}
 
 
@@ -54,7 +60,7 @@ def http():
 
 
 @pytest.fixture(scope="module")
-def ask(stack, http):
+def prometheus_query(stack, http):
     def query(expression):
         answer = http.get(f"{stack.prometheus.url}/api/v1/query", params={"query": expression}).json()
         assert answer["status"] == "success", answer
@@ -63,18 +69,18 @@ def ask(stack, http):
     return query
 
 
-def place(stack):
+def deployment_options(stack):
     return ["--kafka", stack.kafka.address, "--redis", stack.redis.url]
 
 
 @pytest.fixture(scope="module")
 def traffic(stack, http):
-    """A replay that does not end, with a webhook. Each call gives it more posts, and asks the gateway."""
+    """A replay that does not end, with a webhook. Each call gives it more posts, and calls `suggest`."""
     sample = [json.loads(line) for line in (ROOT / "examples/sample.jsonl").read_text().splitlines()]
     numbers = count()
     with Receiver() as receiver, closing(RedisStore(stack.redis.url)) as store:
         set_webhook(store, "default", receiver.listen().url, SECRET, replays=True)
-        command = [TAGSTREAM, "replay", "-", *place(stack)]
+        command = [TAGSTREAM, "replay", "-", *deployment_options(stack)]
         with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, text=True) as replay:
 
             def more():
@@ -86,19 +92,38 @@ def traffic(stack, http):
     assert replay.returncode == 0
 
 
-def test_each_query_of_the_dashboard_and_each_metric_of_an_alert_has_data(traffic, ask):
+def run_command(stack, *words):
+    return CliRunner().invoke(tagstream, [*words, *deployment_options(stack)], catch_exceptions=False)
+
+
+@pytest.fixture
+def damaged_site(stack, http):
+    """A site whose post waits on damaged weights. It is repaired afterwards, and the post must then get its result."""
+    site, post = "damaged", "1"
+    with closing(RedisStore(stack.redis.url)) as store:
+        write_weights(store, ModelId(site), StoredWeights(b"not weights"))
+        http.put(f"{stack.gateway.url}/v1/sites/{site}/posts/{post}", json={"text": "bread"}).raise_for_status()
+        yield site
+        assert run_command(stack, "repair", "--site", site).exit_code == 0
+        eventually(lambda: latest_result(store, site, post))
+    eventually(lambda: not json.loads(run_command(stack, "status", "--json").stdout)["errors"])
+
+
+def test_each_query_of_the_dashboard_and_each_metric_of_an_alert_has_data(traffic, damaged_site, prometheus_query):
     assert {variable["name"] for variable in DASHBOARD["templating"]["list"]} == VARIABLES.keys() - {"__rate_interval"}
     empty = {Template(target["expr"]).substitute(VARIABLES) for panel in PANELS for target in panel["targets"]}
     empty |= metrics_in(str([rule["expr"] for rule in rules()] + DASHBOARD["templating"]["list"]))
 
     def all_have_data():
         traffic()
-        empty.difference_update([query for query in empty if ask(query)])
+        empty.difference_update([query for query in empty if prometheus_query(query)])
         return not empty
 
     with suppress(AssertionError):  # the next line says which
-        eventually(all_have_data)
+        eventually(all_have_data, 180)
     assert not empty
+    alerts = eventually(lambda: prometheus_query('ALERTS{alertname="TagstreamSiteInTrouble"}'))
+    assert [alert["metric"]["site"] for alert in alerts] == [damaged_site]
 
 
 def test_promtool_finds_no_fault_in_any_service_s_metrics(stack, traffic, http):
@@ -108,16 +133,16 @@ def test_promtool_finds_no_fault_in_any_service_s_metrics(stack, traffic, http):
         assert (done.returncode, done.stdout + done.stderr) == (0, "")
 
 
-def test_status_and_prometheus_name_a_stopped_service_until_up_brings_it_back(stack, http, ask):
+def test_status_and_prometheus_name_a_stopped_service_until_up_brings_it_back(stack, http, prometheus_query):
     def status(*options):
-        done = CliRunner().invoke(tagstream, ["status", *options, *place(stack)], catch_exceptions=False)
+        done = run_command(stack, "status", *options)
         assert done.exit_code == 0
         return done
 
-    def missed():
-        return [alert["metric"]["service"] for alert in ask('ALERTS{alertname="TagstreamServiceDown"}')]
+    def reported_down():
+        return [alert["metric"]["service"] for alert in prometheus_query('ALERTS{alertname="TagstreamServiceDown"}')]
 
-    eventually(lambda: ask("up") and not missed())
+    eventually(lambda: prometheus_query("up") and not reported_down())
     healthy = json.loads(status("--json").stdout)
     assert (healthy["instances"], healthy["warnings"], healthy["errors"]) == (dict.fromkeys(SERVICES, 1), [], [])
 
@@ -127,7 +152,7 @@ def test_status_and_prometheus_name_a_stopped_service_until_up_brings_it_back(st
     shown = status()
     assert "publisher      not running" in shown.stdout
     assert shown.stderr == "Warning: the publisher is not running: start it with `tagstream run publisher`\n"
-    eventually(lambda: missed() == ["publisher"])
+    eventually(lambda: reported_down() == ["publisher"])
 
     stack.up()
-    eventually(lambda: not missed() and not any(json.loads(status("--json").stdout)["lag"].values()))
+    eventually(lambda: not reported_down() and not any(json.loads(status("--json").stdout)["lag"].values()))

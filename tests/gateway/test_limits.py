@@ -1,8 +1,9 @@
 import pytest
 
-from tagstream_services.gateway.limits import MAX_BODY_BYTES, MAX_BULK_BYTES, MAX_BULK_LINES, MAX_NESTING
+from tagstream_services.gateway.settings import MAX_BODY_BYTES, MAX_BULK_BYTES, MAX_BULK_LINES
 from tests.gateway.served import refusal
 
+MAX_NESTING = 1024  # orjson's own
 WRONG_FIELDS = [
     ({"text": None}, "text"),
     ({"text": 7}, "text"),
@@ -27,7 +28,7 @@ def test_a_wrong_post_names_its_field(served, fields, field):
 
 
 @pytest.mark.parametrize(("fields", "field"), [*WRONG_FIELDS, ({"limit": 0}, "limit"), ({"limit": "5"}, "limit")])
-def test_a_wrong_question_names_its_field(served, fields, field):
+def test_a_wrong_suggest_request_names_its_field(served, fields, field):
     assert refusal(served.site()("POST", "/suggest", json={"text": "a"} | fields)) == (422, field)
 
 
@@ -49,8 +50,8 @@ def test_the_largest_post_is_taken(served):
     site, tags = served.site(), [chr(0x20000 + number) * 256 for number in range(100)]
     site.put("é" * 256, "word " * 800, tags, version=2**63 - 1)
     assert site("GET", "").json() == {"site": site.name, "posts": 1, "tags": 100}
-    question = {"text": "word " * 800, "tags": tags, "limit": 100, "explain": True}
-    assert site("POST", "/suggest", json=question).status_code == 200
+    request = {"text": "word " * 800, "tags": tags, "limit": 100, "explain": True}
+    assert site("POST", "/suggest", json=request).status_code == 200
 
 
 def test_too_much_is_refused_whole(served):

@@ -30,8 +30,8 @@ def test_the_command_line_moderates_a_running_server(served):
 
     tags("alias", "coffee", "drinks")
     tags("block", "knives")
-    eventually(lambda: "knives" not in site.suggested("blade") and site.suggested("espresso")[0] == "drinks", 5)
+    eventually(lambda: "knives" not in site.suggested("blade") and site.suggested("espresso")[0] == "drinks")
     assert tags("rules") == "blocked  knives\nalias    coffee -> drinks\n"
     tags("unalias", "coffee")
     tags("unblock", "knives")
-    eventually(lambda: (site.suggested("blade")[:1], site.suggested("espresso")[:1]) == (["knives"], ["coffee"]), 5)
+    eventually(lambda: (site.suggested("blade")[:1], site.suggested("espresso")[:1]) == (["knives"], ["coffee"]))

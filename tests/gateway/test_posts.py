@@ -5,6 +5,7 @@ from urllib.parse import quote
 
 import pytest
 
+from tagstream.ledger import ModelId
 from tests.gateway.served import TOPICS, Served, refusal
 from tests.kafka.pipeline import eventually
 
@@ -83,7 +84,7 @@ def test_an_unknown_site_leaves_no_trace(served):
 def test_commands_work_on_the_state_of_a_running_server(served):
     site = served.site().teach()
     served.run("replay", SAMPLE, "--site", site.name)
-    eventually(lambda: "steak" in site.suggested("How long should a steak rest?"), seconds=5)
+    eventually(lambda: "steak" in site.suggested("How long should a steak rest?"))
     assert json.loads(served.run("status", "--json", "--site", site.name))["posts"] == 153
     assert "knives" in served.run("suggest", "sharpen a blade", "--site", site.name)
 
@@ -94,5 +95,5 @@ def test_every_202_survives_a_crash(tmp_path):
         list(pool.map(lambda number: site.put(number, "a private loaf", ["baking"]), range(100)))
         server.kill()
         with server.store() as store:
-            assert store.size(site.name).posts == 100
+            assert store.size(ModelId(site.name)).posts == 100
     assert "private" not in server.log.read_text()

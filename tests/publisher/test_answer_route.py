@@ -4,12 +4,15 @@ import pytest
 from fastapi.testclient import TestClient
 
 from tagstream.answers import parsing
-from tagstream_services.embedded import EmbeddedRuntime
+from tagstream_services.answerer.step import shared_answerer
 from tagstream_services.gateway.app import create_app
 from tagstream_services.gateway.settings import GatewaySettings
 from tagstream_services.gateway.state import Gateway
-from tagstream_services.publisher import Courier
-from tagstream_services.publisher.webhooks import set_webhook
+from tagstream_services.pipeline import PIPELINE
+from tagstream_services.publisher.sender import WebhookSender
+from tagstream_services.runtime.embedded import EmbeddedRuntime
+from tagstream_services.runtime.steps import Context
+from tagstream_services.sites.webhooks import set_webhook
 from tests.kafka.pipeline import eventually
 from tests.publisher.receiver import SECRET
 
@@ -17,7 +20,7 @@ QUESTION = {"id": "7", "question": "When was Mozart born?", "passages": ["Mozart
 
 
 def ask(store, question, **settings):
-    app = create_app(Gateway(EmbeddedRuntime(store), GatewaySettings(**settings)))
+    app = create_app(Gateway(EmbeddedRuntime(PIPELINE, Context(store)), GatewaySettings(**settings)))
     return TestClient(app, base_url="http://localhost").post("/v1/sites/music/answer", json=question)
 
 
@@ -25,7 +28,7 @@ def test_the_answer_is_returned_and_pushed(sqlite, receiver):
     set_webhook(sqlite, "music", receiver.url, SECRET)
     answer = ask(sqlite, QUESTION).json()
     assert (answer["answer"], answer["start"], answer["end"]) == ("1756", 19, 23)
-    with Courier(sqlite):
+    with WebhookSender(sqlite):
         (call,) = eventually(lambda: receiver.taken)
     assert (call.type, call.data) == ("answer.ready", answer | {"site": "music"})
 
@@ -46,5 +49,6 @@ def test_a_missing_model_is_named(sqlite, monkeypatch, tmp_path):
     response = ask(sqlite, QUESTION, answer_model=tmp_path / "absent.json")
     assert (response.status_code, "--answer-model" in response.json()["detail"]) == (503, True)
     monkeypatch.setattr(parsing, "MODEL", "en_absent_model")
+    shared_answerer.cache_clear()
     response = ask(sqlite, QUESTION)
     assert (response.status_code, "en_absent_model is missing" in response.json()["detail"]) == (503, True)

@@ -8,20 +8,25 @@ import sys
 import pytest
 from click.testing import CliRunner
 
-from tagstream.errors import InvalidInput
+from tagstream.errors import InvalidSetting
 from tagstream_services.cli import tagstream
-from tagstream_services.embedded import EmbeddedRuntime
-from tagstream_services.publisher import Courier, outbox
-from tagstream_services.publisher.results import latest_result
-from tagstream_services.publisher.webhooks import set_webhook, webhook_of
+from tagstream_services.pipeline import PIPELINE, POSTS
+from tagstream_services.publisher import outbox
+from tagstream_services.publisher.sender import WebhookSender
+from tagstream_services.runtime.embedded import EmbeddedRuntime
+from tagstream_services.runtime.steps import Context
+from tagstream_services.sites.results import latest_result
+from tagstream_services.sites.webhooks import set_webhook, site_webhook
 from tests.kafka.pipeline import eventually, post
 from tests.publisher.receiver import SECRET
 
 SEND_AND_DIE = """
 import os, pathlib, sys
 from tagstream.messages_pb2 import Event
-from tagstream_services.deployment import Deployment
-Deployment(pathlib.Path(sys.argv[1])).open().send([Event(site="default", id="7", text="how to bake bread")])
+from tagstream_services.pipeline import PIPELINE, POSTS
+from tagstream_services.runtime.deployment import Deployment
+runtime = Deployment(pathlib.Path(sys.argv[1])).open(PIPELINE)
+runtime.send(POSTS, [Event(site="default", id="7", text="how to bake bread")])
 os.kill(os.getpid(), 9)
 """
 
@@ -38,17 +43,17 @@ def webhook(tmp_path):
 def test_an_acknowledged_event_is_delivered_after_kill_9(sqlite, tmp_path, receiver):
     set_webhook(sqlite, "default", receiver.url, SECRET)
     assert subprocess.run([sys.executable, "-c", SEND_AND_DIE, tmp_path]).returncode == -signal.SIGKILL
-    with Courier(sqlite):
+    with WebhookSender(sqlite):
         assert eventually(receiver.posts) == {"7"}
 
 
 @pytest.mark.parametrize("replays", [False, True])
 def test_history_is_pushed_only_when_asked_for(sqlite, receiver, replays):
     set_webhook(sqlite, "default", receiver.url, SECRET, replays=replays)
-    runtime, history = EmbeddedRuntime(sqlite), [post(n) for n in range(5)]
+    runtime, history = EmbeddedRuntime(PIPELINE, Context(sqlite)), [post(n) for n in range(5)]
     list(runtime.replay("default", history))
-    runtime.send([post("live", tags=None)])
-    with Courier(sqlite):
+    runtime.send(POSTS, [post("live", tags=None)])
+    with WebhookSender(sqlite):
         eventually(lambda: not sqlite.count("default", outbox.OUTBOX))
     assert receiver.posts() == ({"live", *"01234"} if replays else {"live"})
     assert latest_result(sqlite, "default", "live").suggestions[0].tag == "bread"
@@ -58,8 +63,8 @@ def test_history_is_pushed_only_when_asked_for(sqlite, receiver, replays):
 def test_the_commands_from_set_to_remove(webhook, sqlite, receiver):
     receiver.secret, receiver.answer = webhook("set", receiver.url).strip(), lambda call: 410
     assert webhook("set", receiver.url, "--replays").strip() == receiver.secret
-    EmbeddedRuntime(sqlite).send([post(1)])
-    with Courier(sqlite):
+    EmbeddedRuntime(PIPELINE, Context(sqlite)).send(POSTS, [post(1)])
+    with WebhookSender(sqlite):
         line = json.loads(eventually(lambda: webhook("failed")))
         assert (line["id"], line["error"], line["body"]["data"]["id"]) == (receiver.calls[0].id, "status 410", "1")
         shown = {"url": receiver.url, "replays": True, "waiting": 0, "failed": 1, "error": None}
@@ -69,7 +74,7 @@ def test_the_commands_from_set_to_remove(webhook, sqlite, receiver):
         eventually(receiver.posts)
     assert receiver.secret not in webhook("show")
     webhook("remove")
-    with pytest.raises(InvalidInput, match="has no webhook"):
+    with pytest.raises(InvalidSetting, match="has no webhook"):
         webhook("resend")
 
 
@@ -89,6 +94,6 @@ def test_the_commands_from_set_to_remove(webhook, sqlite, receiver):
     ids=range(9),
 )
 def test_a_bad_setting_is_refused(sqlite, url, secret, cause):
-    with pytest.raises(InvalidInput, match=cause):
+    with pytest.raises(InvalidSetting, match=cause):
         set_webhook(sqlite, "default", url, secret)
-    assert webhook_of(sqlite, "default") is None
+    assert site_webhook(sqlite, "default") is None

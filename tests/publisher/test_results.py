@@ -5,10 +5,10 @@ import pytest
 
 from tagstream.messages_pb2 import Answer, Arrival, Result, Snippet, Suggestion
 from tagstream_services.publisher import outbox
-from tagstream_services.publisher.draft import transact
-from tagstream_services.publisher.results import ANSWERS, RESULTS, draft_results, latest_result, publish, resend_all
-from tagstream_services.publisher.webhooks import set_webhook
+from tagstream_services.sites.results import RESULTS, latest_result
+from tagstream_services.sites.webhooks import set_webhook
 from tests.kafka.pipeline import post
+from tests.publisher.publishing import add_results, publish
 
 
 def result(post_id, tag="bread", **fields):
@@ -22,7 +22,7 @@ def kept(store, post_id):
 
 
 def queued(store):
-    deliveries = outbox.waiting(store, "default", outbox.due(store, "default", 10**14, 100))
+    deliveries = outbox.waiting(store, "default", outbox.due(store, "default", 100))
     assert len(deliveries) == store.count("default", outbox.OUTBOX) == store.count("default", "schedule")
     return deliveries
 
@@ -38,23 +38,23 @@ def hooked(store, new_receiver):
 
 
 def test_a_write_across_tables_is_all_or_nothing(store):
-    store.put("a", "t", {"k": b""})
+    store.write(records={("a", "t"): {"k": b""}})
     records = {("a", "t"): {"k": None}, ("b", "u"): {"x": b"\0new"}}
-    assert not store.put_if({("a", "t"): {"k": None}}, records)
+    assert not store.write(expected={("a", "t"): {"k": None}}, records=records)
     assert (store.scan("a", "t"), store.sites()) == ([("k", b"")], ["a"])
-    assert store.put_if({("a", "t"): {"k": b"", "other": None}}, records)
+    assert store.write(expected={("a", "t"): {"k": b"", "other": None}}, records=records)
     assert (store.scan("b", "u"), store.sites()) == ([("x", b"\0new")], ["b"])
 
 
-def test_a_draft_starts_over_when_another_writer_comes_between(hooked):
+def test_a_transaction_starts_over_when_another_writer_comes_between(hooked):
     rivals = [result(1, "newer", version=2)]
 
-    def change(draft):
-        draft_results(draft, [result(1, "older", version=1)])
+    def change(transaction):
+        add_results(transaction, [result(1, "older", version=1)])
         if rivals:
             publish(hooked, [rivals.pop()])
 
-    transact(hooked, change)
+    hooked.transact(change)
     assert kept(hooked, "1") == "newer"
     assert [body["data"]["version"] for body in bodies(hooked)] == [2]
 
@@ -75,16 +75,16 @@ def test_an_older_result_never_replaces_a_newer_one(hooked):
 
 
 def test_on_a_topic_a_redelivery_changes_nothing(hooked):
-    first, second = (result(1, f"at {n}", arrival=Arrival(time_ms=9, offset=n)) for n in (1, 2))
-    transact(hooked, lambda draft: draft_results(draft, [first, second]))
-    outbox.settle(hooked, "default", [outbox.Attempt(*one) for one in queued(hooked).items()])
-    transact(hooked, lambda draft: draft_results(draft, [second, first]))
+    first, second = (result(1, f"at {n}", arrival=Arrival(time_ms=9, partition=0, offset=n)) for n in (1, 2))
+    publish(hooked, [first, second])
+    outbox.record_attempts(hooked, "default", [outbox.Attempt(*one) for one in queued(hooked).items()])
+    publish(hooked, [second, first])
     assert (kept(hooked, "1"), queued(hooked)) == ("at 2", {})
 
 
 @pytest.mark.parametrize("time_ms", [-(2**63), 2**63 - 1])
 def test_no_time_on_a_record_stops_the_publisher(hooked, time_ms):
-    transact(hooked, lambda draft: draft_results(draft, [result(1, arrival=Arrival(time_ms=time_ms))]))
+    publish(hooked, [result(1, arrival=Arrival(time_ms=time_ms, partition=0))])
     assert len(queued(hooked)) == 1
 
 
@@ -98,7 +98,7 @@ def test_a_deletion_removes_result_and_answer_for_good(hooked):
     publish(hooked, [result(1, version=1)], [answer])
     assert sorted(body["type"] for body in bodies(hooked)) == ["answer.ready", "suggestions.ready"]
     publish(hooked, [result(1, version=2, deleted=True), result(1, version=1)], [answer])
-    assert (kept(hooked, "1"), hooked.count("default", ANSWERS)) == (None, 0)
+    assert (kept(hooked, "1"), hooked.count("default", outbox.ANSWERS)) == (None, 0)
     assert [(body["type"], body["data"]["suggestions"]) for body in bodies(hooked)] == [("suggestions.deleted", [])]
 
 
@@ -113,5 +113,5 @@ def test_all_that_is_kept_can_be_sent_to_a_later_webhook(store, new_receiver):
     publish(store, [result("a/b")], [Answer(site="default", id="2")])
     assert queued(store) == {}
     set_webhook(store, "default", new_receiver().url)
-    assert resend_all(store, "default") == 2
+    assert outbox.resend_all(store, "default") == 2
     assert sorted(body["data"]["id"] for body in bodies(store)) == ["2", "a/b"]

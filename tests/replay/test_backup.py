@@ -8,44 +8,52 @@ from pathlib import Path
 import pytest
 
 from tagstream.errors import InvalidInput
-from tagstream.export_file import FORMAT_VERSION
+from tagstream.ledger import ModelId
+from tagstream.stores.base import DOCUMENTS
+from tagstream.stores.export_file import FORMAT_VERSION
 from tagstream.stores.redis import RedisStore
 from tagstream.stores.sqlite import SqliteStore
-from tagstream_services import documents
-from tagstream_services.control.backup import check_export, export_site, import_site
-from tagstream_services.status import site_status
-from tagstream_services.suggester import Suggester
+from tagstream_services.operations.backup import check_export, export_site, import_site
+from tagstream_services.operations.status import site_status
+from tagstream_services.pipeline import PIPELINE
+from tagstream_services.runtime.embedded import EmbeddedRuntime
+from tagstream_services.runtime.steps import Context
+from tagstream_services.runtime.suggester import Suggester
+from tagstream_services.sites.keys import KEYS
+from tagstream_services.sites.settings import change_policy
+from tagstream_services.sites.weights import StoredWeights, read_weights
 from tests.replay.commands import TOPICS, posts, run, status, write
 
 FORMATS = Path(__file__).with_name("formats")
 ROWS = [*posts(100), {"id": "7", "deleted": True, "version": 5}, {"id": "é", "text": "Crème brûlée", "tags": []}]
+SECRET_KEYS = b'{"a secret": {"id": "a secret", "kind": "secret", "origins": [], "created_at": ""}}'
 
 
 @pytest.fixture
 def exported():
     run("replay", write("p.jsonl", ROWS), "--state", "s", "--word-classes", "nouns-verbs")
     with closing(SqliteStore(Path("s"))) as store:
-        documents.change_policy(store, "default", lambda policy: policy.block("knives"))
-        store.swap("default", "keys", None, b"a secret")
+        change_policy(store, "default", lambda policy: policy.block("knives"))
+        store.write(records={("default", DOCUMENTS): {KEYS: SECRET_KEYS}})
     run("export", "x.gz", "--state", "s")
     return Path("x.gz").read_bytes()
 
 
 def behaviour(store):
-    suggester = Suggester(store)
+    suggester = Suggester(PIPELINE, Context(store))
     suggester.refresh("default")
     return site_status(store, "default"), suggester.suggest("default", list(TOPICS.values()))
 
 
 def test_a_site_goes_to_redis_and_back_unchanged(exported, redis_url):
     with closing(RedisStore(redis_url)) as redis, Path("y.gz").open("wb") as file:
-        import_site(redis, "default", BytesIO(exported), "x.gz")
+        import_site(EmbeddedRuntime(PIPELINE, Context(redis)), "default", BytesIO(exported), "x.gz")
         export_site(redis, "default", file)
         in_redis = behaviour(redis)
     run("import", "-", "--state", "t", input=Path("y.gz").read_bytes())
     with closing(SqliteStore(Path("s"))) as first, closing(SqliteStore(Path("t"))) as last:
         assert behaviour(first) == in_redis == behaviour(last)
-        assert first.read("default", documents.WEIGHTS) == last.read("default", documents.WEIGHTS) != None  # noqa: E711
+        assert read_weights(first, ModelId("default")) == read_weights(last, ModelId("default")) != StoredWeights()
     run("replay", write("stale.jsonl", [ROWS[7] | {"version": 4}]), "--state", "t")
     assert status("t") == status("s")
     assert b"secret" not in gzip.decompress(exported)

@@ -1,20 +1,26 @@
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import pytest
 
 from tagstream.errors import InvalidInput
+from tagstream.ledger import ModelId
 from tagstream.messages_pb2 import TextSettings
+from tagstream.stores.base import DOCUMENTS
+from tagstream.stores.ledger_follower import LedgerFollower
 from tagstream.stores.sqlite import SqliteStore
 from tagstream_services.api import Site
-from tagstream_services.control import rebuild
-from tagstream_services.control.ledger_reader import LedgerReader
-from tagstream_services.documents import TEXT
-from tagstream_services.embedded import EmbeddedRuntime
-from tagstream_services.learner import entries_by_site
-from tagstream_services.models import Models, models, serving, site_names, swap_models
-from tagstream_services.scorer import Scorer
-from tagstream_services.tokenizer import Tokenizer
+from tagstream_services.learner.step import Learner
+from tagstream_services.operations import rebuild
+from tagstream_services.pipeline import PIPELINE
+from tagstream_services.runtime.batches import PostBatch
+from tagstream_services.runtime.embedded import EmbeddedRuntime
+from tagstream_services.runtime.steps import Context
+from tagstream_services.scorer.step import Scorer
+from tagstream_services.sites.models import SiteModels, replace_models, serving_model, site_models
+from tagstream_services.sites.settings import TEXT
+from tagstream_services.tokenizer.step import Tokenizer
 from tests.kafka.pipeline import post
 from tests.replay.commands import clean_build, figures, posts, run, status, write
 
@@ -68,9 +74,12 @@ def test_a_running_process_follows_a_switch(store):
 
 def test_a_message_in_flight_at_the_switch_reaches_both_models(store):
     run("rebuild", "start", "history.jsonl", "--state", "s", *NOUNS)
-    tokens = Tokenizer(store)([post("new", "the very dense loaf")])
+    context = Context(store)
+    (tokenizer := Tokenizer(context, "default")).refresh()
+    tokens = tokenizer(PostBatch.from_messages([post("new", "the very dense loaf")]))
     rebuild.switch(store, "default")
-    store.learn(entries_by_site(Scorer(store)(tokens)))
+    (scorer := Scorer(context, tokens.owner)).refresh()
+    store.transact(partial(Learner(context, tokens.owner), scorer(tokens)))
     assert not rebuild.differences(store, "default")
     new = {"id": "new", "text": "the very dense loaf", "tags": ["bread"]}
     assert status()["fingerprint"] == clean_build([*HISTORY, new], *NOUNS)
@@ -89,9 +98,11 @@ def test_a_standby_that_lacks_posts_is_not_switched_to(store):
 
 
 def test_a_standby_that_cannot_be_tokenized_for_does_not_stop_the_site(store):
-    store.swap("default#later", TEXT, None, TextSettings(language="fr").SerializeToString())
-    swap_models(store, "default", Models("default"), Models("default", "default#later"))
-    assert EmbeddedRuntime(store).process([post("new", "dense sourdough")])[0].suggestions[0].tag == "baking"
+    first, later = ModelId("default"), ModelId("default", "later")
+    store.write(records={(later, DOCUMENTS): {TEXT: TextSettings(language="fr").SerializeToString()}})
+    replace_models(store, SiteModels(first), SiteModels(first, later))
+    posts = PostBatch.from_messages([post("new", "dense sourdough")])
+    assert EmbeddedRuntime(PIPELINE, Context(store)).process(posts)[0].suggestions[0].tag == "baking"
     assert "new" in rebuild.differences(store, "default")
 
 
@@ -109,14 +120,14 @@ def test_a_comparison_leaves_out_what_either_model_has_learned(store):
 
 def test_dropping_erases_the_model_and_keeps_what_is_the_sites(store):
     run("configure", "--miss-cost", "3", "--state", "s")
-    store.put("default", "webhook", {"url": b"kept"})
+    store.write(records={("default", "webhook"): {"url": b"kept"}})
     for _ in range(2):  # the first model goes, then a later one
         run("rebuild", "start", "history.jsonl", "--state", "s", *NOUNS)
         run("rebuild", "switch", "--state", "s")
-        old = models(store, "default").standby
+        old = site_models(store, "default").standby
         assert "is erased" in run("rebuild", "drop", "--state", "s").stdout
-        assert not any(entry.terms for entries in LedgerReader(store, old) for entry in entries)
-        assert (store.sites(), site_names(store)) == (["default", serving(store, "default")], ["default"])
+        assert not any(entry.terms for page in LedgerFollower(store, old).pages() for entry in page.entries)
+        assert (store.models(), store.sites()) == ([ModelId("default"), serving_model(store, "default")], ["default"])
     assert (status()["posts"], status()["miss_cost"], store.get("default", "webhook", ["url"])) == (30, 3, [b"kept"])
     assert "no standby" in run("rebuild", "drop", "--state", "s").stdout
     with pytest.raises(InvalidInput, match="word classes nouns-verbs, not all"):

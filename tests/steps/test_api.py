@@ -93,10 +93,15 @@ def test_text_that_is_not_valid_unicode_is_still_answered(cooking):
     assert cooking.suggest("sourdough \udce9", tags=["\udce9"], explain=True).tags[0] == "sourdough"
 
 
-@pytest.mark.parametrize("call", [{"text": None}, {"tags": [7]}, {"tags": 7}])
+@pytest.mark.parametrize("call", [{"text": 7}, {"tags": [7]}, {"tags": 7}])
 def test_what_is_not_a_string_is_refused(site, call):
     with pytest.raises(InvalidInput, match="string"):
         site.suggest(**{"text": "bread"} | call)
+
+
+def test_none_is_a_missing_text(site):
+    with pytest.raises(InvalidInput, match="text is missing"):
+        site.suggest(None)
 
 
 def test_an_empty_cell_among_many_texts_is_named(site):

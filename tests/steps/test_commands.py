@@ -8,6 +8,7 @@ import pytest
 
 from deploy.local.services import TAGSTREAM
 from tagstream_services.api import Site
+from tagstream_services.cli import main
 
 
 def run(*words, given=None, **variables):
@@ -56,14 +57,19 @@ def test_suggest_for_a_file_keeps_its_order_and_learns_nothing(state):
         (["run", "scorer"], "--kafka and --redis"),
     ],
 )
-def test_an_error_is_one_line_that_names_the_cause(state, words, cause):
-    done = run(*words, "--state", state)
-    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (1, "", 1)
-    assert cause in done.stderr
+def test_an_error_is_one_line_that_names_the_cause(state, words, cause, monkeypatch, capsys):
+    """In this process, which spares each case the imports. The next test shows what a process makes of the line."""
+    monkeypatch.setattr("sys.argv", ["tagstream", *words, "--state", str(state)])
+    with pytest.raises(SystemExit) as ended:
+        main()
+    assert (tuple(capsys.readouterr()), ended.value.code.count("\n")) == (("", ""), 0)
+    assert cause in ended.value.code
 
 
 def test_a_mistyped_state_is_not_created(tmp_path):
-    assert "no Tagstream state" in run("suggest", "bread", "--state", tmp_path / "typo").stderr
+    done = run("suggest", "bread", "--state", tmp_path / "typo")
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (1, "", 1)
+    assert "no Tagstream state" in done.stderr
     assert not (tmp_path / "typo").exists()
 
 

@@ -1,74 +1,63 @@
 """The steps, called in turn as both runtimes call them."""
 
+from functools import partial
 from unittest.mock import Mock
 
 import numpy as np
 import pytest
 
 from tagstream.decision.classifier import MetaClassifier
-from tagstream.errors import InvalidInput
-from tagstream.messages_pb2 import Candidates, Entry, Event, Tags, TextSettings, Tokens
+from tagstream.errors import InvalidPost
+from tagstream.ledger import ModelId
+from tagstream.messages_pb2 import Candidates, Entry, TextSettings, Tokens
 from tagstream.model.features import FEATURES
 from tagstream.model.model import Model
-from tagstream.stores.sqlite import SqliteStore
+from tagstream.stores.base import DOCUMENTS
 from tagstream.text import analyzer
 from tagstream.text.analyzer import Analyses
-from tagstream_services import replica
-from tagstream_services.decider import Decider
-from tagstream_services.documents import WEIGHTS, choose_text_settings
-from tagstream_services.embedded import EmbeddedRuntime
-from tagstream_services.replica import Replica
-from tagstream_services.scorer import Scorer
-from tagstream_services.tokenizer import Tokenizer
-from tests.model.posts import RandomSite, entry
-
-
-def post(post_id, text="rye bread", tags=("bread",), site="a", **fields):
-    return Event(site=site, id=str(post_id), text=text, tags=None if tags is None else Tags(names=tags), **fields)
-
-
-def random_posts(seed, count):
-    site = RandomSite(seed, tags=10)
-    return [post(f"{seed}-{i}", site.text(), site.entry(i).tags.names) for i in range(count)]
-
-
-def offered(result):
-    return [suggestion.tag for suggestion in result.suggestions]
-
-
-@pytest.fixture
-def runtime(tmp_path):
-    with EmbeddedRuntime(SqliteStore(tmp_path)) as runtime:
-        yield runtime
+from tagstream_services.decider.step import Decider
+from tagstream_services.learner.step import Learner, Relearner
+from tagstream_services.pipeline import POSTS
+from tagstream_services.runtime.batches import CandidateBatch, PostBatch
+from tagstream_services.runtime.steps import Context
+from tagstream_services.sites import replica
+from tagstream_services.sites.replica import Replica
+from tagstream_services.sites.results import latest_result
+from tagstream_services.sites.settings import TEXT, configure_site, text_settings
+from tagstream_services.sites.weights import StoredWeights, read_weights, write_weights
+from tests.model.posts import entry
+from tests.steps.posts import MODEL, candidates_for, offered, post, process, random_posts, run
 
 
 def stored_state(store):
-    return MetaClassifier.from_bytes(store.read("a", WEIGHTS)).state
+    return read_weights(store, MODEL).classifier("a").state
 
 
 def test_a_post_is_scored_before_it_is_learned(runtime):
-    first, second = (runtime.process([post(i)])[0] for i in (1, 2))
+    first, second = (process(runtime, [post(i)])[0] for i in (1, 2))
     assert (offered(first), offered(second)) == ([], ["bread"])
 
 
 def test_only_a_posts_first_tags_are_a_test(runtime):
-    results = runtime.process([post(1, tags=None), post(1), post(1), post(2, deleted=True)]) + runtime.process(
-        [post(1)]
-    )
+    results = process(runtime, [post(1, tags=None), post(1), post(1), post(2, deleted=True)])
+    results += process(runtime, [post(1)])
     assert [result.held_out for result in results] == [True, True, False, False, False]
 
 
 def test_sites_in_one_batch_stay_apart_and_in_order(runtime):
-    runtime.process([post(1, tags=["of a"]), post(1, tags=["of b"], site="b")])
-    results = runtime.process([post(2, site="b"), post(2), post(3, site="b"), post(1, site="c")])
+    runtime.send(POSTS, [post(1, tags=["of a"]), post(1, tags=["of b"], site="b")])
+    events = [post(2, site="b"), post(2), post(3, site="b"), post(1, site="c")]
+    assert runtime.send(POSTS, [*events, post(4, site="b"), post(4), post(4, site="b", deleted=True)]) == {}
+    results = [latest_result(runtime.store, event.site, event.id) for event in events]
     assert list(map(offered, results)) == [["of b"], ["of a"], ["of b"], []]
+    assert [runtime.store.size(ModelId(site)).posts for site in "abc"] == [3, 3, 1]
 
 
 def test_suggestions_are_never_learned(runtime):
-    runtime.process([post(1)])
-    before = runtime.store.fingerprint("a")
-    assert offered(runtime.process([post(2, tags=None)])[0]) == ["bread"]
-    assert runtime.store.fingerprint("a") == before
+    process(runtime, [post(1)])
+    before = runtime.store.fingerprint(MODEL)
+    assert offered(process(runtime, [post(2, tags=None)])[0]) == ["bread"]
+    assert runtime.store.fingerprint(MODEL) == before
 
 
 def test_posts_that_are_already_learned_do_not_train_the_decider(runtime):
@@ -81,56 +70,61 @@ def test_posts_that_are_already_learned_do_not_train_the_decider(runtime):
 
 
 def test_deciders_pool_their_work_and_a_new_one_goes_on_from_it(runtime):
-    store = runtime.store
-    runtime.process(random_posts(0, 100))
-    one, two = (Scorer(store)(Tokenizer(store)(random_posts(seed, 70))) for seed in (1, 2))
+    store, context = runtime.store, runtime.context
+    process(runtime, random_posts(0, 100))
+    one, two = (candidates_for(context, random_posts(seed, 70)) for seed in (1, 2))
     start, alone = MetaClassifier().state, []
     for batch in one, two:
-        (decider := Decider(store))(batch)
-        decider.share()
+        run(decider := Decider(context, MODEL), batch)
+        decider.sync()
         alone.append(stored_state(store) - start)
-        assert store.swap("a", WEIGHTS, store.read("a", WEIGHTS), None)
+        assert alone[-1].any()
+        write_weights(store, MODEL, StoredWeights())
 
-    first, second = Decider(store), Decider(store)
-    first(one), second(two)
+    first, second = Decider(context, MODEL), Decider(context, MODEL)
+    run(first, one), run(second, two)
     for decider in first, second, first:
-        decider.share()
+        decider.sync()
     assert np.allclose(stored_state(store), start + sum(alone), atol=1e-4)
-    assert first(one[:5]) == second(one[:5]) == Decider(store)(one[:5])
-
-
-def test_the_stream_and_a_request_get_the_same_suggestions(runtime):
-    list(runtime.replay("a", random_posts(0, 200)))
-    runtime.suggester.refresh("a")
-    texts = [event.text for event in random_posts(1, 20)]
-    streamed = runtime.process([post(i, text, None) for i, text in enumerate(texts)])
-    for result, asked in zip(streamed, runtime.suggester.suggest("a", texts), strict=True):
-        assert [(s.tag, s.selected) for s in result.suggestions] == [(s.tag, s.selected) for s in asked]
-        assert [s.confidence for s in result.suggestions] == pytest.approx(asked.confidences, abs=1e-5)
+    few = candidates_for(context, random_posts(1, 5))
+    assert run(first, few) == run(second, few) == run(Decider(context, MODEL), few)
 
 
 @pytest.mark.parametrize(("features", "hashes"), [(len(FEATURES) - 1, 4), (len(FEATURES), 0)])
 def test_malformed_candidates_are_refused(runtime, features, hashes):
     candidates = Candidates(tokens=Tokens(event=post(1)), tags=["a"], features=bytes(features), hashes=bytes(hashes))
-    with pytest.raises(InvalidInput, match="a hash and 55 features"):
-        Decider(runtime.store)([candidates])
+    with pytest.raises(InvalidPost, match="a hash and 55 features"):
+        run(Decider(runtime.context, MODEL), CandidateBatch.from_messages([candidates]))
 
 
-def test_a_replica_starts_anew_when_its_site_is_dropped(runtime):
-    store, copy = runtime.store, Replica(runtime.store, "a")
-    store.learn({"a": [entry(i, "rye", ["old"]) for i in range(5000)]})
-    assert (copy.catch_up(), copy.catch_up(), len(copy.model)) == (5000, 0, 5000)
-    store.drop("a")
-    store.learn({"a": [entry("new", "rye", ["new"])]})
+def test_the_learner_relearns_into_a_wiped_store_with_the_settings_that_it_has_seen(runtime):
+    store, learners_context, events = runtime.store, Context(runtime.store), [post(1, "Hochschuldidaktik")]
+    configure_site(store, "a", TextSettings(language="de"))
+    store.transact(partial(Learner(learners_context, MODEL), candidates_for(runtime.context, events)))
+    before = store.fingerprint(MODEL)
+    store.drop(MODEL)
+    store.write(records={(MODEL, DOCUMENTS): {TEXT: None}})
+    store.transact(partial(Relearner(learners_context, "a"), PostBatch.from_messages(events)))
+    assert (text_settings(store, MODEL).language, store.fingerprint(MODEL)) == ("de", before)
+
+
+def test_a_replica_starts_anew_when_its_model_is_dropped(runtime):
+    store, copy = runtime.store, Replica(runtime.store, MODEL)
+    store.write(entries={MODEL: [entry(i, "rye", ["old"]) for i in range(5000)]})
+    for behind in 5000, 0:
+        copy.catch_up()
+        assert (copy.behind, len(copy.model)) == (behind, 5000)
+    store.drop(MODEL)
+    store.write(entries={MODEL: [entry("new", "rye", ["new"])]})
     copy.catch_up()
     assert copy.model.tags.keys == ["", "new"]
 
 
 def test_endless_edits_do_not_grow_a_replica(runtime, monkeypatch):
     monkeypatch.setattr(replica, "_SPARE_POSTS", 10)
-    copy, room = Replica(runtime.store, "a"), []
+    copy, room = Replica(runtime.store, MODEL), []
     for edit in range(60):
-        runtime.store.learn({"a": [entry(1, f"word{edit}", ["tag"]), Entry(id="2")]})
+        runtime.store.write(entries={MODEL: [entry(1, f"word{edit}", ["tag"]), Entry(id="2")]})
         copy.catch_up()
         room.append(copy.model.forgotten)
     assert max(room) == 12
@@ -138,10 +132,10 @@ def test_endless_edits_do_not_grow_a_replica(runtime, monkeypatch):
 
 
 def test_a_replica_that_was_interrupted_halfway_reloads(runtime, monkeypatch):
-    store, copy = runtime.store, Replica(runtime.store, "a")
-    store.learn({"a": [entry(1, "rye", ["old"])]})
+    store, copy = runtime.store, Replica(runtime.store, MODEL)
+    store.write(entries={MODEL: [entry(1, "rye", ["old"])]})
     copy.catch_up()
-    store.learn({"a": [entry(1, "rye", ["new"])]})
+    store.write(entries={MODEL: [entry(1, "rye", ["new"])]})
     with monkeypatch.context() as patch:
         patch.setattr(copy.model, "_count", Mock(side_effect=KeyboardInterrupt))
         with pytest.raises(KeyboardInterrupt):
@@ -152,10 +146,10 @@ def test_a_replica_that_was_interrupted_halfway_reloads(runtime, monkeypatch):
 
 
 def test_readers_wait_only_for_changes_to_the_model_in_use(runtime, monkeypatch):
-    copy, apply, waits = Replica(runtime.store, "a"), Model.apply, []
+    copy, apply, waits = Replica(runtime.store, MODEL), Model.apply, []
     monkeypatch.setattr(Model, "apply", lambda *given: (waits.append(copy.lock.locked()), apply(*given)))
     for post_id in 1, 2:
-        runtime.store.learn({"a": [entry(post_id, "rye", ["bread"])]})
+        runtime.store.write(entries={MODEL: [entry(post_id, "rye", ["bread"])]})
         copy.catch_up()
     assert waits == [False, True]
 
@@ -163,8 +157,8 @@ def test_readers_wait_only_for_changes_to_the_model_in_use(runtime, monkeypatch)
 def test_all_sites_and_steps_with_equal_settings_share_an_analyzer(runtime, monkeypatch):
     analyzer.shared_analyzer.cache_clear()
     monkeypatch.setattr(analyzer, "Analyzer", made := Mock(wraps=analyzer.Analyzer))
-    choose_text_settings(runtime.store, "c", TextSettings(language="de"))
+    configure_site(runtime.store, "c", TextSettings(language="de"))
     for site in "abc":
-        runtime.process([post("1", site=site)])
+        process(runtime, [post("1", site=site)])
         runtime.suggester.refresh(site)
-    assert [call.args[0].language for call in made.call_args_list] == ["en", "de"]
+    assert sorted(call.args[0].language for call in made.call_args_list) == ["de", "en"]

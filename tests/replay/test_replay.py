@@ -10,18 +10,19 @@ import pytest
 
 from deploy.local.services import TAGSTREAM
 from tagstream.errors import InvalidInput, Unavailable
+from tagstream.ledger import ModelId
 from tagstream.messages_pb2 import Event
 from tagstream.stores.sqlite import SqliteStore
-from tagstream_services.control.timing import paced
-from tagstream_services.control.trickle import replay_as_they_come
-from tagstream_services.embedded import EmbeddedRuntime
+from tagstream_services.operations.replay import paced, replay_stream
+from tagstream_services.pipeline import PIPELINE
+from tagstream_services.runtime.deployment import Deployment
 from tests.kafka.pipeline import eventually, post
 from tests.replay.commands import clean_build, figures, lines, posts, run, status, write
 
 
 def learned():
     with suppress(InvalidInput, Unavailable), closing(SqliteStore(Path("s"), create=False)) as store:
-        return store.size("default").posts
+        return store.size(ModelId("default")).posts
     return 0
 
 
@@ -135,8 +136,8 @@ def test_a_failure_to_learn_ends_an_endless_source():
     def fail(_):
         raise Unavailable("the disk is full")
 
-    with EmbeddedRuntime(SqliteStore(Path("s"))) as runtime, pytest.raises(Unavailable, match="disk"):
-        replay_as_they_come(runtime, "default", iter(lambda: post(1), None), fail)
+    with Deployment(Path("s")).open(PIPELINE) as runtime, pytest.raises(Unavailable, match="disk"):
+        replay_stream(runtime, "default", iter(lambda: post(1), None), fail)
 
 
 def test_rejects_replace_neither_the_input_nor_other_rejects():

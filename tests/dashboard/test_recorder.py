@@ -9,16 +9,14 @@ from prometheus_client import REGISTRY
 
 from tagstream.errors import Unavailable
 from tagstream.evaluation.scorecard import Scorecard
-from tagstream.messages_pb2 import Arrival, Result, Suggestion
+from tagstream.ledger import ModelId
+from tagstream.messages_pb2 import Arrival, Entry, Result, Suggestion
 from tagstream.stores.redis import RedisStore
 from tagstream.stores.sqlite import SqliteStore
-from tagstream_services.dashboard.timeline import quality
-from tagstream_services.live import feed, latency, tallies
-from tagstream_services.live.recorder import SAMPLE_BURST, SAMPLE_RATE, Recorder
-from tagstream_services.live.sizes import Sizes
-from tagstream_services.publisher.draft import transact
-from tagstream_services.publisher.results import draft_results, publish
+from tagstream_services.monitoring import counters, feed
+from tagstream_services.monitoring.recorder import SAMPLE_BURST, SAMPLE_RATE, Recorder, SizeExporter
 from tests.kafka.pipeline import post
+from tests.publisher.publishing import publish
 
 
 @pytest.fixture(params=["sqlite", "redis"])
@@ -50,7 +48,8 @@ def result(post_id, suggested="", tags=("a",), site="s", held_out=True, **fields
 def record(store, *batches):
     """As the embedded runtime does, with a new process for each batch."""
     for batch in batches:
-        Recorder(store).observe(batch)
+        (recorder := Recorder(store, batch[0].event.site)).observe(batch)
+        recorder.write()
         publish(store, batch)
 
 
@@ -59,20 +58,21 @@ def metric(name, site, **labels):
 
 
 def texts(store):
-    return [entry["text"] for entry in feed.read(store, "s")]
+    return [entry["text"] for entry in feed.read_feed(store, "s")]
 
 
 def stored(store):
-    return b"".join(content for _, content in store.scan("s", tallies.TABLE))
+    return b"".join(content for _, content in store.scan("s", counters.LIVE))
 
 
 def test_several_deciders_add_up_to_a_replays_scorecard(store, site):
     rng, scorecard = random.Random(1), Scorecard()
     some = lambda most: rng.sample("abcdefg", rng.randrange(most))  # noqa: E731
     results = [result(n, some(6), some(4) if n % 7 else None, site, held_out=n % 5 > 0) for n in range(300)]
-    deciders = [Recorder(store) for _ in range(3)]
+    deciders = [Recorder(store, site) for _ in range(3)]
     for start in range(0, 300, 20):
-        deciders[start % 3].observe([*results[start : start + 20], result(start, "z", site="other")])
+        deciders[start % 3].observe(results[start : start + 20])
+        record(store, [result(start, "z", site="other")])
     for decider in deciders:
         decider.write()
 
@@ -80,7 +80,9 @@ def test_several_deciders_add_up_to_a_replays_scorecard(store, site):
     expected = scorecard.figures()
     tests = expected.pop("tested")
     del expected["events"]
-    assert quality(*tallies.read(store, site, [tallies.RECENT])) == pytest.approx(expected | {"tests": tests})
+    assert counters.accuracy(*counters.read_counts(store, site, [counters.RECENT])) == pytest.approx(
+        expected | {"tests": tests}
+    )
     sums = [metric(f"{name}_total", site) for name in ("tests", "first_right", "recall", "abstentions")]
     assert sums == pytest.approx([tests, *(share * tests for share in expected.values())])
 
@@ -95,40 +97,42 @@ def test_people_keep_or_drop_what_was_suggested_while_the_post_was_untagged(stor
     }
     assert kept == {"true": (1, 3), "false": (1, 2)}
     assert metric("tests_total", site) == 2
-    (of_a,) = tallies.read(store, site, [tallies.of_tag("A")])
+    (of_a,) = counters.read_counts(store, site, [counters.tag_slot("A")])
     assert of_a == {"posts": 3, "selected": 3, "kept": 2, "chosen": 2, "found": 1}
 
 
 def test_a_redelivered_post_was_not_shown_its_own_suggestions(store, site):
-    tagged = [result(1, "A", site=site, arrival=Arrival(time_ms=5, offset=5))]
-    transact(store, lambda draft: draft_results(draft, tagged))
-    Recorder(store).observe(tagged)
+    tagged = [result(1, "A", site=site, arrival=Arrival(time_ms=5, partition=0, offset=5))]
+    publish(store, tagged)
+    Recorder(store, site).observe(tagged)
     assert [metric("selected_tags_total", site, shown=shown) for shown in ("true", "false")] == [0, 1]
 
 
 def test_a_fast_stream_is_counted_whole_and_judged_by_a_sample(store, site):
     random.seed(1)
-    recorder = Recorder(store, clock := Clock())
+    recorder = Recorder(store, site, clock := Clock())
     for _ in range(4):
         recorder.observe([result(n, "ab"[n % 2], site=site) for n in range(2000)], clock.now - 0.1)
         clock.now += 1
-    (step,) = tallies.read(store, site, [tallies.of_time("10m", clock.now)])
-    assert (step["events"], step["tests"]) == (8000, SAMPLE_BURST + 3 * SAMPLE_RATE)
-    assert quality(step)["precision_at_1"] == pytest.approx(0.5, abs=0.06)
-    assert latency.percentile(step, 0.5) == pytest.approx(100, rel=0.1)
+    recorder.write()
+    (interval,) = counters.read_counts(store, site, [counters.time_slot("10m", clock.now)])
+    assert (interval["events"], interval["tests"]) == (8000, SAMPLE_BURST + 3 * SAMPLE_RATE)
+    assert counters.accuracy(interval)["precision_at_1"] == pytest.approx(0.5, abs=0.06)
+    assert counters.latency_percentile(interval, 0.5) == pytest.approx(100, rel=0.1)
 
 
 def test_old_posts_fade_and_storage_stops_growing(store):
-    recorder, sizes = Recorder(store, clock := Clock()), []
+    recorder, sizes = Recorder(store, "s", clock := Clock()), []
     for step in range(260):
         recorder.observe([result(f"{step}/{n}", "a" if step < 100 else "b") for n in range(20)])
-        sizes.append(store.count("s", tallies.TABLE))
-        clock.now += 7 * tallies.STEP_SECONDS["30d"]
+        recorder.write()
+        sizes.append(store.count("s", counters.LIVE))
+        clock.now += 7 * counters.INTERVAL_SECONDS["30d"]
     assert sizes[130] == sizes[-1]
-    recent = quality(*tallies.read(store, "s", [tallies.RECENT]))
-    assert recent["tests"] == tallies.MEMORY
+    recent = counters.accuracy(*counters.read_counts(store, "s", [counters.RECENT]))
+    assert recent["tests"] == counters.WINDOW
     assert recent["precision_at_1"] < 0.05
-    assert tallies.read(store, "s", [tallies.of_time("30d", Clock.now)]) == [{}]
+    assert counters.read_counts(store, "s", [counters.time_slot("30d", Clock.now)]) == [{}]
     assert len(texts(store)) == feed.LENGTH
 
 
@@ -143,8 +147,9 @@ def test_a_deleted_or_edited_text_leaves_the_store_and_no_stale_event_brings_it_
 
 
 def test_a_post_that_another_process_deleted_meanwhile_is_not_written(store):
-    slow = Recorder(store, Clock())
+    slow = Recorder(store, "s", Clock())
     slow.observe([result(1, text="first")])
+    slow.write()
     slow.observe([result(2, text="secret")])
     record(store, [result(2, deleted=True)])
     slow.write()
@@ -152,25 +157,26 @@ def test_a_post_that_another_process_deleted_meanwhile_is_not_written(store):
 
 
 def test_only_a_deletion_waits_for_the_store(store, monkeypatch):
-    def refuse(*_):
+    def refuse(**_):
         raise Unavailable("full")
 
     record(store, [result(1, text="secret")])
-    recorder, deletion = Recorder(store), [result(1, deleted=True)]
+    recorder, deletion = Recorder(store, "s"), [result(1, deleted=True)]
     with monkeypatch.context() as patch:
-        patch.setattr(store, "put_if", refuse)
+        patch.setattr(store, "write", refuse)
         recorder.observe([result(2)])
+        recorder.write()
         with pytest.raises(Unavailable):
             recorder.observe(deletion)
     recorder.observe(deletion)
     assert b"secret" not in stored(store)
 
 
-def test_a_dropped_site_leaves_the_metrics(store, site, monkeypatch):
-    monkeypatch.setattr("tagstream_services.live.sizes._SECONDS_A_SITE", 0)
-    record(store, [result(1, site=site)])
-    (sizes := Sizes(store)).export()
+def test_a_site_that_the_store_has_lost_leaves_the_metrics(store, site, monkeypatch):
+    monkeypatch.setattr("tagstream_services.monitoring.recorder._EXPORT_SECONDS_A_SITE", 0)
+    store.write(entries={ModelId(site): [Entry(id="1")]})
+    (sizes := SizeExporter(store, "decider")).export()
     assert metric("model_posts", site) == 0
-    store.drop(site)
+    store.drop(ModelId(site))
     sizes.export()
     assert metric("model_posts", site) is None
