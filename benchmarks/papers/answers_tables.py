@@ -1,7 +1,7 @@
 """Tables 3 and 4 of "Cost-Sensitive Learning in Answer Extraction": a yes or no for each candidate."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,9 +11,38 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 
 from tagstream.answers.features import Floats, QuestionFeatures
-from tagstream.answers.training import BaseLearner, CostSensitive, folds, phrase_labels
+from tagstream.answers.training import folds, phrase_labels
+from tagstream.decision.costs import ratio_from_counts, threshold_for
 
 FOLDS = 10
+
+
+class BaseLearner(Protocol):
+    """The part of scikit-learn's interface that is needed. The second column of probabilities is the positive class."""
+
+    def fit(self, features: Floats, labels: NDArray[np.bool_], /) -> object: ...
+    def predict_proba(self, features: Floats, /) -> Floats: ...
+
+
+class CostSensitive:
+    """The paper's meta-learner: wraps any classifier, and says yes where that has the lower expected cost.
+
+    The base learner sees the classes in their true proportions. A miss costs the number of negatives, and a false
+    alarm the number of positives.
+    """
+
+    def __init__(self, base: BaseLearner) -> None:
+        self.base = base
+        self.threshold = 0.5
+
+    def fit(self, features: Floats, labels: NDArray[np.bool_]) -> Self:
+        self.base.fit(features, labels)
+        self.threshold = threshold_for(ratio_from_counts(int(labels.sum()), int((~labels).sum())))
+        return self
+
+    def predict(self, features: Floats) -> NDArray[np.bool_]:
+        return self.base.predict_proba(features)[:, 1] >= self.threshold
+
 
 LEARNERS: dict[str, Callable[[], BaseLearner]] = {
     "Nearest neighbour": lambda: KNeighborsClassifier(5),  # one neighbour says 0 or 1, which no cost can move

@@ -1,6 +1,7 @@
 """The checks that every post and suggest request passes, whichever way it comes in, and a post's JSON form."""
 
 import re
+import time
 from datetime import UTC, datetime
 from functools import lru_cache
 from numbers import Integral
@@ -21,6 +22,10 @@ DEFAULT_LIMIT, MAX_LIMIT = 5, 100  # suggestions for one text
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _NAIVE_EPOCH = datetime(1970, 1, 1)  # a time without a zone is UTC
+
+
+def now_ms() -> int:
+    return time.time_ns() // 1_000_000
 
 
 @lru_cache(1024)

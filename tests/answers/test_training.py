@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression
 
-from benchmarks.papers.answers_tables import PUBLISHED, Confusion, confusions
+from benchmarks.papers.answers_tables import PUBLISHED, Confusion, CostSensitive, confusions
 from tagstream.answers.ranker import choice_probabilities, load_ranker, save_ranker
-from tagstream.answers.training import PENALTY, CostSensitive, folds, phrase_labels, train
+from tagstream.answers.training import PENALTY, folds, phrase_labels, train
 from tagstream.errors import InvalidInput, InvalidSetting
 
 

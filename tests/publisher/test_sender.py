@@ -6,10 +6,10 @@ from functools import partial
 import pytest
 
 from tagstream.errors import Unavailable
+from tagstream.events import now_ms
 from tagstream.messages_pb2 import Result
 from tagstream_services.monitoring import metrics
 from tagstream_services.publisher import outbox, webhook_client
-from tagstream_services.publisher.outbox import now_ms
 from tagstream_services.publisher.sender import Lease, WebhookSender
 from tagstream_services.publisher.webhook_client import CONNECTIONS
 from tagstream_services.sites.webhooks import WEBHOOK, set_webhook

@@ -11,7 +11,6 @@ from tagstream_services.cli import (
     answer,
     backup,
     dead_letters,
-    keys,
     rebuild,
     replay,
     serve,
@@ -21,32 +20,20 @@ from tagstream_services.cli import (
     webhook,
 )
 
+COMMANDS = [
+    *(replay.replay, suggest.suggest, serve.serve, serve.run, answer.answer, answer.train_answers),
+    *(settings.configure, settings.tags, settings.keys, webhook.webhook),
+    *(status.status, status.repair, rebuild.rebuild, backup.export, backup.import_, dead_letters.dead_letters),
+]
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+
+@click.group(commands=COMMANDS, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(package_name="tagstream")
 def tagstream() -> None:
     """Live tag suggestions for very short texts.
 
     Each setting is also an environment variable: --state is TAGSTREAM_STATE, and so on.
     """
-
-
-tagstream.add_command(replay.replay)
-tagstream.add_command(suggest.suggest)
-tagstream.add_command(status.status)
-tagstream.add_command(status.repair)
-tagstream.add_command(settings.configure)
-tagstream.add_command(serve.serve)
-tagstream.add_command(keys.keys)
-tagstream.add_command(settings.tags)
-tagstream.add_command(rebuild.rebuild)
-tagstream.add_command(backup.export)
-tagstream.add_command(backup.import_)
-tagstream.add_command(webhook.webhook)
-tagstream.add_command(dead_letters.dead_letters)
-tagstream.add_command(serve.run)
-tagstream.add_command(answer.answer)
-tagstream.add_command(answer.train_answers)
 
 
 def main() -> None:

@@ -38,12 +38,11 @@ def export(file: str, site: str, store: Store) -> None:
 def import_(file: str, site: str, replace: bool, deployment: Deployment) -> None:
     """Restore a site from an export (- for standard input), in either runtime and under any name."""
     from tagstream_services.operations.backup import check_export, import_site
-    from tagstream_services.pipeline import PIPELINE
 
     name = "standard input" if file == "-" else click.format_filename(file)
     with _reading_twice(file) as source:
         check_export(source, name)
-        with deployment.open(PIPELINE) as runtime:
+        with deployment.open(options.pipeline()) as runtime:
             kept_weights = import_site(runtime, site, source, name, replace=replace)
             size = runtime.store.size(serving_model(runtime.store, site))
     if not kept_weights:

@@ -78,10 +78,8 @@ def resend(
 
 
 def _cluster(deployment: Deployment) -> "Cluster":
-    from tagstream_services.pipeline import PIPELINE
-
     refusal = "dead letters need --kafka and --redis: the embedded runtime refuses bad input at once"
-    return deployment.cluster(PIPELINE, refusal)
+    return deployment.cluster(options.pipeline(), refusal)
 
 
 def _read(cluster: "Cluster", service: str | None, since: str | None) -> list[DeadLetter]:

@@ -6,7 +6,7 @@ from dataclasses import MISSING, fields
 from datetime import UTC
 from functools import wraps
 from pathlib import Path
-from typing import Any, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
@@ -19,6 +19,9 @@ from tagstream.text.settings import CHOICES, DEFAULT_TEXT_SETTINGS
 from tagstream_services.gateway.settings import GatewaySettings
 from tagstream_services.runtime.deployment import DEFAULT_STATE, Deployment
 from tagstream_services.runtime.kafka.settings import KafkaSettings
+
+if TYPE_CHECKING:
+    from tagstream_services.runtime.steps import Pipeline
 
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
@@ -74,6 +77,13 @@ def _deployment(state: Path | None, redis: str | None, redis_password: str | Non
     if typed and "state" not in typed:
         state = None
     return Deployment(state, KafkaSettings(**kafka) if kafka["servers"] else None, redis, redis_password)
+
+
+def pipeline() -> "Pipeline":
+    """Imported only by the commands that run it, since its steps take a second to import."""
+    from tagstream_services.pipeline import PIPELINE
+
+    return PIPELINE
 
 
 def printable(text: str) -> str:

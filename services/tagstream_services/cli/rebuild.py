@@ -35,9 +35,8 @@ def start(
     """
     from tagstream_services.operations import rebuild as steps
     from tagstream_services.operations.status import describe_model
-    from tagstream_services.pipeline import PIPELINE
 
-    with deployment.open(PIPELINE, create=False) as runtime:
+    with deployment.open(options.pipeline(), create=False) as runtime:
         check_exists(store := runtime.store, site)
         source: EventSource
         if file is not None:
@@ -47,7 +46,7 @@ def start(
             from tagstream_services.runtime.kafka.history import History
 
             refusal = "a state folder keeps no text to rebuild from: name the FILE that holds the posts"
-            cluster = deployment.cluster(PIPELINE, refusal)
+            cluster = deployment.cluster(options.pipeline(), refusal)
             standby = steps.start(store, site, text_settings)
             # Only now: an event that was tokenized for one model alone was on the topic before the start.
             source = TopicSource(History(cluster, site), site)
@@ -77,7 +76,6 @@ def compare(
 ) -> None:
     """Test both models on tagged posts that neither has learned: those of FILE, or else the next ones on Kafka."""
     from tagstream_services.operations.rebuild import Comparison
-    from tagstream_services.pipeline import PIPELINE
 
     with closing(deployment.open_store(create=False)) as store:
         comparison = Comparison(store, site)
@@ -87,7 +85,8 @@ def compare(
     else:
         from tagstream_services.runtime.kafka.history import History
 
-        past = History(deployment.cluster(PIPELINE, "name a FILE of tagged posts that the site has not learned"), site)
+        refusal = "name a FILE of tagged posts that the site has not learned"
+        past = History(deployment.cluster(options.pipeline(), refusal), site)
         notify(f"Gathering live posts for {seconds} s.")
         time.sleep(seconds)
         source = TopicSource(past.since_then(), site)
@@ -126,9 +125,8 @@ def switch(site: str, force: bool, store: Store) -> None:
 def drop(site: str, deployment: Deployment) -> None:
     """Erase the model that does not serve."""
     from tagstream_services.operations.rebuild import drop_standby
-    from tagstream_services.pipeline import PIPELINE
 
-    with deployment.open(PIPELINE, create=False) as runtime:
+    with deployment.open(options.pipeline(), create=False) as runtime:
         check_exists(runtime.store, site)
         dropped = drop_standby(runtime, site)
     click.echo(f"The standby model of site {site} is erased." if dropped else f"Site {site} has no standby model.")

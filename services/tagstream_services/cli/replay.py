@@ -68,7 +68,6 @@ def replay(
     If it is interrupted, the same command goes on from there.
     """
     from tagstream_services.operations.replay import TimeWindow
-    from tagstream_services.pipeline import PIPELINE
 
     if report:
         from tagstream.evaluation.report import check_writable, write_report
@@ -87,7 +86,7 @@ def replay(
         source = FileSource(file, site, file_options)
     else:
         raise click.UsageError("give either FILE, or --from-kafka HOST:PORT with any --from-site")
-    with source, deployment.open(PIPELINE) as runtime:
+    with source, deployment.open(options.pipeline()) as runtime:
         configure_site(runtime.store, site, text_settings)
         resumed_after = _stream(source, window, speed, runtime, site, scorecard)
         size = runtime.store.size(serving_model(runtime.store, site))
@@ -106,13 +105,12 @@ def replay(
 
 def _topic_source(servers: str, from_site: str, site: str, window: "TimeWindow", deployment: Deployment) -> TopicSource:
     """The other Kafka flags, such as those for signing in, hold for these brokers too."""
-    from tagstream_services.pipeline import PIPELINE
     from tagstream_services.runtime.kafka.cluster import Cluster
     from tagstream_services.runtime.kafka.history import History
 
     given = click.get_current_context().params
     settings = KafkaSettings(servers, **{field.name: given[field.name] for field in fields(KafkaSettings)[1:]})
-    cluster = Cluster(settings, PIPELINE)
+    cluster = Cluster(settings, options.pipeline())
     if from_site == site and deployment.runs_on(cluster):
         raise InvalidSetting(
             f"this would send site {site} its own past as news, and undo later edits:"

@@ -44,11 +44,10 @@ def run(
 ) -> None:
     """Run one SERVICE on Kafka until stopped: gateway, tokenizer, scorer, decider, learner, publisher or answerer."""
     from tagstream_services.monitoring.health import HealthCheck, serving_metrics
-    from tagstream_services.pipeline import PIPELINE
     from tagstream_services.runtime.kafka.process import run_service
     from tagstream_services.runtime.steps import Context
 
-    cluster = deployment.cluster(PIPELINE, "a service needs --kafka and --redis")
+    cluster = deployment.cluster(options.pipeline(), "a service needs --kafka and --redis")
     if service == "gateway":
         from tagstream_services.gateway.server import run_gateway
 

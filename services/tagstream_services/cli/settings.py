@@ -1,4 +1,4 @@
-"""`tagstream configure` and `tagstream tags`: a site's settings, blocked tags and aliases."""
+"""`tagstream configure`, `tags` and `keys`: a site's settings, its tag rules, and who may call the HTTP API."""
 
 from collections.abc import Callable
 from contextlib import closing
@@ -12,6 +12,7 @@ from tagstream.stores.base import Store
 from tagstream_services.cli import options
 from tagstream_services.cli.options import printable
 from tagstream_services.runtime.deployment import Deployment
+from tagstream_services.sites.keys import create_key, read_keys, revoke_key
 from tagstream_services.sites.models import check_exists
 from tagstream_services.sites.settings import change_policy, configure_site, site_policy
 
@@ -91,3 +92,38 @@ def rules(as_json: bool, site: str, store: Store) -> None:
 def _change(store: Store, site: str, change: Callable[[Policy], Policy], outcome: str) -> None:
     check_exists(store, site)
     click.echo(f"Now {outcome}." if change_policy(store, site, change) else f"Nothing changed: {outcome}.", err=True)
+
+
+@click.group()
+def keys() -> None:
+    """Make, list and revoke a site's keys. From the first key on, every site needs one."""
+
+
+@keys.command()
+@click.option("--publishable", is_flag=True, help="A key for web pages, which can only call suggest.")
+@click.option("--origin", "origins", multiple=True, help="Where those pages are, as https://HOST. May be repeated.")
+@options.site_and_store(create=True)
+def create(publishable: bool, origins: tuple[str, ...], site: str, store: Store) -> None:
+    """Print a new key: a secret one, for the site's own server, unless --publishable is given."""
+    click.echo(create_key(store, site, "publishable" if publishable else "secret", origins))
+    click.echo(f"This key for site {site} is shown only once.", err=True)
+
+
+@keys.command("list")
+@options.site_and_store()
+def list_keys(site: str, store: Store) -> None:
+    """Show each key's id, kind, date and origins."""
+    found = read_keys(store, site) or {}
+    for key in found.values():
+        click.echo(f"{key.id}  {key.kind:11}  {key.created_at}  {' '.join(key.origins)}".rstrip())
+    if not found:
+        click.echo(f"Site {site} has no keys.", err=True)
+
+
+@keys.command()
+@click.argument("key")
+@options.site_and_store()
+def revoke(key: str, site: str, store: Store) -> None:
+    """Revoke KEY, given whole or by its id. Running gateways refuse it within a second."""
+    revoke_key(store, site, key)
+    click.echo("The key is revoked.", err=True)

@@ -88,9 +88,7 @@ def _ask_store(deployment: Deployment, site: str, found: _Findings) -> None:
 
 
 def _ask_services(deployment: Deployment, site: str, found: _Findings) -> None:
-    from tagstream_services.pipeline import PIPELINE
-
-    if report := deployment.check_services(PIPELINE):
+    if report := deployment.check_services(options.pipeline()):
         found.services = {"lag": report.lag, "instances": report.instances}
         found.warnings += report.warnings
         for service, sites in report.held_sites.items():

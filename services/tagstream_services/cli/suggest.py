@@ -46,10 +46,9 @@ def suggest(
     """Suggest tags for TEXT, or for the posts of a file. Learns nothing, and ignores the tags that a file holds."""
     if (text is None) == (file is None):
         raise click.UsageError("give either TEXT or --input FILE")
-    from tagstream_services.pipeline import PIPELINE
 
     check_suggest_request([text or ""], list(tags), limit, explain)
-    with deployment.open(PIPELINE, create=False) as runtime:
+    with deployment.open(options.pipeline(), create=False) as runtime:
         check_exists(runtime.store, site)
         runtime.suggester.refresh(site)
         suggest_for = partial(runtime.suggester.suggest, site, limit=limit)

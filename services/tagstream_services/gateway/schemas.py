@@ -8,27 +8,21 @@ from fastapi import FastAPI
 from fastapi.openapi.utils import get_openapi
 from pydantic import BaseModel, Field
 
+from tagstream import events
 from tagstream.answers.questions import MAX_PASSAGES, MAX_PASSAGES_LENGTH, MAX_QUESTION_LENGTH
-from tagstream.events import (
-    DEFAULT_LIMIT,
-    MAX_ID_LENGTH,
-    MAX_LIMIT,
-    MAX_TAG_LENGTH,
-    MAX_TAGS,
-    MAX_TEXT_LENGTH,
-    MAX_VERSION,
-)
 from tagstream.suggestions import EXPLANATIONS
 from tagstream_services.gateway.protocol import MEDIA_TYPE
 
-Text = Annotated[str, Field(max_length=MAX_TEXT_LENGTH, examples=["Why is my sourdough bread so dense?"])]
-Tag = Annotated[str, Field(max_length=MAX_TAG_LENGTH)]
-Tags = Annotated[list[Tag], Field(max_length=MAX_TAGS)]
+Text = Annotated[str, Field(max_length=events.MAX_TEXT_LENGTH, examples=["Why is my sourdough bread so dense?"])]
+PostId = Annotated[str, Field(min_length=1, max_length=events.MAX_ID_LENGTH)]
+Version = Annotated[int, Field(ge=0, lt=events.MAX_VERSION + 1)]
+Tag = Annotated[str, Field(max_length=events.MAX_TAG_LENGTH)]
+Tags = Annotated[list[Tag], Field(max_length=events.MAX_TAGS)]
 
 
 class SuggestRequest(BaseModel):
     text: Text
-    limit: int = Field(DEFAULT_LIMIT, ge=1, le=MAX_LIMIT)
+    limit: int = Field(events.DEFAULT_LIMIT, ge=1, le=events.MAX_LIMIT)
     tags: Tags | None = Field(None, description="Those already chosen.")
     explain: bool = Field(False, description="Name the words that led to each suggestion.")
 
@@ -36,7 +30,7 @@ class SuggestRequest(BaseModel):
 class Post(BaseModel):
     text: Text
     tags: Tags | None = Field(None, description="Absent: not tagged yet. Empty: a person chose none.")
-    version: int | None = Field(None, ge=0, lt=MAX_VERSION + 1, description="A lower one than is stored is ignored.")
+    version: Version | None = Field(None, description="A lower one than is stored is ignored.")
     created_at: datetime | None = None
 
 
@@ -61,9 +55,7 @@ class Result(SuggestResponse):
 
 
 class FactoidQuestion(BaseModel):
-    id: Annotated[str, Field(min_length=1, max_length=MAX_ID_LENGTH)] | int = Field(
-        description="That of the question's post."
-    )
+    id: PostId | int = Field(description="That of the question's post.")
     question: str = Field(max_length=MAX_QUESTION_LENGTH, pattern=r"\S", examples=["When was Mozart born?"])
     passages: list[str] = Field(
         max_length=MAX_PASSAGES,

@@ -1,12 +1,12 @@
 """Backing a site up, and restoring it in either runtime."""
 
-import time
 from collections import deque
 from collections.abc import Iterator
 from itertools import islice
 from typing import IO
 
 from tagstream.errors import InvalidSetting, Unavailable
+from tagstream.events import now_ms
 from tagstream.ledger import ModelId
 from tagstream.messages_pb2 import Entry
 from tagstream.stores.base import DOCUMENTS, Cursor, Store
@@ -33,9 +33,8 @@ def export_site(store: Store, site: str, file: IO[bytes]) -> None:
             raise Unavailable(f"the model of site {site} was dropped while it was being exported: try again")
 
     settings = text_settings(store, model) or DEFAULT_TEXT_SETTINGS
-    write_export(
-        file, Header(site, _now_ms(), settings, site_policy(store, site), *read_weights(store, model)), pages()
-    )
+    header = Header(site, now_ms(), settings, site_policy(store, site), *read_weights(store, model))
+    write_export(file, header, pages())
 
 
 def check_export(file: IO[bytes], name: str) -> None:
@@ -59,7 +58,7 @@ def import_site(runtime: Runtime, site: str, file: IO[bytes], name: str, *, repl
     else:
         model = rebuild.add_standby(store, site, header.settings)
 
-    exported_ms = min(header.time_ms, _now_ms())
+    exported_ms = min(header.time_ms, now_ms())
     while batch := list(islice(entries, PAGE)):
         for entry in batch:
             if not entry.HasField("arrival"):  # so that it does not overwrite what comes live meanwhile
@@ -72,7 +71,3 @@ def import_site(runtime: Runtime, site: str, file: IO[bytes], name: str, *, repl
         rebuild.switch(store, site, force=True)
         rebuild.drop_standby(runtime, site)
     return usable
-
-
-def _now_ms() -> int:
-    return time.time_ns() // 1_000_000

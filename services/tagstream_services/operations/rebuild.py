@@ -11,6 +11,7 @@ from tagstream.ledger import ModelId, is_learned
 from tagstream.messages_pb2 import Arrival, Event, Result, Suggestion, TextSettings
 from tagstream.stores.base import DOCUMENTS, Store
 from tagstream.stores.ledger_follower import LedgerFollower
+from tagstream.suggestions import Suggestions
 from tagstream.text.settings import DEFAULT_TEXT_SETTINGS
 from tagstream_services.pipeline import PIPELINE, REBUILD_PIPELINE
 from tagstream_services.runtime.base import Runtime
@@ -143,16 +144,7 @@ class Comparison:
         while batch := list(islice(fair, LARGEST_BATCH)):
             for suggester, scorecard in self._sides.values():
                 offered = suggester.suggest(self._site, [event.text for event in batch])
-                scorecard.add(
-                    Result(
-                        event=event,
-                        held_out=True,
-                        suggestions=[
-                            Suggestion(tag=s.tag, confidence=s.confidence, selected=s.selected) for s in suggestions
-                        ],
-                    )
-                    for event, suggestions in zip(batch, offered, strict=True)
-                )
+                scorecard.add(map(_held_out_result, batch, offered))
 
     def figures(self) -> dict[str, Any]:
         sides = {role: scorecard.figures() for role, (_, scorecard) in self._sides.items()}
@@ -168,3 +160,8 @@ class Comparison:
             return False
         self._tested.add(event.id)
         return True
+
+
+def _held_out_result(event: Event, offered: Suggestions) -> Result:
+    suggestions = [Suggestion(tag=s.tag, confidence=s.confidence, selected=s.selected) for s in offered]
+    return Result(event=event, held_out=True, suggestions=suggestions)

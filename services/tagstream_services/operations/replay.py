@@ -3,11 +3,10 @@
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from hashlib import blake2b
 from queue import SimpleQueue
-from typing import Self
 
 import orjson
 
@@ -104,7 +103,7 @@ def replay_stream(
         raise failures[0]
 
 
-class Checkpoint:
+class Checkpoint(AbstractContextManager["Checkpoint"]):
     """Counts a source's learned events, in the site's own store, so that it is lost if they are.
 
     `done` starts where the last run stopped, if that had equal `conditions` and the same model; `outdated` says that
@@ -131,9 +130,6 @@ class Checkpoint:
         self.done += events
         if time.monotonic() >= self._save_at:
             self._save()
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, failure: object, *_: object) -> None:
         if failure:

@@ -5,7 +5,6 @@ one takes its place. So no retry can put an older result after a newer one, and 
 """
 
 import hashlib
-import time
 from collections.abc import Collection, Iterator, Sequence
 from datetime import UTC, datetime
 from functools import partial
@@ -14,6 +13,7 @@ from typing import Any, NamedTuple
 import orjson
 
 from tagstream.answers.questions import answer_to_json
+from tagstream.events import now_ms
 from tagstream.messages_pb2 import Answer, Delivery, Result
 from tagstream.stores.base import Store, Transaction
 from tagstream.suggestions import result_to_json
@@ -30,10 +30,6 @@ class Attempt(NamedTuple):
     delivery: Delivery
     error: str | None = None
     retry_ms: int | None = None  # after an error: when to try again, if at all
-
-
-def now_ms() -> int:
-    return time.time_ns() // 1_000_000
 
 
 def result_subject(post_id: str) -> str:

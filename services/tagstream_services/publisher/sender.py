@@ -12,12 +12,13 @@ from functools import partial
 from typing import TYPE_CHECKING, Self
 
 from tagstream.errors import TagstreamError
+from tagstream.events import now_ms
 from tagstream.messages_pb2 import Delivery, Webhook
 from tagstream.stores.base import Store
 from tagstream_services.monitoring import metrics
 from tagstream_services.monitoring.faults import isolating_site
 from tagstream_services.publisher import outbox
-from tagstream_services.publisher.outbox import Attempt, now_ms
+from tagstream_services.publisher.outbox import Attempt
 from tagstream_services.sites.webhooks import RESEND, WEBHOOK, site_webhook
 
 if TYPE_CHECKING:

@@ -11,9 +11,10 @@ from datetime import UTC, datetime
 import aiohttp
 import standardwebhooks
 
+from tagstream.events import now_ms
 from tagstream.messages_pb2 import Delivery, Webhook
 from tagstream_services.monitoring import metrics
-from tagstream_services.publisher.outbox import Attempt, now_ms
+from tagstream_services.publisher.outbox import Attempt
 
 log = logging.getLogger(__name__)
 

@@ -1,11 +1,12 @@
 """What both runtimes offer to the command line, the gateway and the Python API."""
 
 import uuid
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple
 
 from tagstream.ledger import ModelId, Owner
 from tagstream.messages_pb2 import Event, Result
@@ -45,7 +46,7 @@ class Activity:
     unreachable: tuple[str, ...] = ()
 
 
-class Runtime(ABC):
+class Runtime(AbstractContextManager["Runtime"]):
     name: str  # for display
 
     def __init__(self, pipeline: Pipeline, context: Context) -> None:
@@ -95,9 +96,6 @@ class Runtime(ABC):
 
     def close(self) -> None:
         self.store.close()
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.close()

@@ -1,9 +1,9 @@
 """The tokenizer's step: posts in, tokens out."""
 
-import time
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from tagstream.events import now_ms
 from tagstream.ledger import ModelId, Owner
 from tagstream.messages_pb2 import TextSettings
 from tagstream.text.analyzer import Analyzer, shared_analyzer
@@ -59,5 +59,5 @@ class Tokenizer(Transform[PostBatch, TokenBatch]):
             tokens.standby, tokens.standby_terms = standby.model, standby.analyzer(posts.texts).terms
             for event in posts.events:
                 if not event.HasField("arrival"):  # the standby's ledger needs it to tell live events from history
-                    event.arrival.time_ms = time.time_ns() // 1_000_000
+                    event.arrival.time_ms = now_ms()
         return tokens

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple, Protocol, Self, TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -124,30 +124,3 @@ def _fit(choice_sets: Sequence[_ChoiceSet], prior: Floats) -> Floats:
         weights = weights - step
         if gain < 1e-6:
             return weights
-
-
-class BaseLearner(Protocol):
-    """The part of scikit-learn's interface that is needed. The second column of probabilities is the positive class."""
-
-    def fit(self, features: Floats, labels: NDArray[np.bool_], /) -> object: ...
-    def predict_proba(self, features: Floats, /) -> Floats: ...
-
-
-class CostSensitive:
-    """The paper's meta-learner: wraps any classifier, and says yes where that has the lower expected cost.
-
-    The base learner sees the classes in their true proportions. A miss costs the number of negatives, and a false
-    alarm the number of positives.
-    """
-
-    def __init__(self, base: BaseLearner) -> None:
-        self.base = base
-        self.threshold = 0.5
-
-    def fit(self, features: Floats, labels: NDArray[np.bool_]) -> Self:
-        self.base.fit(features, labels)
-        self.threshold = threshold_for(ratio_from_counts(int(labels.sum()), int((~labels).sum())))
-        return self
-
-    def predict(self, features: Floats) -> NDArray[np.bool_]:
-        return self.base.predict_proba(features)[:, 1] >= self.threshold

@@ -1,9 +1,9 @@
 """The rows that each format's reader yields, and the file that keeps the bad ones."""
 
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from itertools import count
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple, Self
+from typing import Any, BinaryIO, NamedTuple
 
 import orjson
 
@@ -24,7 +24,7 @@ def overlong_row(line: int, content: str) -> BadRow:
     return BadRow(line, f"the row has more than {MAX_ROW_LENGTH} characters; only its start is kept", content[:1000])
 
 
-class RejectsFile:
+class RejectsFile(AbstractContextManager["RejectsFile"]):
     """Writes one JSON line for each bad row of the file at `input_path`. The first bad row creates the file.
 
     No file is ever replaced: if `rejects.jsonl` exists, `path` becomes the first free one of `rejects-2.jsonl`,
@@ -37,9 +37,6 @@ class RejectsFile:
         self.path, self.count = path, 0
         self._input_path = Path(input_path)
         self._file: BinaryIO | None = None
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         if self._file:

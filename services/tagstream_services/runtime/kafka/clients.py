@@ -142,11 +142,8 @@ def _naming_the_cause() -> Iterator[None]:
 def reader(settings: KafkaSettings) -> Iterator[KafkaConsumer]:
     """A consumer outside any group, so that it disturbs none."""
     own = {"auto_offset_reset": "earliest", "allow_auto_create_topics": False, "metrics_enabled": False}
-    own["isolation_level"] = "read_committed"
-    with (
-        translating_errors(settings),
-        closing(KafkaConsumer(**options(settings), **own, fetch_max_wait_ms=100)) as client,
-    ):
+    own |= {"isolation_level": "read_committed", "fetch_max_wait_ms": 100}
+    with translating_errors(settings), closing(KafkaConsumer(**options(settings), **own)) as client:
         yield client
 
 

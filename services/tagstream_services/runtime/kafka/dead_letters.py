@@ -1,6 +1,5 @@
 """Dead letters: making them, reading them, and sending their records again."""
 
-import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
@@ -8,7 +7,7 @@ from google.protobuf.message import DecodeError
 from kafka import TopicPartition
 
 from tagstream.errors import InvalidInput
-from tagstream.events import MAX_ID_LENGTH
+from tagstream.events import MAX_ID_LENGTH, now_ms
 from tagstream.messages_pb2 import DeadLetter
 from tagstream_services.runtime.base import DeadLetterSummary
 from tagstream_services.runtime.batches import MAX_MESSAGE_BYTES
@@ -37,7 +36,7 @@ def dead_letter(service: str, record: Record, reason: str) -> DeadLetter:
         offset=record.offset,
         key=key[:MAX_KEPT_BYTES],
         value=value[:MAX_KEPT_BYTES],
-        time_ms=time.time_ns() // 1_000_000,
+        time_ms=now_ms(),
     )
 
 

@@ -49,13 +49,8 @@ class History:
 
     def __iter__(self) -> Iterator[Event]:
         with ExitStack() as readers:
-            partitions = [
-                chain.from_iterable(
-                    clients.read_spans(readers.enter_context(clients.reader(self._settings)), {p: span})
-                )
-                for p, span in self.spans.items()
-                if span
-            ]
+            opened = {p: readers.enter_context(clients.reader(self._settings)) for p in self.spans if self.spans[p]}
+            partitions = [chain.from_iterable(clients.read_spans(opened[p], {p: self.spans[p]})) for p in opened]
             for record in heapq.merge(*partitions, key=attrgetter("timestamp")):
                 self.position += 1
                 with suppress(InvalidPost):  # the tokenizer has made a dead letter of it

@@ -3,8 +3,8 @@
 import threading
 import time
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
-from typing import Any, NamedTuple, Self
+from contextlib import AbstractContextManager, suppress
+from typing import Any, NamedTuple
 
 from kafka import KafkaProducer
 from kafka.errors import KafkaTimeoutError
@@ -23,7 +23,7 @@ class RecordLocation(NamedTuple):
     offset: int
 
 
-class Producer:
+class Producer(AbstractContextManager["Producer"]):
     """Safe across threads. It connects, and creates missing topics, when first used and again after a failure."""
 
     def __init__(self, cluster: Cluster, timeout: float = 3.0) -> None:
@@ -57,9 +57,6 @@ class Producer:
 
     def close(self) -> None:
         self._discard(self._producer)
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
