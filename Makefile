@@ -42,10 +42,10 @@ down: install ## Stop them, and keep their data
 test: models ## Run the tests on one Kafka broker and real Redis, in JOBS=3 processes (ARGS=... goes to pytest)
 	OMP_NUM_THREADS=1 $(BIN)/pytest -m 'not whole_stack' --numprocesses $(or $(JOBS),3) --dist loadfile $(ARGS)
 
-test-all: test ## Run those, and then the chaos and whole-stack tests, which start brokers of their own
+test-all: test ## Run those, and then the chaos and whole-stack tests
 	OMP_NUM_THREADS=1 $(BIN)/pytest -m whole_stack
 
-chaos: install ## Strike a three-broker cluster with faults under load, and verify the history (SEED=...)
+chaos: install ## Inject faults into a three-broker cluster under load, and verify the history (SEED=...)
 	$(BIN)/python -m tests.chaos --seed $(or $(SEED),1) $(ARGS)
 	$(BIN)/python -m tests.chaos.verifier .local/chaos/seed-$(or $(SEED),1)/history.jsonl
 

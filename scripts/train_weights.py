@@ -109,9 +109,18 @@ def with_tags_chosen(batches: Iterator[Scored], weights: Floats, random: np.rand
                 yield examples(candidates[None], described[None], [of_post])
 
 
+def initial_weights(network: Network, centre: Floats, random: np.random.Generator) -> Floats:
+    weights = np.zeros(network.size, np.float32)
+    layers = network.layers(weights)
+    layers.centre[:], layers.last_bias[:] = centre, -3
+    for layer in layers.own, layers.second, layers.last:
+        layer[:] = random.normal(0, len(layer) ** -0.5, layer.shape)
+    return weights
+
+
 def train(network: Network, parts: Iterator[Examples], epochs: int, random: np.random.Generator) -> Floats:
     features, present, labels = (np.concatenate(column) for column in zip(*parts, strict=True))
-    weights = network.untrained(features[::10][present[::10]].mean(axis=0), random)
+    weights = initial_weights(network, features[::10][present[::10]].mean(axis=0), random)
     layers, adam = network.layers(weights), Adam(network.size, 0)
     order = np.concatenate([random.permutation(len(features)) for _ in range(epochs)])
     batches = np.array_split(order, len(order) // 64)

@@ -5,6 +5,7 @@
            QUESTIONS -> AnswerStep -> ANSWERS -> AnswerPublisher
 
 The learner reads the scorer's output, so a post is always scored before its own tags are learned.
+The gateway answers a question itself, with the answerer of `AnswerStep`, since its caller waits for the answer.
 """
 
 from tagstream_services.answerer.step import AnswerStep

@@ -19,7 +19,7 @@ _PRIME = 2**127 - 1
 
 
 def rows_of(entry: Entry) -> set[str]:
-    """The rows of the table in which an entry counts. A marker counts in none."""
+    """The rows of the table in which an entry counts. A tombstone counts in none."""
     # Protobuf copies a list faster than it steps through one.
     return {ALL, *map(tag_key, entry.tags.names[:])} if is_learned(entry) else set()
 

@@ -41,7 +41,7 @@ def site_of(owner: Owner) -> str:
 
 
 def entry_for(event: Event, terms: str) -> Entry:
-    """The entry that an event asks for. A deleted or untagged post leaves a marker, with no text."""
+    """The entry that an event asks for. A deleted or untagged post leaves a tombstone, with no text."""
     entry = Entry()  # assigning fields is quicker than passing them
     entry.id = event.id
     if event.HasField("version"):
@@ -56,7 +56,7 @@ def entry_for(event: Event, terms: str) -> Entry:
 
 
 def is_learned(entry: Entry) -> bool:
-    """Whether the entry counts towards the sums, as a marker does not."""
+    """Whether the entry counts towards the sums, as a tombstone does not."""
     return entry.HasField("tags")
 
 

@@ -46,7 +46,7 @@ def test_markup_stays_text_and_a_phone_needs_no_sideways_scrolling(served, page)
     submit(page)
     page.get_by_label("Title").fill("kimchi")
     expect(chips(page).filter(has_text=MARKUP)).to_be_visible()
-    expect(page.locator("#lessons .tag").first).to_have_text(MARKUP)
+    expect(page.locator("#learned-posts .tag").first).to_have_text(MARKUP)
     expect(page.locator("main img")).to_have_count(0)
     assert page.evaluate("() => document.documentElement.scrollWidth") == 320
 

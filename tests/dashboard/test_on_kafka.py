@@ -41,15 +41,15 @@ def board(deployment, page):
 
 
 def test_a_stopped_scorer_shows_as_stuck_and_its_lag_drains(deployment, board):
-    pipeline, stages = deployment[0], board.locator("#stages li")
+    pipeline, services = deployment[0], board.locator("#services li")
     pipeline["scorer"].stop()
     pipeline.send([post(n, f"post {n}", site="forum") for n in range(7)])
     expect(board.get_by_role("status")).to_have_text("Stuck at the scorer", **SOON)
-    expect(board.locator("#stages .stuck")).to_have_text(re.compile("^scorer.*7 waiting$"))
+    expect(board.locator("#services .stuck")).to_have_text(re.compile("^scorer.*7 waiting$"))
 
     pipeline["scorer"].start()
     expect(board.locator("#feed li")).to_have_count(7, **SOON)
-    expect(stages.locator("span")).to_have_text(["0 waiting"] * 4, **SOON)
+    expect(services.locator("span")).to_have_text(["0 waiting"] * 4, **SOON)
     expect(board.get_by_role("status")).to_have_text(re.compile("Flowing|Quiet"))
     eventually(lambda: pipeline["decider"].metric("tagstream_model_posts") == 7)
 
@@ -65,7 +65,7 @@ def test_a_site_sees_only_its_own_dead_letters(deployment, board):
 def test_without_redis_the_page_says_so_and_still_shows_the_services(deployment, board):
     deployment[0].redis.kill()
     expect(board.get_by_role("status")).to_have_text("Redis cannot be reached", **SOON)
-    expect(board.locator("#stages li")).to_have_count(4, **SOON)
+    expect(board.locator("#services li")).to_have_count(4, **SOON)
 
 
 def test_no_request_waits_for_a_broker_that_is_down():

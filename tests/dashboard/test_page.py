@@ -25,7 +25,7 @@ def test_an_empty_page_comes_to_show_another_processs_replay(served, page):
     expect(page.locator("#posts")).to_have_text(str(figures["posts"]), **SOON)
     expect(page.locator("#precision")).to_have_text(f"{figures['precision_at_1']:.0%}")
     expect(page.locator("#feed h3").first).to_have_text(json.loads(SAMPLE.read_text().splitlines()[-1])["text"])
-    expect(page.locator("#stages li").filter(has_text="scorer")).to_contain_text(re.compile(r"\d [µm]s each"))
+    expect(page.locator("#services li").filter(has_text="scorer")).to_contain_text(re.compile(r"\d [µm]s each"))
     page.get_by_role("button", name="24 h").click()
     for chart in ("latency", "quality"):
         expect(page.locator(f"#{chart}-chart svg")).to_contain_text("24 h ago")

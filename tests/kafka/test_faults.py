@@ -18,6 +18,8 @@ from tagstream_services.runtime.kafka.positions import Position, StoredPositions
 from tests.kafka.pipeline import TOY, Pipeline, eventually, fresh_settings, lags, post, replay
 from tests.kafka.toy_pipeline import GO, SYNCED, WAITING
 
+pytestmark = pytest.mark.whole_stack
+
 
 def waiting_posts(site, numbers):
     """A scorer stays in the middle of their batch until `let_go`."""

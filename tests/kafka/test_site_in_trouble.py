@@ -24,6 +24,8 @@ from tests.kafka.pipeline import Pipeline, eventually, fresh_settings, post, rep
 from tests.publisher.receiver import SECRET, Receiver
 from tests.replay import commands
 
+pytestmark = pytest.mark.whole_stack
+
 MANY = 2 * LARGEST_BATCH + 200  # so that each of the two partitions holds more than one batch
 
 
@@ -154,9 +156,8 @@ def test_a_damaged_ledger_holds_a_sites_posts_at_the_learner(pipeline, tmp_path,
     rows, model, healthy = commands.posts(20), ModelId("damaged"), ModelId("bystander")
     pipeline.send(events("damaged", rows))
     eventually(lambda: pipeline.store.size(model).posts == 20)
-    rows.append(
-        {"id": "19", "deleted": True}
-    )  # the scorer reads the ledger for this, and so not again once it is damaged
+    # The scorer reads the ledger for this, and so not again once it is damaged.
+    rows.append({"id": "19", "deleted": True})
     pipeline.send(events("damaged", rows[-1:]))
     pipeline.drain()
 
@@ -191,6 +192,33 @@ def test_a_damaged_ledger_holds_a_sites_posts_at_the_learner(pipeline, tmp_path,
     assert status(pipeline, "damaged") == (0, "", "")
     letters = read_dead_letters(pipeline.cluster)[earlier:]
     assert sorted((letter.service, letter.value) for letter in letters) == [("decider", b"\xff"), ("learner", b"\xff")]
+
+
+def test_held_candidates_that_expire_are_learned_from_posts(pipeline):
+    model = ModelId("expired")
+    with redis.Redis.from_url(pipeline.redis.url) as client:
+        client.set(centroid := SiteKeys.of(model).centroid + "bread", "not a hash")
+        write_in_turns(pipeline, *([post(n, site=site) for n in range(10)] for site in ("expired", "neighbour")))
+        pipeline.drain()
+        assert pipeline.positions()[0].held.keys() == {"expired"}
+        assert [pipeline.store.size(ModelId(site)).posts for site in ("expired", "neighbour")] == [0, 10]
+        pipeline.expire("candidates")
+        eventually(lambda: pipeline["learner"].logged("rebuilding from posts"))
+        client.delete(centroid)
+    eventually(lambda: pipeline.store.size(model).posts == 10)
+
+
+def test_a_site_that_stays_held_in_one_partition_goes_on_in_the_other(pipeline):
+    write_weights(pipeline.store, ModelId("split"), StoredWeights(b"junk"))
+    foreign = Candidates(tokens=Tokens(event=Event(site="split", id="foreign")), feature_list="0badf00d")
+    pipeline.write("candidates", foreign.SerializeToString())
+    sent = [location.partition for location in pipeline.send(new_posts("split", 20))]
+    pipeline.drain()
+    commands.run("repair", "--site", "split", *pipeline.options)
+    eventually(lambda: len(pipeline.results("split")) == sent.count(1) > 0)
+    pipeline.expire("candidates")
+    wait_until_none_is_held(pipeline)
+    assert pipeline["decider"].logged("records have expired unhandled")
 
 
 def test_a_damaged_webhook_holds_a_sites_results_at_the_publisher(pipeline):

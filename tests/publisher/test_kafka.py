@@ -15,7 +15,7 @@ from tagstream_services.publisher import outbox
 from tagstream_services.runtime.kafka.clients import OutgoingRecord, record_key
 from tagstream_services.runtime.kafka.dead_letters import read_dead_letters
 from tagstream_services.runtime.kafka.positions import Position, StoredPositions
-from tagstream_services.runtime.kafka.process import CaughtUp
+from tagstream_services.runtime.kafka.process import CatchUpCheck
 from tagstream_services.runtime.kafka.runtime import KafkaRuntime
 from tagstream_services.sites.keys import KEYS
 from tagstream_services.sites.results import latest_result
@@ -128,7 +128,7 @@ def test_deliveries_wait_until_a_redis_that_went_back_has_caught_up(running, red
     decide(running, "behind", 1)
     ends = {sink: {p.partition: span.stop for p, span in running.spans(sink.reads.name).items()} for sink in SINKS}
     with closing(RedisStore(redis_url)) as store:
-        caught_up = CaughtUp(running.cluster, store, SINKS)
+        caught_up = CatchUpCheck(running.cluster, store, SINKS)
         assert not caught_up()
         for sink in SINKS:
             for partition, end in ends[sink].items():

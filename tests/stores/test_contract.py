@@ -49,12 +49,12 @@ def test_changes_come_in_pages_in_the_order_of_the_last_change(store):
 
 
 @pytest.mark.parametrize("version", [0, 2**53, 2**64 - 2])
-def test_a_deletion_leaves_a_marker_that_keeps_older_versions_out(store, version):
+def test_a_deletion_leaves_a_tombstone_that_keeps_older_versions_out(store, version):
     learn(store, RYE._replace(version=version))
     learn(store, RYE._replace(version=version + 1, deleted=True))
     learn(store, RYE._replace(version=version))
-    (marker,) = store.changes(MODEL, Cursor()).entries
-    assert (marker.version, marker.terms, marker.HasField("tags")) == (version + 1, "", False)
+    (tombstone,) = store.changes(MODEL, Cursor()).entries
+    assert (tombstone.version, tombstone.terms, tombstone.HasField("tags")) == (version + 1, "", False)
     assert (store.size(MODEL), store.fingerprint(MODEL)) == (Size(0, 0), "0" * 32)
 
 

@@ -34,9 +34,8 @@ class Answerer:
         answer = Answer(site=question.site, id=question.id)
         if choice := self._ranker.best(extract_features(question, self._parser)):
             phrase = choice.phrase
-            answer.snippet.CopyFrom(
-                Snippet(text=phrase.text, passage=phrase.passage, start=phrase.start, end=phrase.end)
-            )
+            snippet = Snippet(text=phrase.text, passage=phrase.passage, start=phrase.start, end=phrase.end)
+            answer.snippet.CopyFrom(snippet)
             answer.confidence = self._ranker.confidence(choice)
         return answer
 

@@ -33,7 +33,7 @@ def start(
 
     It keeps the text settings that are not given. Run this again to add another file, or after an interruption.
     """
-    from tagstream_services.operations import rebuild as steps
+    from tagstream_services.operations import rebuild as operation
     from tagstream_services.operations.status import describe_model
 
     with deployment.open(options.pipeline(), create=False) as runtime:
@@ -41,22 +41,22 @@ def start(
         source: EventSource
         if file is not None:
             source = FileSource(file, site, file_options)
-            standby = steps.start(store, site, text_settings)
+            standby = operation.start(store, site, text_settings)
         else:
             from tagstream_services.runtime.kafka.history import History
 
             refusal = "a state folder keeps no text to rebuild from: name the FILE that holds the posts"
             cluster = deployment.cluster(options.pipeline(), refusal)
-            standby = steps.start(store, site, text_settings)
+            standby = operation.start(store, site, text_settings)
             # Only now: an event that was tokenized for one model alone was on the topic before the start.
             source = TopicSource(History(cluster, site), site)
         with source:
-            for _ in steps.learn_history(store, standby, source):
+            for _ in operation.learn_history(store, standby, source):
                 source.show_progress()
             source.finish()
         runtime.wait_until_handled()  # until then the standby may be ahead
         click.echo(f"The standby model has {describe_model(store, standby)}.")
-        if posts := steps.differences(store, site):
+        if posts := operation.differences(store, site):
             click.echo(f"It differs from the serving model in {len(posts):,} posts, such as {min(posts)!r}.")
         else:
             click.echo("It holds the same posts as the serving model. Next: `tagstream rebuild compare` or `switch`.")
@@ -112,10 +112,10 @@ def compare(
 @options.site_and_store()
 def switch(site: str, force: bool, store: Store) -> None:
     """Let the standby model serve. Both go on learning, and the same command switches back."""
-    from tagstream_services.operations import rebuild as steps
+    from tagstream_services.operations import rebuild as operation
     from tagstream_services.operations.status import describe_model
 
-    steps.switch(store, site, force=force)
+    operation.switch(store, site, force=force)
     click.echo(f"Site {site} is now served by the model with {describe_model(store, serving_model(store, site))}.")
 
 

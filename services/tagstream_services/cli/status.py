@@ -66,8 +66,8 @@ def repair(site: str, store: Store) -> None:
     for name in discard_damaged(store, site):
         click.echo(f"The {name} of site {site} are discarded.", err=True)
     if damage := site_damage(store, site):
-        raise DamagedState(f"{damage}: restore the site from a backup")
-    click.echo(f"Site {site} is sound.", err=True)
+        raise DamagedState(f"{damage}: restore the site from a backup, with `tagstream import --replace`")
+    click.echo(f"The settings and weights of site {site} can be used.", err=True)
 
 
 def _ask_store(deployment: Deployment, site: str, found: _Findings) -> None:

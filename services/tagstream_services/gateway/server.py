@@ -64,7 +64,7 @@ def run_gateway(
             gc.freeze()  # or each full collection would walk all that was imported and loaded, while requests wait
             gc.set_threshold(50_000)  # more objects than the requests in flight hold
             listener.listen(config.backlog)
-            health.trouble = None
+            health.error = None
             announce(f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}")
             uvicorn.Server(config).run([listener])
 

@@ -28,7 +28,7 @@ class HealthCheck:
         self._stuck_seconds = stuck_seconds
         self._progress_at = time.monotonic()
         self._stop_at: float | None = None
-        self.trouble: str | None = "starting"
+        self.error: str | None = "starting"
 
     def note_progress(self) -> None:
         self._progress_at = time.monotonic()
@@ -44,7 +44,7 @@ class HealthCheck:
         if self.stopping:
             return "stopping"
         silence = time.monotonic() - self._progress_at
-        return self.trouble or (f"no progress for {silence:.0f} s" if silence > UNHEALTHY_SECONDS else None)
+        return self.error or (f"no progress for {silence:.0f} s" if silence > UNHEALTHY_SECONDS else None)
 
     @contextmanager
     def watchdog(self) -> Iterator[None]:

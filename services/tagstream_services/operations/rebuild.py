@@ -53,11 +53,11 @@ def start(store: Store, site: str, wanted: TextSettings) -> ModelId:
     if standby is None or settings != current:
         standby = add_standby(store, site, settings)
     for page in LedgerFollower(store, serving).pages():  # or an old file would bring deleted posts back
-        markers = [entry for entry in page.entries if not is_learned(entry)]
-        for marker in markers:
-            if not marker.HasField("arrival"):
-                marker.arrival.CopyFrom(_KNOWN_ALREADY)
-        store.write(entries={standby: markers})
+        tombstones = [entry for entry in page.entries if not is_learned(entry)]
+        for tombstone in tombstones:
+            if not tombstone.HasField("arrival"):
+                tombstone.arrival.CopyFrom(_KNOWN_ALREADY)
+        store.write(entries={standby: tombstones})
     return standby
 
 

@@ -46,14 +46,6 @@ class Network:
     def layers(self, weights: Floats) -> Layers:
         return Layers(*(weights[part].reshape(shape) for part, shape in self._parts))
 
-    def untrained(self, centre: Floats, random: np.random.Generator) -> Floats:
-        weights = np.zeros(self.size, np.float32)
-        layers = self.layers(weights)
-        layers.centre[:], layers.last_bias[:] = centre, -3
-        for layer in layers.own, layers.second, layers.last:
-            layer[:] = random.normal(0, len(layer) ** -0.5, layer.shape)
-        return weights
-
 
 def forward(layers: Layers, features: Bytes) -> Activations:
     own, pooled = _inputs(features, layers.centre)

@@ -15,7 +15,7 @@ from redis import exceptions
 from redis.connection import parse_url
 
 from tagstream.errors import DamagedState, InvalidSetting, ServerRefused, TagstreamError, Unavailable
-from tagstream.ledger import Owner
+from tagstream.ledger import ModelId, Owner
 from tagstream.stores.base import FORMAT_VERSION, check_format
 
 PREFIX = "tagstream:"
@@ -154,7 +154,9 @@ class RedisConnection:
         if isinstance(error, _TRANSIENT) or code in _TRANSIENT_CODES:
             return Unavailable(f"cannot use {self.address} just now: {reason}")
         if "WRONGTYPE" in reason:
-            return DamagedState(f"{self.address} is damaged: one of our keys holds a value of another type")
+            damage = DamagedState(f"{self.address} is damaged: one of our keys holds a value of another type")
+            damage.site = ModelId.parse(reason.partition("owner=")[2]).site or None  # `write.lua` names the owner
+            return damage
         return ServerRefused(f"cannot use {self.address}: {reason}")
 
 

@@ -31,8 +31,8 @@ class Dashboard:
         self._charts = lru_cache(32)(lambda site, span, _period: draw_charts(Timeline(self._store, site, span)))
 
     def overview(self, site: str) -> dict[str, Any]:
-        """What comes from the store or the broker is missing while that is down, and `away` then names it."""
-        gateway, timeline, away, damaged = self._gateway, None, [], site in self._gateway.in_trouble
+        """What comes from the store or the broker is missing while that is down, and `unreachable` then names it."""
+        gateway, timeline, unreachable, damaged = self._gateway, None, [], site in self._gateway.in_trouble
         view: dict[str, Any] = {"site": site, "time": time.time(), "runtime": gateway.runtime.name}
         view["sites"] = [] if gateway.keys_required else list(gateway.keys)
         try:
@@ -43,14 +43,15 @@ class Dashboard:
         except DamagedState:
             damaged = True
         except TagstreamError:  # the gateway's log has the cause, which names hosts and paths
-            away.append(self._store.label)
+            unreachable.append(self._store.label)
         activity = gateway.runtime.activity(timeline, gateway.writes.unsent)
         if activity.dead_letters is not None:
             # A letter whose key names no site could be anybody's.
             ours = [one for one in activity.dead_letters if one.site == site or not (one.site or gateway.keys_required)]
             view["dead_letters"] = [letter._asdict() for letter in ours[:_DEAD_LETTERS]]
         trouble = damaged or site in activity.held_sites
-        return view | {"stages": activity.services, "away": [*away, *activity.unreachable], "trouble": trouble}
+        unreachable += activity.unreachable
+        return view | {"services": activity.services, "unreachable": unreachable, "trouble": trouble}
 
     def charts(self, site: str, span: str) -> dict[str, str | None]:
         return self._charts(site, span, int(time.time() // _CHART_SECONDS))

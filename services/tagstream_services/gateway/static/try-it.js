@@ -49,8 +49,8 @@ async function whileSettling(look) {
   }
 }
 
-function showLesson({ path, text, tags, before, via }) {
-  const lesson = copyOf("lesson"), rows = tags.map(() => copyOf("shift"));
+function showLearnedPost({ path, text, tags, before, via }) {
+  const item = copyOf("learned-post"), rows = tags.map(() => copyOf("shift"));
   const draw = (after) => tags.forEach((tag, at) => {
     const [from, to] = [before, after].map((known) => percent(known.get(identity(tag))));
     rows[at].querySelector(".tag").textContent = tag;
@@ -58,21 +58,21 @@ function showLesson({ path, text, tags, before, via }) {
     rows[at].style.setProperty("--before", from);
     rows[at].style.setProperty("--after", to);
   });
-  lesson.querySelector("h3").textContent = text;
-  lesson.querySelector("ul").append(...rows);
-  lesson.querySelector("button").onclick = async () => {
+  item.querySelector("h3").textContent = text;
+  item.querySelector("ul").append(...rows);
+  item.querySelector("button").onclick = async () => {
     try {
       await call("DELETE", path, undefined, via);
     } catch (error) {
       return report(`Not unlearned: ${error.message}.`, true);
     }
-    lesson.remove();
+    item.remove();
     report("The post is unlearned.");
     title.focus();
     whileSettling(() => box.refresh());
   };
   draw(before);
-  byId("lessons").prepend(lesson);
+  byId("learned-posts").prepend(item);
   whileSettling(async () => draw(await confidences(text, via)));
 }
 
@@ -89,7 +89,7 @@ byId("post").addEventListener("submit", async (event) => {
     const path = `/posts/try-it-${crypto.getRandomValues(new BigUint64Array(1))[0].toString(36)}`;
     const before = await confidences(text, via);
     await call("PUT", path, { text, tags, created_at: new Date().toISOString() }, via);
-    showLesson({ path, text, tags, before, via });
+    showLearnedPost({ path, text, tags, before, via });
     event.target.reset();
     title.focus();
     report("Submitted. Now try a similar title.");

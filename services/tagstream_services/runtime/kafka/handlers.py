@@ -79,7 +79,7 @@ class Outcome:
             position = self.end[partition]
             self.end[partition] = position = position.with_hold(site, min(offset, position.held.get(site, offset)))
             if len(position.metadata) > _MAX_METADATA_BYTES:
-                raise Unavailable(f"{len(position.held)} sites are in trouble, too many to go on without them")
+                raise Unavailable(f"{len(position.held)} sites are in trouble: a commit cannot list that many")
 
     def arrivals_ms(self) -> Iterator[int]:
         """When each handled message's event came to `posts`, or else when the message came to its own topic."""
@@ -94,7 +94,7 @@ class Handler(ABC):
 
     def __init__(self, service: Service, context: Context, cluster: Cluster) -> None:
         self.service, self.runner, self._cluster = service, StepRunner(service, context), cluster
-        self._retry_at: dict[str, float] = {}  # by held site
+        self._retry_at: dict[tuple[int, str], float] = {}  # by partition and held site
         self._clients = ExitStack()
 
     def handle(self, records: Sequence[Record], positions: Positions) -> Outcome:
@@ -105,13 +105,8 @@ class Handler(ABC):
 
     def retry_held(self, positions: Positions) -> Outcome | None:
         """Handle the next records of a held site, if one is due for another try."""
-        due = (
-            (partition, site)
-            for partition, position in positions.items()
-            for site in position.held
-            if time.monotonic() >= self._retry_at.get(site, 0)
-        )
-        for partition, site in due:
+        holds = ((partition, site) for partition, position in positions.items() for site in position.held)
+        for partition, site in (hold for hold in holds if time.monotonic() >= self._retry_at.get(hold, 0)):
             position = positions[partition]
             records = next(self._read(partition, range(position.held[site], position.offset)), [])
             records = records[: self.service.largest_batch]
@@ -120,9 +115,8 @@ class Handler(ABC):
         return None
 
     def finish(self, outcome: Outcome) -> None:
-        for site in outcome.faults:
-            self._retry_at[site] = time.monotonic() + RETRY_SECONDS
         for partition, position in outcome.end.items():
+            self._retry_at |= {(partition, site): time.monotonic() + RETRY_SECONDS for site in outcome.faults}
             for site in outcome.start[partition].held.keys() - position.held.keys():
                 log.info("a held site has caught up", extra={"site": site, "partition": partition})
 
@@ -172,8 +166,11 @@ class Handler(ABC):
         with clients.translating_errors(self._cluster.settings):
             first = self._reader.beginning_offsets([where], timeout_ms=clients.TIMEOUT * 1000)[where]
             if first > span.start:
-                log.error("records have expired unhandled", extra={"topic": where.topic, "partition": partition})
+                self._on_expired(partition, span.start)
             yield from clients.read_spans(self._reader, {where: range(max(first, span.start), span.stop)})
+
+    def _on_expired(self, partition: int, offset: int) -> None:
+        log.error("records have expired unhandled", extra={"topic": self.service.reads.name, "partition": partition})
 
 
 class TransformHandler(Handler):

@@ -1,4 +1,4 @@
-"""How far a service has come in a partition, and which sites it has left behind there.
+"""A service's offset in a partition, and the sites whose records it holds back there.
 
 A transform commits its position to its consumer group. A sink stores it in Redis, in the same write as its work, so
 that whatever Redis loses is read again.

@@ -36,7 +36,7 @@ def run_service(name: str, cluster: Cluster, context: Context, metrics_host: str
         known = dict.fromkeys(service.process for service in pipeline.services)
         raise InvalidSetting(f"the service must be one of gateway, {', '.join(known)}")
     _on_stop_signal(_exit)
-    context.caught_up = CaughtUp(cluster, store, [service for service in services if not service.writes])
+    context.caught_up = CatchUpCheck(cluster, store, [service for service in services if not service.writes])
     checks = [HealthCheck() for _ in services]  # one each, or an idle worker would hide a stuck one
 
     with serving_metrics(checks[0], metrics_host, metrics_port), ExitStack() as stack:
@@ -86,7 +86,7 @@ async def _run_workers(
     await asyncio.gather(*running)
 
 
-class CaughtUp:
+class CatchUpCheck:
     """Says whether these sinks have read again all that Redis may have lost. Safe across threads.
 
     A Redis that has lost writes may hold a delivery whose successor the site already has. So after a start, a restart

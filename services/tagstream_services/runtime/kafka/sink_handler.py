@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from tagstream.stores.base import Transaction
 from tagstream_services.runtime.kafka.cluster import Cluster
 from tagstream_services.runtime.kafka.handlers import Handler, Outcome, Positions, RecordGroup
-from tagstream_services.runtime.kafka.positions import Position, StoredPositions
+from tagstream_services.runtime.kafka.positions import Position, PositionMoved, StoredPositions
 from tagstream_services.runtime.steps import Context, Service
 
 log = logging.getLogger(__name__)
@@ -50,6 +50,13 @@ class SinkHandler(Handler):
 
     def _add(self, group: RecordGroup, outcome: Outcome) -> None:
         outcome.batches.append((group.records, self.service.reads.batch.from_messages(group.messages)))
+
+    def _on_expired(self, partition: int, offset: int) -> None:
+        """Goes back to the held site's offset, so that `align` starts the recovery."""
+        if not self._recovery:
+            return super()._on_expired(partition, offset)
+        self._stored.replace(partition, self._stored.read([partition])[partition], Position(offset))
+        raise PositionMoved(f"the held records of partition {partition} have expired")
 
     def _spans(self) -> dict[int, range]:
         return {where.partition: span for where, span in self._cluster.spans(self.service.reads.name).items()}

@@ -68,22 +68,22 @@ class Worker:
             try:
                 worked = await self._poll()
             except PositionMoved:
-                self._sync_at, self._health.trouble = 0, None
+                self._sync_at, self._health.error = 0, None
                 self._health.note_progress()
             except TagstreamError as error:  # neither a post's fault nor one site's, so wait for it to pass
                 self._sync_at = 0
                 self._errors.inc()
-                if self._health.trouble != str(error):
+                if self._health.error != str(error):
                     log.warning("waiting to try again", extra={"reason": str(error)})
-                self._health.trouble = str(error)
+                self._health.error = str(error)
                 if not isinstance(error.__cause__, KafkaError):
-                    self._health.note_progress()  # a restart would not bring Redis back, but may mend a Kafka client
+                    self._health.note_progress()  # a restart would not bring Redis back, but may fix a Kafka client
                 await asyncio.sleep(backoff)
                 backoff = min(2 * backoff, _LONGEST_BACKOFF)
             else:
-                if self._health.trouble and self._app.consumer.joined and (worked or not self._backlog):
+                if self._health.error and self._app.consumer.joined and (worked or not self._backlog):
                     log.info("working")
-                    self._health.trouble, backoff = None, _FIRST_BACKOFF
+                    self._health.error, backoff = None, _FIRST_BACKOFF
 
     async def _poll(self) -> bool:
         """Fetch a batch and handle it, or put it back. Says whether there was one."""

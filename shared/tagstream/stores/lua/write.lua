@@ -20,6 +20,17 @@ for n, check in ipairs(plan.checks) do
   argument = argument + #check.keys
 end
 
+for n, write in ipairs(plan.writes) do
+  local keys = site_keys(n)
+  local types = { [write.hash] = 'hash', [keys.head] = 'hash', [keys.feed] = 'zset', [keys.tags] = 'set' }
+  if write.table then types = { [write.hash] = 'hash', [keys.order .. write.table] = 'zset', [keys.tables] = 'set' } end
+  for _, row in ipairs(write.sums or {}) do types[keys.centroid .. row[1]] = 'hash' end
+  for key, wanted in pairs(types) do
+    local found = redis.call('TYPE', key).ok
+    if found ~= wanted and found ~= 'none' then return redis.error_reply('WRONGTYPE owner=' .. write.owner) end
+  end
+end
+
 -- One read and one write for a whole centroid cost less than an HINCRBY for each term, in the log too.
 local function add_to_centroid(keys, tag, terms, changes)
   local centroid = keys.centroid .. tag

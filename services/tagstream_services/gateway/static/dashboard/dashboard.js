@@ -2,7 +2,7 @@
 
 import { call, connect, connection } from "../connection.js";
 import { byId, element, fill, tagAddress, write } from "./parts.js";
-import { showCharts, showFeed, showFigures, showLetters, showStages, showTag, showTrends } from "./sections.js";
+import { showCharts, showFeed, showFigures, showLetters, showServices, showTag, showTrends } from "./sections.js";
 import { verdict } from "./verdict.js";
 
 const HOLD_MS = 10_000; // not for good, or a resting pointer would keep a deleted post in view
@@ -41,7 +41,7 @@ function showOverview(view) {
   byId("board").className = view.feed ? "" : "without-store";
   fill("sites", view.sites, (value) => element("option", { value }));
   showFigures(view);
-  showStages(view);
+  showServices(view);
   showLetters(view);
   if (!view.feed) return;
   const held = Date.now() < heldUntil;

@@ -2,7 +2,7 @@
 
 import { bar, byId, counted, duration, element, fill, milliseconds, number, percent, tagLink, write } from "./parts.js";
 
-export function showFigures({ rate, posts, tags, latency, quality, kept, stages }) {
+export function showFigures({ rate, posts, tags, latency, quality, kept, services }) {
   const slow = rate > 0 && rate < 1;
   write({
     rate: number(slow ? rate * 60 : rate),
@@ -11,7 +11,7 @@ export function showFigures({ rate, posts, tags, latency, quality, kept, stages 
     tags: number(tags),
     median: milliseconds(latency?.median),
     p95: milliseconds(latency?.p95),
-    waiting: number(stages.length ? Math.max(...stages.map(({ waiting }) => waiting)) : null),
+    waiting: number(services.length ? Math.max(...services.map(({ waiting }) => waiting)) : null),
     precision: percent(quality?.precision_at_1),
     recall: percent(quality?.recall_at_5),
     tests: quality?.tests ? `${counted(quality.tests, "recent post")}, ${percent(quality.abstained)} abstained` : "",
@@ -20,14 +20,14 @@ export function showFigures({ rate, posts, tags, latency, quality, kept, stages 
   });
 }
 
-export function showStages({ stages, runtime, away }) {
+export function showServices({ services, runtime, unreachable }) {
   write({ runtime: runtime === "kafka" ? "on Kafka, all sites" : "embedded" });
-  byId("stages").dataset.empty = away.length ? "Unknown just now." : "Asking Kafka…";
-  fill("stages", stages.map(({ name }) => name), (name) =>
+  byId("services").dataset.empty = unreachable.length ? "Unknown just now." : "Asking Kafka…";
+  fill("services", services.map(({ name }) => name), (name) =>
     element("li", {}, element("h3", {}, name), element("b", {}), element("span", {})));
-  stages.forEach(({ state, rate, waiting, seconds_each }, at) => {
-    const stage = byId("stages").children[at], [, speed, lag] = stage.children;
-    stage.className = state;
+  services.forEach(({ state, rate, waiting, seconds_each }, at) => {
+    const service = byId("services").children[at], [, speed, lag] = service.children;
+    service.className = state;
     speed.textContent = state === "stuck" ? "stuck" : `${number(rate)}/s`;
     lag.textContent = waiting || !seconds_each ? `${number(waiting)} waiting` : `${milliseconds(seconds_each * 1000)} each`;
   });
@@ -70,9 +70,9 @@ export function showTrends({ window, rising, new: fresh }) {
   fill("new", fresh, ({ tag, posts }) => tagLink(tag, "chip", element("small", {}, number(posts))));
 }
 
-export function showLetters({ dead_letters = [], runtime, stages, time: now }) {
+export function showLetters({ dead_letters = [], runtime, services, time: now }) {
   const none = runtime === "kafka" ? "None." : "None: the embedded runtime refuses bad input at once.";
-  byId("letters").dataset.empty = runtime === "kafka" && !stages.length ? "Unknown just now." : none;
+  byId("letters").dataset.empty = runtime === "kafka" && !services.length ? "Unknown just now." : none;
   const letters = dead_letters.map((letter) => ({ ...letter, time: duration(now - letter.time) }));
   fill("letters", letters, ({ reason, service, post, time }) => element("li", {},
     element("p", {}, reason), element("small", {}, `${service} · ${time} ago · `, element("bdi", {}, post || "no key"))));

@@ -3,11 +3,11 @@
 import { counted, duration, number } from "./parts.js";
 
 /** The state, which colours the page, then a headline and a line of advice. The worst news comes first. */
-export function verdict({ away, trouble, stages, posts, feed, rate, time, site, runtime }) {
-  const stuck = stages.filter(({ state }) => state === "stuck"), behind = stages.find(({ state }) => state === "behind");
-  if (away.length) {
+export function verdict({ unreachable, trouble, services, posts, feed, rate, time, site, runtime }) {
+  const stuck = services.filter(({ state }) => state === "stuck"), behind = services.find(({ state }) => state === "behind");
+  if (unreachable.length) {
     const advice = "Suggestions are still answered from memory. The server's log has the cause.";
-    return ["stuck", `${away.join(" and ")} cannot be reached`, advice];
+    return ["stuck", `${unreachable.join(" and ")} cannot be reached`, advice];
   }
   if (trouble) {
     const advice = `Its stored state or settings cannot be used. “tagstream status --site ${site}” says why.`;
@@ -23,7 +23,7 @@ export function verdict({ away, trouble, stages, posts, feed, rate, time, site, 
     const advice = `${counted(behind.waiting, "message")} are waiting, and it takes ${number(behind.rate)} a second.`;
     return ["behind", `The ${behind.name} is behind`, advice];
   }
-  if (rate) return ["flowing", "Flowing", "Posts are coming in, and no stage is behind."];
+  if (rate) return ["flowing", "Flowing", "Posts are coming in, and no service is behind."];
   if (feed.length) return ["idle", "Quiet", `The latest post came ${duration(time - feed[0].time)} ago.`];
   if (posts) return ["idle", "Quiet", "No post has come lately."];
   const place = runtime === "kafka" ? "--kafka and --redis" : "--state";
