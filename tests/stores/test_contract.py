@@ -116,3 +116,18 @@ def test_more_posts_terms_and_tags_than_one_statement_or_one_lua_call_takes(stor
     assert len(store.changes(MODEL, Cursor(), 10_000).entries) == 8200
     learn(store, *(post._replace(deleted=True) for post in posts))
     assert (store.size(MODEL), store.fingerprint(MODEL)) == (Size(0, 0), "0" * 32)
+
+
+def test_the_revision_changes_with_a_write_by_this_store_or_another(store, open_store):
+    first = store.revision()
+    learn(store, RYE)
+    second = store.revision()
+    open_store().write(records={("s", DOCUMENTS): {"policy": b"{}"}})
+    assert first != second != store.revision()
+
+
+def test_the_revision_of_a_folder_stays_while_it_is_only_read(sqlite_store):
+    learn(sqlite_store, RYE)
+    revision = sqlite_store.revision()
+    assert sqlite_store.changes(MODEL, Cursor()).entries
+    assert sqlite_store.revision() == revision

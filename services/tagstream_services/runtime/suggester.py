@@ -21,6 +21,7 @@ class Suggester:
         self._services, self._context = pipeline.scoring_path(), context
         self._steps: dict[str, list[Any]] = {}  # by site
         self._latest: dict[str, list[Any]] = {}  # also those that failed to load, for the next try to go on from
+        self._revisions: dict[str, object] = {}  # by site, the store's at the last refresh
         self._refreshing: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
 
     def is_loaded(self, site: str) -> bool:
@@ -32,12 +33,14 @@ class Suggester:
         After a switch of models, the old one answers until the new one is loaded.
         """
         with self._refreshing[site], attributed_to(site):
+            if (revision := (self._context.store.revision(), model)) == self._revisions.get(site):
+                return
             model, steps = model or serving_model(self._context.store, site), self._latest.get(site)
             if not steps or steps[0].owner != model:
                 steps = self._latest[site] = [service.step(self._context, model) for service in self._services]
             for step in steps:
                 step.refresh()
-            self._steps[site] = steps
+            self._steps[site], self._revisions[site] = steps, revision
 
     def suggest(
         self,

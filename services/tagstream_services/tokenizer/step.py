@@ -1,7 +1,6 @@
 """The tokenizer's step: posts in, tokens out."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
 
 from tagstream.events import now_ms
 from tagstream.ledger import ModelId, Owner
@@ -13,17 +12,11 @@ from tagstream_services.runtime.steps import Context, Transform
 from tagstream_services.sites.models import site_models
 from tagstream_services.sites.settings import ensure_text_settings, text_settings
 
-
-class _Target(NamedTuple):
-    """A model, and how its terms are made."""
-
-    model: ModelId
-    settings: TextSettings
-    analyzer: Analyzer
+_Target = tuple[ModelId, TextSettings, Analyzer]  # a model, and how its terms are made
 
 
 def _target(model: ModelId, settings: TextSettings) -> _Target:
-    return _Target(model, settings, shared_analyzer(settings.SerializeToString()))
+    return model, settings, shared_analyzer(settings.SerializeToString())
 
 
 class Tokenizer(Transform[PostBatch, TokenBatch]):
@@ -55,8 +48,9 @@ class Tokenizer(Transform[PostBatch, TokenBatch]):
     def __call__(self, posts: PostBatch) -> TokenBatch:
         model, settings, analyzer = self._serving
         tokens = TokenBatch(model, posts, settings, analyzer(posts.texts))
-        if standby := self._standby:
-            tokens.standby, tokens.standby_terms = standby.model, standby.analyzer(posts.texts).terms
+        if self._standby:
+            tokens.standby, _, analyzer = self._standby
+            tokens.standby_terms = analyzer(posts.texts).terms
             for event in posts.events:
                 if not event.HasField("arrival"):  # the standby's ledger needs it to tell live events from history
                     event.arrival.time_ms = now_ms()

@@ -75,6 +75,10 @@ class SqliteStore(Store):
         reached = rows[-1][0] if rows else after
         return Changes(entries, Cursor(head.lineage, reached), from_scratch, head.sequence - reached)
 
+    def revision(self) -> object:
+        with self._file.reading() as db:  # `data_version` leaves out this connection's own writes
+            return db, db.total_changes, db.execute("PRAGMA data_version").fetchone()
+
     def size(self, model: ModelId) -> Size:
         with self._file.reading() as db:
             row = db.execute(
@@ -106,9 +110,8 @@ class SqliteStore(Store):
 
     def count(self, site: str, table: str) -> int:
         with self._file.reading() as db:
-            return int(
-                db.execute("SELECT count(*) FROM records WHERE site = ? AND name = ?", (site, table)).fetchone()[0]
-            )
+            query = "SELECT count(*) FROM records WHERE site = ? AND name = ?"
+            return int(db.execute(query, (site, table)).fetchone()[0])
 
     def wait_until_durable(self) -> None:
         """Each write is on the disk when its call returns."""
