@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Self
 
+from tagstream.learning_cost import learned_terms
 from tagstream.messages_pb2 import Arrival, Entry, Event
 from tagstream.tags import distinct_tags
 
@@ -49,9 +50,9 @@ def entry_for(event: Event, terms: str) -> Entry:
     if event.HasField("arrival"):
         entry.arrival.CopyFrom(event.arrival)
     if event.HasField("tags") and not event.deleted:
-        entry.terms = terms
         (tags := entry.tags).SetInParent()
         tags.names.extend(distinct_tags(event.tags.names[:]).values())
+        entry.terms = learned_terms(terms, len(tags.names))
     return entry
 
 

@@ -13,13 +13,22 @@ class Abstention(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     ABSTENTION_NO_WORDS: _ClassVar[Abstention]
     ABSTENTION_UNKNOWN_WORDS: _ClassVar[Abstention]
     ABSTENTION_NOTHING_LEARNED: _ClassVar[Abstention]
+
+class Origin(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    ORIGIN_UNSPECIFIED: _ClassVar[Origin]
+    ORIGIN_LIVE: _ClassVar[Origin]
+    ORIGIN_REPLAY: _ClassVar[Origin]
 ABSTENTION_NONE: Abstention
 ABSTENTION_NO_WORDS: Abstention
 ABSTENTION_UNKNOWN_WORDS: Abstention
 ABSTENTION_NOTHING_LEARNED: Abstention
+ORIGIN_UNSPECIFIED: Origin
+ORIGIN_LIVE: Origin
+ORIGIN_REPLAY: Origin
 
 class Event(_message.Message):
-    __slots__ = ("site", "id", "text", "tags", "version", "deleted", "created_at_ms", "replay", "arrival")
+    __slots__ = ("site", "id", "text", "tags", "version", "deleted", "created_at_ms", "replay", "arrival", "overwrites")
     SITE_FIELD_NUMBER: _ClassVar[int]
     ID_FIELD_NUMBER: _ClassVar[int]
     TEXT_FIELD_NUMBER: _ClassVar[int]
@@ -29,6 +38,7 @@ class Event(_message.Message):
     CREATED_AT_MS_FIELD_NUMBER: _ClassVar[int]
     REPLAY_FIELD_NUMBER: _ClassVar[int]
     ARRIVAL_FIELD_NUMBER: _ClassVar[int]
+    OVERWRITES_FIELD_NUMBER: _ClassVar[int]
     site: str
     id: str
     text: str
@@ -38,7 +48,8 @@ class Event(_message.Message):
     created_at_ms: int
     replay: str
     arrival: Arrival
-    def __init__(self, site: _Optional[str] = ..., id: _Optional[str] = ..., text: _Optional[str] = ..., tags: _Optional[_Union[Tags, _Mapping]] = ..., version: _Optional[int] = ..., deleted: _Optional[bool] = ..., created_at_ms: _Optional[int] = ..., replay: _Optional[str] = ..., arrival: _Optional[_Union[Arrival, _Mapping]] = ...) -> None: ...
+    overwrites: bool
+    def __init__(self, site: _Optional[str] = ..., id: _Optional[str] = ..., text: _Optional[str] = ..., tags: _Optional[_Union[Tags, _Mapping]] = ..., version: _Optional[int] = ..., deleted: _Optional[bool] = ..., created_at_ms: _Optional[int] = ..., replay: _Optional[str] = ..., arrival: _Optional[_Union[Arrival, _Mapping]] = ..., overwrites: _Optional[bool] = ...) -> None: ...
 
 class Tags(_message.Message):
     __slots__ = ("names",)
@@ -103,16 +114,18 @@ class Candidates(_message.Message):
     def __init__(self, tokens: _Optional[_Union[Tokens, _Mapping]] = ..., tags: _Optional[_Iterable[str]] = ..., features: _Optional[bytes] = ..., held_out: _Optional[bool] = ..., abstention: _Optional[_Union[Abstention, str]] = ..., hashes: _Optional[bytes] = ..., feature_list: _Optional[str] = ...) -> None: ...
 
 class Suggestion(_message.Message):
-    __slots__ = ("tag", "confidence", "selected", "reasons")
+    __slots__ = ("tag", "confidence", "selected", "reasons", "present")
     TAG_FIELD_NUMBER: _ClassVar[int]
     CONFIDENCE_FIELD_NUMBER: _ClassVar[int]
     SELECTED_FIELD_NUMBER: _ClassVar[int]
     REASONS_FIELD_NUMBER: _ClassVar[int]
+    PRESENT_FIELD_NUMBER: _ClassVar[int]
     tag: str
     confidence: float
     selected: bool
     reasons: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, tag: _Optional[str] = ..., confidence: _Optional[float] = ..., selected: _Optional[bool] = ..., reasons: _Optional[_Iterable[str]] = ...) -> None: ...
+    present: bool
+    def __init__(self, tag: _Optional[str] = ..., confidence: _Optional[float] = ..., selected: _Optional[bool] = ..., reasons: _Optional[_Iterable[str]] = ..., present: _Optional[bool] = ...) -> None: ...
 
 class Result(_message.Message):
     __slots__ = ("event", "suggestions", "held_out", "abstention")
@@ -147,18 +160,22 @@ class DeadLetter(_message.Message):
     def __init__(self, service: _Optional[str] = ..., reason: _Optional[str] = ..., topic: _Optional[str] = ..., partition: _Optional[int] = ..., offset: _Optional[int] = ..., key: _Optional[bytes] = ..., value: _Optional[bytes] = ..., time_ms: _Optional[int] = ...) -> None: ...
 
 class Entry(_message.Message):
-    __slots__ = ("id", "version", "arrival", "terms", "tags")
+    __slots__ = ("id", "version", "arrival", "terms", "tags", "origin", "text_hash")
     ID_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     ARRIVAL_FIELD_NUMBER: _ClassVar[int]
     TERMS_FIELD_NUMBER: _ClassVar[int]
     TAGS_FIELD_NUMBER: _ClassVar[int]
+    ORIGIN_FIELD_NUMBER: _ClassVar[int]
+    TEXT_HASH_FIELD_NUMBER: _ClassVar[int]
     id: str
     version: int
     arrival: Arrival
     terms: str
     tags: Tags
-    def __init__(self, id: _Optional[str] = ..., version: _Optional[int] = ..., arrival: _Optional[_Union[Arrival, _Mapping]] = ..., terms: _Optional[str] = ..., tags: _Optional[_Union[Tags, _Mapping]] = ...) -> None: ...
+    origin: Origin
+    text_hash: int
+    def __init__(self, id: _Optional[str] = ..., version: _Optional[int] = ..., arrival: _Optional[_Union[Arrival, _Mapping]] = ..., terms: _Optional[str] = ..., tags: _Optional[_Union[Tags, _Mapping]] = ..., origin: _Optional[_Union[Origin, str]] = ..., text_hash: _Optional[int] = ...) -> None: ...
 
 class Question(_message.Message):
     __slots__ = ("site", "id", "question", "passages")
@@ -207,14 +224,28 @@ class Snippet(_message.Message):
     def __init__(self, text: _Optional[str] = ..., passage: _Optional[int] = ..., start: _Optional[int] = ..., end: _Optional[int] = ...) -> None: ...
 
 class Webhook(_message.Message):
-    __slots__ = ("url", "secret", "replays")
+    __slots__ = ("url", "secret", "replays", "previous_secret", "previous_secret_until_ms", "disabled")
     URL_FIELD_NUMBER: _ClassVar[int]
     SECRET_FIELD_NUMBER: _ClassVar[int]
     REPLAYS_FIELD_NUMBER: _ClassVar[int]
+    PREVIOUS_SECRET_FIELD_NUMBER: _ClassVar[int]
+    PREVIOUS_SECRET_UNTIL_MS_FIELD_NUMBER: _ClassVar[int]
+    DISABLED_FIELD_NUMBER: _ClassVar[int]
     url: str
     secret: str
     replays: bool
-    def __init__(self, url: _Optional[str] = ..., secret: _Optional[str] = ..., replays: _Optional[bool] = ...) -> None: ...
+    previous_secret: str
+    previous_secret_until_ms: int
+    disabled: bool
+    def __init__(self, url: _Optional[str] = ..., secret: _Optional[str] = ..., replays: _Optional[bool] = ..., previous_secret: _Optional[str] = ..., previous_secret_until_ms: _Optional[int] = ..., disabled: _Optional[bool] = ...) -> None: ...
+
+class Setting(_message.Message):
+    __slots__ = ("revision", "content")
+    REVISION_FIELD_NUMBER: _ClassVar[int]
+    CONTENT_FIELD_NUMBER: _ClassVar[int]
+    revision: int
+    content: bytes
+    def __init__(self, revision: _Optional[int] = ..., content: _Optional[bytes] = ...) -> None: ...
 
 class Delivery(_message.Message):
     __slots__ = ("id", "body", "due_ms", "attempts", "error")

@@ -131,3 +131,9 @@ def test_the_revision_of_a_folder_stays_while_it_is_only_read(sqlite_store):
     revision = sqlite_store.revision()
     assert sqlite_store.changes(MODEL, Cursor()).entries
     assert sqlite_store.revision() == revision
+
+
+def test_entries_are_found_by_post(store):
+    learn(store, RYE, SUSHI)
+    assert store.entries(MODEL, ["2", "unknown"]) == {"2": SUSHI.entry()}
+    assert store.entries(MODEL, []) == store.entries(ModelId("other"), ["2"]) == {}

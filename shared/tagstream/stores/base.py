@@ -83,6 +83,10 @@ class Store(ABC):
     def changes(self, model: ModelId, cursor: Cursor, limit: int = 5000) -> Changes:
         """The next entries written after `cursor`. Cheap if there are none. `LedgerFollower` calls this."""
 
+    @abstractmethod
+    def entries(self, model: ModelId, posts: Sequence[str]) -> dict[str, Entry]:
+        """By post id, the entries that the ledger has for these posts, as of one moment."""
+
     def revision(self) -> object:
         """Equal to an earlier call's only if nothing has been written since. It may differ all the same."""
         return object()

@@ -54,6 +54,9 @@ class RedisStore(Store):
     def changes(self, model: ModelId, cursor: Cursor, limit: int = 5000) -> Changes:
         return self._changes_and_centroids(model, cursor, (), limit)[0]
 
+    def entries(self, model: ModelId, posts: Sequence[str]) -> dict[str, Entry]:
+        return self._entries(model, posts)[0]
+
     def size(self, model: ModelId) -> Size:
         return Size(*self._redis.run("size", [model]))
 
@@ -99,6 +102,13 @@ class RedisStore(Store):
     def close(self) -> None:
         self._redis.close()
 
+    def _entries(self, model: ModelId, posts: Sequence[str]) -> tuple[dict[str, Entry], list[bytes | None]]:
+        """Also each post's entry as it is stored."""
+        with base.attributed_to(model.site):
+            found = self._redis.call("HMGET", SiteKeys.of(model).ledger, *posts) if posts else []
+            known = {post: content for post, content in zip(posts, found, strict=True) if content is not None}
+            return dict(zip(known, base.parse_entries(known.values(), model, self._redis.address), strict=True)), found
+
     def _write(self, entries: Entries, records: Records, expected: Records) -> bool:
         """Builds the plan that `lua/write.lua` describes."""
         checks = [{"hash": _hash_of(*table), "keys": list(found)} for table, found in expected.items()]
@@ -111,10 +121,7 @@ class RedisStore(Store):
         ]
         for model, offered in entries.items():
             posts, ledger = list({entry.id for entry in offered}), SiteKeys.of(model).ledger
-            with base.attributed_to(model.site):
-                found = self._redis.call("HMGET", ledger, *posts) if posts else []
-                known = {post: content for post, content in zip(posts, found, strict=True) if content is not None}
-                stored = dict(zip(known, base.parse_entries(known.values(), model, self._redis.address), strict=True))
+            stored, found = self._entries(model, posts)
             checks.append({"hash": ledger, "keys": posts})
             checked += found
             if new := resolve_entries(stored, offered):

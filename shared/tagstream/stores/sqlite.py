@@ -75,6 +75,10 @@ class SqliteStore(Store):
         reached = rows[-1][0] if rows else after
         return Changes(entries, Cursor(head.lineage, reached), from_scratch, head.sequence - reached)
 
+    def entries(self, model: ModelId, posts: Sequence[str]) -> dict[str, Entry]:
+        with self._file.reading() as db:
+            return self._entries(db, model, posts)
+
     def revision(self) -> object:
         with self._file.reading() as db:  # `data_version` leaves out this connection's own writes
             return db, db.total_changes, db.execute("PRAGMA data_version").fetchone()
@@ -119,12 +123,15 @@ class SqliteStore(Store):
     def close(self) -> None:
         self._file.close()
 
-    def _learn(self, db: Connection, model: ModelId, offered: Sequence[Entry]) -> None:
+    def _entries(self, db: Connection, model: ModelId, posts: Sequence[str]) -> dict[str, Entry]:
         # Left to choose, SQLite reads the whole ledger for a long list of posts.
         query = "SELECT post, entry FROM ledger INDEXED BY ledger_by_post WHERE site = ? AND post"
-        found = _look_up(db, query, [str(model)], [entry.id for entry in offered])
+        found = _look_up(db, query, [str(model)], posts)
         with base.attributed_to(model.site):
-            stored = dict(zip(found, base.parse_entries(found.values(), model, self._file.address), strict=True))
+            return dict(zip(found, base.parse_entries(found.values(), model, self._file.address), strict=True))
+
+    def _learn(self, db: Connection, model: ModelId, offered: Sequence[Entry]) -> None:
+        stored = self._entries(db, model, [entry.id for entry in offered])
         if written := resolve_entries(stored, offered):
             replaced = [entry for post, entry in stored.items() if post in written]
             _append(db, str(model), written)
