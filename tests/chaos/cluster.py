@@ -11,6 +11,7 @@ from itertools import count
 from deploy.local import KafkaServer, LaunchError, free_port
 from deploy.local.process import HOST
 from tests.chaos import launcher
+from tests.chaos.links import Link
 from tests.kafka.pipeline import Instance
 
 SERVICES = ("gateway", "tokenizer", "scorer", "decider", "learner", "publisher")
@@ -26,9 +27,19 @@ def until(condition, pause=0.25):
     return value
 
 
+class Broker(KafkaServer):
+    """Clients and the other brokers reach it through its `link`."""
+
+    def __init__(self, folder, node_id):
+        super().__init__(folder, node_id=node_id)
+        self.link = Link(self.port)
+        self.address = f"{HOST}:{self.link.port}"
+        self.config["advertised.listeners"] = f"PLAINTEXT://{self.address}"
+
+
 @contextmanager
 def three_brokers(folder):
-    brokers = [KafkaServer(folder / f"kafka-{node}", node_id=node) for node in (1, 2, 3)]
+    brokers = [Broker(folder / f"kafka-{node}", node_id=node) for node in (1, 2, 3)]
     with ExitStack() as stack:
         for broker in brokers:
             broker.config |= {
@@ -37,6 +48,7 @@ def three_brokers(folder):
                 "min.insync.replicas": "2",
                 "leader.imbalance.check.interval.seconds": "20",
             }
+            stack.enter_context(broker.link)
             stack.callback(broker.kill)
         start_together(brokers)
         yield brokers

@@ -7,13 +7,15 @@ import os
 import shutil
 import time
 from collections.abc import Callable
+from contextlib import closing
 from signal import SIGCONT, SIGKILL, SIGSTOP, SIGTERM
 from typing import NamedTuple
 
 import redis
 
+from tagstream.stores.redis import RedisStore
 from tagstream_services.pipeline import DECIDER, LEARNER, PUBLISHER, SCORER
-from tagstream_services.publisher import outbox
+from tagstream_services.publisher import outbox, sender
 from tagstream_services.runtime.kafka import clients
 from tagstream_services.runtime.kafka.positions import Position, StoredPositions
 from tests.chaos.cluster import SERVICES, TIMEOUT, start_together, until
@@ -102,25 +104,71 @@ def restart_kafka(run):
     _await_replicas(run)
 
 
+def cut_off_leader(run, topic, seconds):
+    """Clients and the other brokers hear nothing from it. The controller still does, so it stays the leader."""
+    link = run.brokers[run.rng.choice(_partitions(run, topic))["leader_id"] - 1].link
+    link.cut()
+    try:
+        time.sleep(seconds)
+        assert link.held
+    finally:
+        link.heal()
+    yield
+    _await_replicas(run)
+
+
 def _redis(run):
-    return redis.Redis.from_url(run.pipeline.redis.url)
+    return redis.Redis.from_url(run.pipeline.redis.master.url)
+
+
+def _sink_offsets(store, run):
+    stored = (StoredPositions(store, sink).read(range(run.settings.partitions)) for sink in (LEARNER, PUBLISHER))
+    return [sum(position.offset for position in positions.values()) for positions in stored]
+
+
+def _await_writes(store, run):
+    """Until the learner and the publisher have both written again."""
+    before = _sink_offsets(store, run)
+    until(lambda: all(now > then for now, then in zip(_sink_offsets(store, run), before, strict=True)), pause=0.05)
+
+
+def replace_redis_master(run, how):
+    """The sentinels promote the replica, and the old master stays away until the pipeline has recovered.
+
+    "killed": after writes that the replica never got. "isolated": it takes the services' writes to the end, and they
+    are lost. "cut off": it answers nobody.
+    """
+    group = run.pipeline.redis
+    group.await_replica()
+    link = group.links[old := group.master]
+    try:
+        if how == "cut off":
+            link.cut()
+        else:
+            with closing(RedisStore(old.url)) as directly:
+                group.isolate(old)
+                _await_writes(directly, run)
+        if how == "killed":
+            old.kill()
+        yield
+        assert group.master is not old
+    finally:
+        link.heal()
+        if not old.running:
+            group.start_replica(old)
+    group.await_replica()
 
 
 def lose_redis_tail(run, seconds):
     """The log is cut back as a power failure would leave it, since the system's cache outlives a killed process."""
-    server, store = run.pipeline.redis, run.pipeline.store
-
-    def offsets():
-        stored = (StoredPositions(store, sink).read(range(run.settings.partitions)) for sink in (LEARNER, PUBLISHER))
-        return [sum(position.offset for position in positions.values()) for positions in stored]
-
+    server = run.pipeline.redis
     with _redis(run) as client:
         client.config_set("auto-aof-rewrite-percentage", 0)
         until(lambda: not client.info("persistence")["aof_rewrite_in_progress"])
     [log] = (server.folder / "appendonlydir").glob("*.incr.aof")
-    size, kept = log.stat().st_size, offsets()
+    size = log.stat().st_size
     time.sleep(seconds)
-    until(lambda: all(now > then for now, then in zip(offsets(), kept, strict=True)))
+    _await_writes(run.pipeline.store, run)
     server.kill()
     os.truncate(log, size + 7)  # in the middle of a write
     server.start()
@@ -137,14 +185,20 @@ def fill_redis(run, seconds):
     yield
 
 
-def wipe_redis(run, expire_candidates=False):
-    """Redis comes back with no files. Without the old candidates, the learner has to start from `posts`."""
+def wipe_redis(run, expire_candidates=False, unseen=False):
+    """Redis comes back with no files. Without the old candidates, the learner has to start from `posts`.
+
+    With `unseen`, no process is left that knew the sites' settings.
+    """
     if expire_candidates:
         with clients.admin(run.settings, 30) as admin:
             decided = {where: done.offset for where, done in run.pipeline.cluster.committed(DECIDER, admin).items()}
             run.observer.read_topics("candidates")
             admin.delete_records(decided)
         assert any(span.start for span in run.pipeline.spans("candidates").values())
+    for member in run.services.members if unseen else ():
+        member.exit_expected = True
+        member.process.kill()
     run.pipeline.redis.kill()
     shutil.rmtree(run.pipeline.redis.folder / "appendonlydir")
     run.pipeline.redis.start()
@@ -182,11 +236,15 @@ def schedule(rng):
     faults += [
         Fault("leader restarted", end_leader, ("candidates", "stop")),
         Fault("all brokers killed", restart_kafka),
+        Fault("leader cut off", cut_off_leader, ("posts", 20)),
     ]
     faults += [Fault("Redis loses its last writes", lose_redis_tail, (1,))] * 3
     faults += [Fault("Redis full", fill_redis, (4,))] * 2
     faults += [Fault("Redis wiped", wipe_redis), Fault("Redis wiped, candidates expired", wipe_redis, (True,))]
-    faults += [Fault("webhook slow", degrade_webhook, (seconds, delay, 200)) for seconds, delay in ((4, 1), (11, 12))]
+    faults += [Fault("Redis wiped, all services killed", wipe_redis, (False, True))]
+    faults += [Fault(f"Redis master {how}", replace_redis_master, (how,)) for how in ("killed", "isolated", "cut off")]
+    too_slow = sender.TIMEOUT + 1, sender.TIMEOUT + 2, 200
+    faults += [Fault("webhook slow", degrade_webhook, (4, 1, 200)), Fault("webhook slow", degrade_webhook, too_slow)]
     faults += [Fault("webhook failing", degrade_webhook, (3, 0, status)) for status in (500, 429)]
     faults += [Fault("webhook down", close_webhook, (3,))]
     rng.shuffle(faults)

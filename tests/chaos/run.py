@@ -23,6 +23,7 @@ from tagstream_services.sites.webhooks import set_webhook
 from tests.chaos import history
 from tests.chaos.cluster import SERVICES, Supervisor, until
 from tests.chaos.observer import Observer
+from tests.chaos.replicated_redis import ReplicatedRedis
 from tests.chaos.site import Client, WebhookReceiver
 from tests.chaos.workload import SITES, sent, workload
 from tests.kafka.pipeline import Pipeline, lags
@@ -45,6 +46,7 @@ class Run:
             self.history = stack.enter_context(closing(history.History(self.folder / "history.jsonl")))
             self.pipeline = pipeline = Pipeline(self.folder, self.settings)
             pipeline.producer = Producer(pipeline.cluster)  # with the gateway's short timeout
+            pipeline.redis = ReplicatedRedis(self.folder)
             stack.enter_context(pipeline)
             self.webhook = stack.enter_context(WebhookReceiver(self.history))
             keys = {site: create_key(pipeline.store, site, "secret") for site in SITES}

@@ -16,6 +16,7 @@ FAULTS = [
     Fault("Redis loses its last writes", faults.lose_redis_tail, (1,)),
     Fault("webhook failing", faults.degrade_webhook, (0.3, 0, 500)),
     CRASH,
+    Fault("Redis master killed", faults.replace_redis_master, ("killed",)),
     Fault("Redis wiped", faults.wipe_redis),
 ]
 

@@ -1,15 +1,18 @@
 """What only the Redis store does, and how it meets a real server's failures."""
 
+import re
+import subprocess
 import traceback
 from contextlib import suppress
 
 import pytest
 import redis
 
-from deploy.local import RedisServer
+from deploy.local import RedisServer, programs
 from tagstream.errors import DamagedState, InvalidSetting, Unavailable
 from tagstream.stores.base import FORMAT_VERSION, Cursor, Size
 from tagstream.stores.redis import RedisStore
+from tagstream.stores.redis_connection import USER_RULE
 from tagstream_services.pipeline import LEARNER
 from tagstream_services.runtime.kafka.positions import Position, PositionMoved, StoredPositions
 from tests.stores.oracle import MODEL, Follower, Post, centroids_in, learn, put, sums
@@ -90,6 +93,58 @@ def test_a_restart_between_calls_needs_no_retry(own_redis, own_store):
     own_redis.restart()
     learn(own_store, SUSHI)
     assert centroids_in(own_redis.url) == sums([RYE, SUSHI])
+
+
+def test_a_backup_or_a_restart_makes_no_reader_start_anew(own_redis, own_store, tmp_path):
+    def replication_id():
+        with redis.Redis.from_url(own_redis.url) as client:
+            return client.info("replication")["master_replid"]
+
+    def back_up():
+        client = programs.redis_server().with_name("redis-cli")
+        subprocess.run([client, "-u", own_redis.url, "--rdb", tmp_path / "copy.rdb"], check=True, capture_output=True)
+
+    configure(own_redis, repl_diskless_sync_delay=0)
+    learn(own_store, RYE)
+    (follower := Follower(own_store)).catch_up()
+    for event, post in (back_up, SUSHI), (own_redis.restart, FIRE):
+        before = replication_id()
+        event()
+        assert replication_id() != before
+        learn(own_store, post)
+        changes = follower.step()
+        assert (changes.from_scratch, changes.entries) == (False, [post.entry()])
+
+
+def test_a_snapshot_that_is_loaded_into_the_running_server_is_noticed(redis_store, client):
+    learn(redis_store, RYE)
+    snapshot = {key: client.dump(key) for key in client.keys()}
+    learn(redis_store, SUSHI)
+    (follower := Follower(redis_store)).catch_up()
+    client.flushall()
+    for key, value in snapshot.items():
+        client.restore(key, 0, value)
+    learn(redis_store, FIRE)
+    assert follower.catch_up().keys() == {"1", "3"}
+
+
+def test_a_reader_starts_anew_once_redis_has_forgotten_the_last_write_that_it_saw(redis_store, client, monkeypatch):
+    monkeypatch.setattr("tagstream.stores.redis.WRITES_KEPT", 2)
+    followers = []
+    for number in range(4):
+        learn(redis_store, Post(str(number), "rye", ["food"]))
+        followers.append(Follower(redis_store))
+        followers[-1].catch_up()
+    assert [follower.step().from_scratch for follower in followers] == [True, False, False, False]
+    assert client.llen("tagstream:site:s:writes") == 2
+
+
+def test_a_user_with_too_few_rights_is_told_the_rule(own_redis, closed_later):
+    with redis.Redis.from_url(own_redis.url) as client:
+        for rule in ("+info +@scripting", "+info +@scripting +@read", "+@all -@dangerous"):
+            client.execute_command(f"ACL SETUSER limited reset on >s3cret ~tagstream:* {rule}")
+            with pytest.raises(InvalidSetting, match=re.escape(USER_RULE)):
+                learn(closed_later(RedisStore(f"redis://limited:s3cret@127.0.0.1:{own_redis.port}")), RYE)
 
 
 def test_after_a_wipe_followers_start_anew_and_the_learner_is_told(redis_store, client):

@@ -29,7 +29,7 @@ _ATTEMPTS = 50
 class Cursor:
     """A position in a ledger, whose entries are in the order of their last change."""
 
-    lineage: str = ""  # differs once the store may have lost or dropped what it had shown
+    lineage: str = ""  # lets the store tell whether it has since lost or dropped what it had shown
     sequence: int = 0
 
 
@@ -122,9 +122,9 @@ class Store(ABC):
     def wait_until_durable(self) -> None:
         """Return once a crash of the store can no longer undo the writes that it has acknowledged."""
 
-    def warnings(self) -> list[str]:
-        """What is unsafe in the way that the store is set up."""
-        return []
+    def restore_if_wiped(self) -> object:
+        """Put the sites' settings back, if they are lost and have a copy. The result differs after each wipe. Cheap."""
+        return None
 
     @abstractmethod
     def close(self) -> None: ...

@@ -15,9 +15,10 @@ from tagstream.ledger import ModelId, Owner, resolve_entries
 from tagstream.messages_pb2 import Entry
 from tagstream.stores import base
 from tagstream.stores.base import DOCUMENTS, NO_SITE, Changes, Cursor, Entries, Records, Size, Store
-from tagstream.stores.redis_connection import EPOCH, PREFIX, SITES, RedisConnection, SiteKeys
+from tagstream.stores.redis_connection import PREFIX, SITES, RedisConnection, SiteKeys
 
 SYNC_SECONDS = 2  # the most that a crash can undo, with `appendfsync everysec`
+WRITES_KEPT = 4096  # names of a ledger's latest writes; a reader that is further behind starts anew
 
 _RETRY_SECONDS = 10
 _CENTROIDS_AT_ONCE = 1000
@@ -81,23 +82,9 @@ class RedisStore(Store):
     def wait_until_durable(self) -> None:
         time.sleep(SYNC_SECONDS)
 
-    def warnings(self) -> list[str]:
-        if self._redis.call("INFO", "persistence").get("aof_enabled", True):
-            return []
-        return ["a crash of Redis would lose recent keys and settings: set appendonly yes"]
-
     def run_id(self) -> str:
         """Differs after a restart or a failover, either of which may have lost the last writes."""
         return str(self._redis.call("INFO", "server")["run_id"])
-
-    def epoch(self) -> str | None:
-        """A name that only a wipe removes."""
-        stored = self._redis.call("GET", EPOCH)
-        return None if stored is None else str(stored.decode())
-
-    def set_epoch(self, name: str, *, first: bool) -> None:
-        """Takes effect only if there is none yet (`first`), or else only if there still is one."""
-        self._redis.call("SET", EPOCH, name, "NX" if first else "XX")
 
     def close(self) -> None:
         self._redis.close()
@@ -129,10 +116,11 @@ class RedisStore(Store):
                 sums = [(tag, list(row), list(row.values())) for tag, row in change.items()]
                 writes.append({"owner": str(model), "hash": ledger, "keys": list(new), "sums": sums})
                 written += [entry.SerializeToString() for entry in new.values()]
+        plan = {"checks": checks, "writes": writes, "lineage": secrets.token_hex(8), "writes_kept": WRITES_KEPT}
         failed_check: int = self._redis.run(
             "write",
             [write["owner"] for write in writes],
-            orjson.dumps({"checks": checks, "writes": writes, "lineage": secrets.token_hex(8)}),
+            orjson.dumps(plan),
             # A script's arguments have no `None`, and empty content is not the same as none.
             *[b"" if content is None else b"=" + content for content in checked + written],
             only_removes=all(content is None for content in written),

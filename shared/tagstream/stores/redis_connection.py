@@ -1,32 +1,27 @@
 """The connection to Redis: the names of our keys, running scripts, and translating redis-py's errors."""
 
-import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache, lru_cache
 from hashlib import sha1
 from importlib.resources import files
 from typing import Any, NamedTuple, Self
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote
 
 import hiredis
 import redis
 from redis import exceptions
-from redis.connection import parse_url
 
 from tagstream.errors import DamagedState, InvalidSetting, ServerRefused, TagstreamError, Unavailable
 from tagstream.ledger import ModelId, Owner
 from tagstream.stores.base import FORMAT_VERSION, check_format
+from tagstream.stores.redis_pool import SentinelRefused, open_pool
 
 PREFIX = "tagstream:"
-FORMAT, SITES, EPOCH = PREFIX + "format", PREFIX + "sites", PREFIX + "epoch"
+FORMAT, SITES = PREFIX + "format", PREFIX + "sites"
+USER_RULE = f"~{PREFIX}* +@all -@dangerous +info"
 
 _OLDEST_REDIS = 7  # the first to take a script's flags
-_TIMEOUTS = {"socket_connect_timeout": 5, "socket_timeout": 10, "socket_keepalive": True}
-_BAD_URL = (
-    "the Redis URL must look like redis://[[USER]:PASSWORD@]HOST[:PORT][/DATABASE], rediss://... or unix://PATH,"
-    " with any punctuation in the password percent-encoded and only options that redis-py knows"
-)
 _REFUSED = (exceptions.AuthenticationError, exceptions.AuthenticationWrongNumberOfArgsError)
 _TRANSIENT = (
     exceptions.ConnectionError,
@@ -45,6 +40,7 @@ class SiteKeys(NamedTuple):
     head: str
     ledger: str
     feed: str
+    writes: str
     documents: str
     tags: str
     tables: str
@@ -60,7 +56,7 @@ class SiteKeys(NamedTuple):
         >>> SiteKeys.of("cooking").centroid + "street food"
         'tagstream:site:cooking:centroid:street food'
         """
-        parts = ("head", "ledger", "feed", "documents", "tags", "tables", "centroid:", "records:", "order:")
+        parts = ("head", "ledger", "feed", "writes", "documents", "tags", "tables", "centroid:", "records:", "order:")
         return cls(*(f"{PREFIX}site:{quote(str(owner), safe='')}:{part}" for part in parts))
 
 
@@ -68,16 +64,7 @@ class RedisConnection:
     """Sends no command twice: only the caller knows whether a write whose answer was lost may be repeated."""
 
     def __init__(self, url: str, password: str | None) -> None:
-        try:
-            options: dict[str, Any] = _TIMEOUTS | _parse(url) | {"protocol": 2, "decode_responses": False}
-            if password:
-                options["password"] = password
-            self._pool = redis.ConnectionPool(**options)
-            self._pool.connection_class(**self._pool.connection_kwargs)  # refuses unknown options; opens nothing
-        except (ValueError, TypeError, redis.RedisError):
-            raise InvalidSetting(_BAD_URL) from None  # the cause may quote the password
-        self._password = options.get("password")
-        self.address = "Redis at " + (options.get("path") or f"{options['host']}:{options.get('port', 6379)}")
+        self._pool, self.address = open_pool(url, password)
         self._client = redis.Redis(connection_pool=self._pool)
         try:
             self._check_server()
@@ -105,7 +92,7 @@ class RedisConnection:
                 return self._send("EVAL", source, len(keys), *keys, FORMAT_VERSION, *arguments)
 
     def close(self) -> None:
-        self._pool.disconnect()
+        self._pool.close()
 
     def _send(self, name: str, *arguments: str | bytes | int) -> Any:
         """redis-py's own way of sending a command takes Python code for each argument, and a batch has thousands."""
@@ -144,9 +131,17 @@ class RedisConnection:
             raise self._translate(error) from None  # Redis may quote a command, and so the password
 
     def _translate(self, error: redis.RedisError) -> TagstreamError:
+        if isinstance(error, SentinelRefused):
+            return ServerRefused(f"cannot find {self.address}: they need the right sentinel_password in the URL")
         if isinstance(error, _REFUSED):
-            fault = "refused the user name or password" if self._password else "needs a password"
+            fault = (
+                "refused the user name or password"
+                if self._pool.connection_kwargs.get("password")
+                else "needs a password"
+            )
             return ServerRefused(f"{self.address} {fault}")
+        if isinstance(error, exceptions.NoPermissionError) or "ACL failure" in str(error):
+            return ServerRefused(f"{self.address} gives this user too few rights: it needs the rule {USER_RULE}")
         code, *rest = str(error).split() or [""]
         if code == "NEWERFORMAT":
             check_format(int(rest[0]), self.address)
@@ -158,19 +153,6 @@ class RedisConnection:
             damage.site = ModelId.parse(reason.partition("owner=")[2]).site or None  # `write.lua` names the owner
             return damage
         return ServerRefused(f"cannot use {self.address}: {reason}")
-
-
-def _parse(url: str) -> dict[str, Any]:
-    """Stricter than redis-py, to which a mistyped URL means database 0, localhost or a host cut from a password."""
-    options: dict[str, Any] = parse_url(url)
-    parts = urlsplit(url)
-    if parts.scheme == "unix":
-        whole = bool(parts.path)
-    else:
-        whole = bool(parts.hostname and re.fullmatch(r"/?[0-9]*", parts.path))
-    if not whole or "@" in parts.query or "#" in url:
-        raise ValueError
-    return options
 
 
 @cache

@@ -8,18 +8,12 @@ local ENOUGH_COUNTS = 20000 -- other clients wait while a script runs
 
 local keys = site_keys(1)
 local lineage, head = unpack(redis.call('HMGET', keys.head, 'lineage', 'sequence'))
-head = tonumber(head or 0)
+lineage, head = lineage or '', tonumber(head or 0)
 
-if lineage then
-  -- After a restart or a failover, lost sequence numbers are given out again. The run id tells of the one, and
-  -- the replication id of the other, even when a server is demoted and later promoted without a restart.
-  local info = redis.call('INFO', 'server', 'replication')
-  lineage = redis.sha1hex(lineage .. info:match('run_id:(%x+)') .. info:match('master_replid:(%x+)'))
-else
-  lineage = ''
-end
-
-local from_scratch = lineage ~= ARGV[2] or tonumber(ARGV[3]) > head
+-- Lost sequence numbers are given out again, but each write has a random name. If the last write that the reader
+-- knows of is still here, so is all that it has read.
+local intact = lineage == ARGV[2] or (lineage ~= '' and redis.call('LPOS', keys.writes, ARGV[2]))
+local from_scratch = not intact or tonumber(ARGV[3]) > head
 local after = from_scratch and '0' or ARGV[3]
 local posts = redis.call('ZRANGE', keys.feed, '(' .. after, '+inf', 'BYSCORE', 'LIMIT', 0, ARGV[4])
 local reached = tonumber(#posts > 0 and redis.call('ZSCORE', keys.feed, posts[#posts]) or after)

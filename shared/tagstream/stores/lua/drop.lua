@@ -7,5 +7,5 @@ local keys = site_keys(1)
 for _, tag in ipairs(redis.call('SMEMBERS', keys.tags)) do
   redis.call('UNLINK', keys.centroid .. tag)
 end
-redis.call('UNLINK', keys.head, keys.ledger, keys.feed, keys.tags)
+redis.call('UNLINK', keys.head, keys.ledger, keys.feed, keys.writes, keys.tags)
 list_site_if_used(keys, ARGV[2])

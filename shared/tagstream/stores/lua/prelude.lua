@@ -2,7 +2,7 @@
 -- those of each site that it concerns, in the order of `SiteKeys`.
 
 local FORMAT, SITES = KEYS[1], KEYS[2]
-local PARTS = { 'head', 'ledger', 'feed', 'documents', 'tags', 'tables', 'centroid', 'records', 'order' }
+local PARTS = { 'head', 'ledger', 'feed', 'writes', 'documents', 'tags', 'tables', 'centroid', 'records', 'order' }
 
 local function site_keys(n)
   local keys = {}

@@ -22,7 +22,9 @@ end
 
 for n, write in ipairs(plan.writes) do
   local keys = site_keys(n)
-  local types = { [write.hash] = 'hash', [keys.head] = 'hash', [keys.feed] = 'zset', [keys.tags] = 'set' }
+  local types = {
+    [write.hash] = 'hash', [keys.head] = 'hash', [keys.feed] = 'zset', [keys.writes] = 'list', [keys.tags] = 'set',
+  }
   if write.table then types = { [write.hash] = 'hash', [keys.order .. write.table] = 'zset', [keys.tables] = 'set' } end
   for _, row in ipairs(write.sums or {}) do types[keys.centroid .. row[1]] = 'hash' end
   for key, wanted in pairs(types) do
@@ -49,7 +51,12 @@ local function add_to_centroid(keys, tag, terms, changes)
 end
 
 local function update_feed_and_sums(keys, write)
-  redis.call('HSETNX', keys.head, 'lineage', plan.lineage)
+  local previous = redis.call('HGET', keys.head, 'lineage')
+  if previous then
+    redis.call('LPUSH', keys.writes, previous)
+    redis.call('LTRIM', keys.writes, 0, plan.writes_kept - 1)
+  end
+  redis.call('HSET', keys.head, 'lineage', plan.lineage)
   local before, members = redis.call('HINCRBY', keys.head, 'sequence', #write.keys) - #write.keys, {}
   for i, post in ipairs(write.keys) do
     members[2 * i - 1], members[2 * i] = before + i, post
