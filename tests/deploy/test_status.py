@@ -55,11 +55,13 @@ def test_a_mistyped_prefix_is_named(kafka, redis_url):
 def test_settings_that_can_lose_data_are_named(kafka, tmp_path):
     settings = (cluster := fresh_cluster(kafka)).settings
     with clients.admin(settings, 30) as admin:
-        for name, count in {"posts": 2, "tokens": 3}.items():
+        for name, count in {"posts": 2, "tokens": 3, "settings": 1}.items():
             admin.create_topics({settings.topic(name): {"num_partitions": count, "replication_factor": 1}})
-        eventually(lambda: len(cluster.partition_counts(admin)) == 2)
+        eventually(lambda: len(cluster.partition_counts(admin)) == 3)
     with RedisServer(tmp_path, config={"appendonly": "no"}) as redis:
         done = status(settings, redis.url)
     assert done.exit_code == 0
-    for advice in ("set appendonly yes", "tokens has 3 partitions", "retention.ms=604800000: set it to -1"):
+    for advice in ("tokens has 3 partitions", "retention.ms=604800000: set it to -1", "delete: set it to compact"):
         assert advice in done.stderr
+    for harmless in ("append", "compression", "settings has 1 partitions"):
+        assert harmless not in done.stderr

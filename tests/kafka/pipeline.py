@@ -19,10 +19,10 @@ from deploy.local import RedisServer, free_port
 from deploy.local.process import HOST
 from deploy.local.services import SERVICES, TAGSTREAM, Service
 from tagstream.messages_pb2 import Event, Result, Tags
-from tagstream.stores.redis import RedisStore
 from tagstream_services.pipeline import LEARNER, PIPELINE, POSTS
 from tagstream_services.runtime.base import as_replayed
 from tagstream_services.runtime.kafka import clients
+from tagstream_services.runtime.kafka.backed_up_store import BackedUpStore
 from tagstream_services.runtime.kafka.cluster import Cluster
 from tagstream_services.runtime.kafka.positions import StoredPositions
 from tagstream_services.runtime.kafka.producer import Producer
@@ -119,13 +119,14 @@ class Pipeline:
 
     def __enter__(self):
         self.cluster.create_topics(timeout=30)
-        self.redis.start()
-        self.store = RedisStore(self.redis.url)
+        self.redis.__enter__()
+        self.store = BackedUpStore(self.redis.url, None, self.settings)
         return self
 
     def __exit__(self, *_):
-        for server in (*self.instances, self.redis):
-            server.kill()
+        for instance in self.instances:
+            instance.kill()
+        self.redis.__exit__(None, None, None)
         self.producer.close()
         self.store.close()
 

@@ -13,6 +13,7 @@ from tagstream.stores.redis_connection import SiteKeys
 from tagstream_services.pipeline import ANSWER_PUBLISHER, ANSWERS, PUBLISHER, SUGGESTIONS
 from tagstream_services.publisher import outbox
 from tagstream_services.runtime.kafka.clients import OutgoingRecord, record_key
+from tagstream_services.runtime.kafka.backed_up_store import BackedUpStore
 from tagstream_services.runtime.kafka.dead_letters import read_dead_letters
 from tagstream_services.runtime.kafka.positions import Position, StoredPositions
 from tagstream_services.runtime.kafka.process import CatchUpCheck
@@ -103,7 +104,7 @@ def test_answers_reach_the_webhook_and_junk_is_set_aside(running, receiver):
         running.write(topic, b"")
     assert "answerer" not in lags(running.cluster)
     (answerer,) = running.start("answerer")
-    with KafkaRuntime(running.cluster, RedisStore(running.redis.url)) as runtime:
+    with KafkaRuntime(running.cluster, BackedUpStore(running.redis.url, None, running.settings)) as runtime:
         runtime.send(ANSWERS, [Answer(site="music", id="computed")])
     eventually(lambda: len(receiver.posts()) == 2)
     answers = {call.data["id"]: (call.type, call.data["answer"]) for call in receiver.taken}

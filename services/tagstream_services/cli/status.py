@@ -74,7 +74,6 @@ def _ask_store(deployment: Deployment, site: str, found: _Findings) -> None:
     from tagstream_services.operations.status import site_damage, site_status
 
     with closing(deployment.open_store(create=False)) as store:
-        found.warnings += store.warnings()
         for other in store.sites():
             if other != site and (damage := site_damage(store, other)):
                 found.warnings.append(f"site {other} is in trouble: {damage}")

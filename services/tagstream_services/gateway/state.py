@@ -70,10 +70,14 @@ class Gateway:
             self.in_trouble.discard(site)
 
     def _read_keys(self) -> None:
-        found: dict[str, Keys | None] = {}
-        for site in (sites := self.store.sites()):
-            with isolating_site("gateway", site):
-                found[site] = read_keys(self.store, site)
+        """Keys must not seem gone during a wipe of the store, since a caller drops a post that gets 401."""
+        while True:
+            before, found = self.store.restore_if_wiped(), dict[str, Keys | None]()
+            for site in (sites := self.store.sites()):
+                with isolating_site("gateway", site):
+                    found[site] = read_keys(self.store, site)
+            if self.store.restore_if_wiped() == before:
+                break
         self.damaged_keys = set(sites) - found.keys()
         self.keys_required |= bool(self.damaged_keys) or any(keys is not None for keys in found.values())
         self.keys = {site: found.get(site) or {} for site in sites}

@@ -1,15 +1,15 @@
 """Where a deployment keeps its state, and so which runtime it has. No other module decides that."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tagstream.errors import InvalidSetting
+from tagstream.errors import InvalidSetting, TagstreamError
 from tagstream.stores.base import Store
 from tagstream_services.runtime.kafka.settings import KafkaSettings
 
 if TYPE_CHECKING:
-    from tagstream.stores.redis import RedisStore
     from tagstream_services.runtime.base import Runtime
     from tagstream_services.runtime.kafka.cluster import Cluster, ServicesReport
     from tagstream_services.runtime.steps import Pipeline
@@ -41,19 +41,20 @@ class Deployment:
             return EmbeddedRuntime(pipeline, Context(self.open_store(create=create)))
         from tagstream_services.runtime.kafka.runtime import KafkaRuntime
 
-        return KafkaRuntime(self.cluster(pipeline), self.open_redis())
+        return KafkaRuntime(self.cluster(pipeline), self.open_store())
 
     def open_store(self, *, create: bool = True) -> Store:
-        from tagstream.stores.sqlite import SqliteStore
+        """It opens even if Kafka cannot be used, so that a key can still be revoked."""
+        if not (self.kafka and self.redis):
+            from tagstream.stores.sqlite import SqliteStore
 
-        return self.open_redis() if self.redis else SqliteStore(self.state or DEFAULT_STATE, create=create)
+            return SqliteStore(self.state or DEFAULT_STATE, create=create)
+        from tagstream_services.runtime.kafka.backed_up_store import BackedUpStore
 
-    def open_redis(self) -> "RedisStore":
-        from tagstream.stores.redis import RedisStore
-
-        if not self.redis:
-            raise InvalidSetting("this needs --kafka and --redis")
-        return RedisStore(self.redis, self.redis_password)
+        store = BackedUpStore(self.redis, self.redis_password, self.kafka)
+        with suppress(TagstreamError):
+            store.restore_if_wiped()
+        return store
 
     def cluster(self, pipeline: "Pipeline", refusal: str = "this needs --kafka and --redis") -> "Cluster":
         """For what only Kafka can do. A deployment without it raises `InvalidSetting` with the `refusal`."""

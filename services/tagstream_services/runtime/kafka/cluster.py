@@ -15,12 +15,12 @@ from tagstream_services.runtime.kafka.positions import Position
 from tagstream_services.runtime.kafka.settings import KafkaSettings
 from tagstream_services.runtime.steps import Pipeline, Service
 
-DEAD_LETTERS = "dead-letters"
+DEAD_LETTERS, SETTINGS = "dead-letters", "settings"
 MAX_RECORD_BYTES = 1024 * 1024
 PATIENCE_SECONDS = 60.0  # for a service that makes no progress
 _DAY_MS = 24 * 3600 * 1000
 
-# Left to a broker's defaults, these could drop unread messages, refuse our batches or use a codec that we lack.
+# Left to a broker's defaults, these could drop unread messages, refuse our batches or spend time on compressing them.
 _TOPIC_CONFIG = {
     "retention.ms": str(7 * _DAY_MS),
     "retention.bytes": "-1",
@@ -39,9 +39,11 @@ POSTS_CONFIG = {
     "retention.ms": "-1",
     "retention.bytes": "-1",
     "cleanup.policy": "delete",
-    # Whatever codec a site writes with, we can read it, and the broker's size limit holds for the plain bytes.
-    "compression.type": "uncompressed",
 }
+_SETTINGS_CONFIG = {"cleanup.policy": "compact"}
+# A topic that exists already is checked for the above only.
+_NEW_POSTS_CONFIG = POSTS_CONFIG | {"compression.type": "uncompressed"}  # so the size limit holds for the plain bytes
+_NEW_SETTINGS_CONFIG = _SETTINGS_CONFIG | {"max.compaction.lag.ms": str(7 * _DAY_MS)}  # so replaced secrets go
 
 Spans = dict[TopicPartition, range]  # the offsets that each partition holds
 
@@ -70,7 +72,8 @@ class Cluster:
     def __init__(self, settings: KafkaSettings, pipeline: Pipeline) -> None:
         self.settings, self.pipeline, self._posts = settings, pipeline, pipeline.posts.name
         self.configs = {topic.name: _TOPIC_CONFIG for topic in pipeline.topics}
-        self.configs |= {self._posts: POSTS_CONFIG, DEAD_LETTERS: _DEAD_LETTERS_CONFIG}
+        self.configs |= {self._posts: _NEW_POSTS_CONFIG, DEAD_LETTERS: _DEAD_LETTERS_CONFIG}
+        self.configs[SETTINGS] = _NEW_SETTINGS_CONFIG
 
     def id(self) -> str:
         with clients.admin(self.settings) as admin:
@@ -83,11 +86,12 @@ class Cluster:
             count = counts.get(self._posts, self.settings.partitions)
             if uneven := self._uneven_topics({self._posts: count} | counts):
                 raise InvalidSetting(uneven[0])
-            layout = {"num_partitions": count, "replication_factor": self.settings.replication or -1}
             for name, config in self.configs.items():
                 if name not in counts:
+                    layout = {"num_partitions": 1 if name == SETTINGS else count, "configs": config}
+                    layout["replication_factor"] = self.settings.replication or -1
                     with suppress(errors.TopicAlreadyExistsError):  # services start together
-                        admin.create_topics({self.settings.topic(name): layout | {"configs": config}})
+                        admin.create_topics({self.settings.topic(name): layout})
             if len(counts) < len(self.configs):
                 admin.wait_for_topics(list(map(self.settings.topic, self.configs)), timeout_ms=timeout * 1000)
         return count
@@ -104,11 +108,7 @@ class Cluster:
     def spans(self, topic: str, admin: KafkaAdminClient | None = None) -> Spans:
         """Empty if the topic does not exist."""
         with self._admin(admin) as admin:
-            if not (partitions := self.partitions(topic, self.partition_counts(admin).get(topic, 0))):
-                return {}
-            specs = OffsetSpec.EARLIEST, OffsetSpec.LATEST
-            first, end = (admin.list_partition_offsets(dict.fromkeys(partitions, spec)) for spec in specs)
-        return {partition: range(first[partition].offset, end[partition].offset) for partition in partitions}
+            return topic_spans(admin, self.settings.topic(topic))
 
     @clients.awaiting_groups
     def committed(self, service: Service, admin: KafkaAdminClient | None = None) -> dict[TopicPartition, Position]:
@@ -169,16 +169,19 @@ class Cluster:
 
     def unsafe_settings(self, admin: KafkaAdminClient | None = None) -> list[str]:
         """A broker that creates topics by itself gives `posts` its own defaults, if a site writes before we start."""
-        topic = self.settings.topic(self._posts)
+        needed = {self._posts: POSTS_CONFIG, SETTINGS: _SETTINGS_CONFIG}
         with self._admin(admin) as admin:
+            topics = {self.settings.topic(name): needed[name] for name in needed.keys() & self.partition_counts(admin)}
             try:
-                found = admin.describe_configs([ConfigResource(ConfigResourceType.TOPIC, topic)], config_filter="all")
+                resources = [ConfigResource(ConfigResourceType.TOPIC, topic) for topic in topics]
+                found = admin.describe_configs(resources, config_filter="all")
             except errors.AuthorizationError:
                 return []
         return [
             f"topic {topic} has {name}={config['value']}: set it to {wanted}"
+            for topic in sorted(topics)
             for name, config in found["topic"][topic].items()
-            if (wanted := POSTS_CONFIG.get(name)) and config["value"] != wanted
+            if (wanted := topics[topic].get(name)) and config["value"] != wanted
         ]
 
     def _uneven_topics(self, counts: Mapping[str, int]) -> list[str]:
@@ -187,11 +190,21 @@ class Cluster:
             f"topic {self.settings.topic(name)} has {count} partitions and {self.settings.topic(self._posts)}"
             f" has {counts[self._posts]}: give all of Tagstream's topics the same number"
             for name in self.configs
-            if (count := counts.get(name)) and count != counts[self._posts]
+            if name != SETTINGS and (count := counts.get(name)) and count != counts[self._posts]
         ]
 
     def _admin(self, given: KafkaAdminClient | None) -> AbstractContextManager[KafkaAdminClient]:
         return nullcontext(given) if given else clients.admin(self.settings)
+
+
+def topic_spans(admin: KafkaAdminClient, topic: str) -> Spans:
+    """Takes the topic's full name. Empty if it does not exist."""
+    count = sum(len(found["partitions"]) for found in admin.describe_topics([topic]))
+    if not (partitions := [TopicPartition(topic, number) for number in range(count)]):
+        return {}
+    specs = OffsetSpec.EARLIEST, OffsetSpec.LATEST
+    first, end = (admin.list_partition_offsets(dict.fromkeys(partitions, spec)) for spec in specs)
+    return {partition: range(first[partition].offset, end[partition].offset) for partition in partitions}
 
 
 def no_progress(service: str, seconds: float) -> Unavailable:

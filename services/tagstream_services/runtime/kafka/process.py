@@ -14,10 +14,10 @@ from tagstream_services.monitoring import logs
 from tagstream_services.monitoring.faults import BackgroundTasks
 from tagstream_services.monitoring.health import HealthCheck, serving_metrics
 from tagstream_services.monitoring.recorder import SizeExporter
+from tagstream_services.runtime.kafka.backed_up_store import BackedUpStore
 from tagstream_services.runtime.kafka.cluster import Cluster
 from tagstream_services.runtime.kafka.handlers import Handler, TransformHandler
 from tagstream_services.runtime.kafka.positions import StoredPositions
-from tagstream_services.runtime.kafka.settings_restorer import SettingsRestorer
 from tagstream_services.runtime.kafka.sink_handler import SinkHandler
 from tagstream_services.runtime.step_runner import SYNC_SECONDS
 from tagstream_services.runtime.steps import Context, Service
@@ -31,7 +31,7 @@ def run_service(name: str, cluster: Cluster, context: Context, metrics_host: str
     Trouble while starting is raised. Later, Kafka and Redis are waited for.
     """
     pipeline, store = cluster.pipeline, context.store
-    assert isinstance(store, RedisStore)
+    assert isinstance(store, BackedUpStore)
     if not (services := [service for service in pipeline.services if service.process == name]):
         known = dict.fromkeys(service.process for service in pipeline.services)
         raise InvalidSetting(f"the service must be one of gateway, {', '.join(known)}")
@@ -48,9 +48,11 @@ def run_service(name: str, cluster: Cluster, context: Context, metrics_host: str
         handlers = [(TransformHandler if one.writes else SinkHandler)(one, context, cluster) for one in services]
         for handler in handlers:
             stack.enter_context(closing(handler)).runner.warm_up()
-        restorer = SettingsRestorer(store, name) if services[0].step.uses_store else None
+        restorer = store if services[0].step.uses_store else None
         try:
             tasks = stack.enter_context(BackgroundTasks(name))
+            if restorer:
+                restorer.keep_in_sync(tasks)
             for service, check in zip(services, checks, strict=True):
                 check.note_progress()
                 stack.enter_context(check.watchdog())
@@ -67,7 +69,7 @@ def run_service(name: str, cluster: Cluster, context: Context, metrics_host: str
 
 
 async def _run_workers(
-    cluster: Cluster, handlers: Sequence[Handler], checks: Sequence[HealthCheck], restorer: SettingsRestorer | None
+    cluster: Cluster, handlers: Sequence[Handler], checks: Sequence[HealthCheck], restorer: BackedUpStore | None
 ) -> None:
     """When one worker ends, the others are stopped."""
     from tagstream_services.runtime.kafka.worker import Worker  # faust takes a second to import

@@ -5,24 +5,25 @@ from typing import Any
 
 from tagstream.ledger import Owner, site_of
 from tagstream.messages_pb2 import Event, Result
-from tagstream.stores.redis import RedisStore
+from tagstream.stores.base import Store
 from tagstream_services.monitoring.counters import Timeline
 from tagstream_services.monitoring.faults import BackgroundTasks
 from tagstream_services.runtime.base import Activity, Runtime
 from tagstream_services.runtime.kafka.activity import ActivityPoller
+from tagstream_services.runtime.kafka.backed_up_store import BackedUpStore
 from tagstream_services.runtime.kafka.cluster import Cluster
 from tagstream_services.runtime.kafka.producer import Producer
 from tagstream_services.runtime.kafka.replay import KafkaReplay
-from tagstream_services.runtime.kafka.settings_restorer import SettingsRestorer
 from tagstream_services.runtime.step_runner import SiteFaults
 from tagstream_services.runtime.steps import Context, Topic
 
 
 class KafkaRuntime(Runtime):
     name = "kafka"
-    store: RedisStore
+    store: BackedUpStore
 
-    def __init__(self, cluster: Cluster, store: RedisStore) -> None:
+    def __init__(self, cluster: Cluster, store: Store) -> None:
+        assert isinstance(store, BackedUpStore)
         super().__init__(cluster.pipeline, Context(store))
         self._cluster, self._producer, self._activity = cluster, Producer(cluster), ActivityPoller(cluster)
 
@@ -34,8 +35,7 @@ class KafkaRuntime(Runtime):
         self._cluster.wait_until_handled()
 
     def start_background(self, tasks: BackgroundTasks) -> None:
-        # Often, so that no caller's key is missing for long after a wipe.
-        tasks.repeat("copy the sites' settings", SettingsRestorer(self.store, "gateway").sync, 0.1)
+        self.store.keep_in_sync(tasks)
 
     def activity(self, timeline: Timeline | None, unsent: int) -> Activity:
         return self._activity.latest()

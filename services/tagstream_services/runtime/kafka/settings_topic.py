@@ -1,0 +1,68 @@
+"""The compacted topic that holds a copy of every site's settings, keys and webhook."""
+
+from collections.abc import Mapping
+from contextlib import closing, suppress
+from itertools import chain
+from typing import NamedTuple, Self
+
+from google.protobuf.message import DecodeError
+from kafka import KafkaProducer
+
+from tagstream.ledger import ModelId, Owner
+from tagstream.messages_pb2 import Setting
+from tagstream.stores.base import DOCUMENTS
+from tagstream_services.runtime.kafka import clients
+from tagstream_services.runtime.kafka.cluster import SETTINGS, topic_spans
+from tagstream_services.runtime.kafka.settings import KafkaSettings
+from tagstream_services.sites.keys import KEYS
+from tagstream_services.sites.models import MODELS
+from tagstream_services.sites.settings import POLICY, TEXT
+from tagstream_services.sites.webhooks import SETTING, WEBHOOK
+
+COPIED = {DOCUMENTS: (KEYS, POLICY, MODELS, TEXT), WEBHOOK: (SETTING,)}  # by table, the records that are settings
+
+
+class SettingId(NamedTuple):
+    """Where the store keeps a setting.
+
+    >>> str(SettingId.of("cooking", "documents", "keys"))
+    'cooking/documents/keys'
+    """
+
+    owner: ModelId  # a site's own records count for its first model
+    table: str
+    name: str
+
+    @classmethod
+    def of(cls, owner: Owner, table: str, name: str) -> Self:
+        return cls(ModelId.parse(str(owner)), table, name)
+
+    @property
+    def is_copied(self) -> bool:
+        return bool(self.owner.site) and self.name in COPIED.get(self.table, ())
+
+    def __str__(self) -> str:
+        return "/".join(map(str, self))
+
+
+def read_copies(kafka: KafkaSettings) -> dict[SettingId, Setting] | None:
+    """Each setting's highest revision, as writers can overtake each other. None until a service has made the topic."""
+    with clients.admin(kafka) as admin:
+        if not (spans := topic_spans(admin, kafka.topic(SETTINGS))):
+            return None
+    copies: dict[SettingId, Setting] = {}
+    with clients.reader(kafka) as reader:
+        for record in chain.from_iterable(clients.read_spans(reader, spans)):
+            with suppress(DecodeError, ValueError):  # junk on this topic is skipped
+                owner, table, name = (record.key or b"").decode().split("/")
+                setting, copy = SettingId.of(owner, table, name), Setting.FromString(record.value or b"")
+                if setting.is_copied and copy.revision >= copies.get(setting, copy).revision:
+                    copies[setting] = copy
+    return copies
+
+
+def write_copies(kafka: KafkaSettings, copies: Mapping[SettingId, Setting]) -> None:
+    topic, own = kafka.topic(SETTINGS), {"acks": "all", "allow_auto_create_topics": False, "max_block_ms": 5000}
+    with clients.translating_errors(kafka), closing(KafkaProducer(**clients.options(kafka), **own)) as producer:
+        for sent in [producer.send(topic, copy.SerializeToString(), str(key).encode()) for key, copy in copies.items()]:
+            sent.get(clients.TIMEOUT)
