@@ -1,11 +1,12 @@
 """The learner's step: candidates in, entries for the ledger out. Only people's tags are learned."""
 
 from tagstream.ledger import Owner, entry_for
-from tagstream.stores.base import Transaction
+from tagstream.messages_pb2 import TextSettings
+from tagstream.stores.base import DOCUMENTS, Transaction
 from tagstream_services.runtime.batches import CandidateBatch, PostBatch, TokenBatch
 from tagstream_services.runtime.steps import Context, Sink
-from tagstream_services.sites.models import site_models
-from tagstream_services.sites.settings import ensure_text_settings
+from tagstream_services.sites.models import MODELS, SiteModels, parse_models
+from tagstream_services.sites.settings import ensure_text_settings, hold_text_settings
 from tagstream_services.tokenizer.step import Tokenizer
 
 
@@ -13,11 +14,11 @@ class Learner(Sink[CandidateBatch]):
     def __call__(self, candidates: CandidateBatch, transaction: Transaction) -> None:
         tokens = candidates.tokens
         if tokens.posts.owner == self.site:  # posts for one model alone go to that one, whichever serves
-            models = site_models(self.store, self.site)
+            models, settings = _hold_site(tokens.posts, transaction)
             if tokens.settings.language:  # terms mean nothing without their settings, so a wiped store gets them back
-                settings = ensure_text_settings(self.store, models.serving, tokens.settings)
+                settings = settings or ensure_text_settings(self.store, models.serving, tokens.settings)
                 self.context.seen_text_settings[self.site] = settings
-            if {tokens.owner, tokens.standby} != set(models):  # tokenized before a rebuild started or ended
+            if not _are_current(tokens, models, transaction):
                 return Relearner(self.context, self.site)(tokens.posts, transaction)
         return _learn(tokens, transaction)
 
@@ -30,8 +31,23 @@ class Relearner(Sink[PostBatch]):
         self._tokenizer = Tokenizer(context, owner)
 
     def __call__(self, posts: PostBatch, transaction: Transaction) -> None:
+        _hold_site(posts, transaction)  # first, so that the tokenizer cannot read anything older
         self._tokenizer.refresh()
         _learn(self._tokenizer(posts), transaction)
+
+
+def _hold_site(posts: PostBatch, transaction: Transaction) -> tuple[SiteModels, TextSettings | None]:
+    """The site's models, and the serving one's settings. The transaction is written only if neither has changed."""
+    models = parse_models(posts.site, transaction.get(posts.site, DOCUMENTS, MODELS))
+    adds_posts = any(event.HasField("tags") for event in posts.events)
+    return models, hold_text_settings(transaction, models.serving, adds_posts=adds_posts)
+
+
+def _are_current(tokens: TokenBatch, models: SiteModels, transaction: Transaction) -> bool:
+    """False if they were made before a rebuild started or ended, or before the text settings changed."""
+    if {tokens.owner, tokens.standby} != set(models):
+        return False
+    return not tokens.settings.language or tokens.settings == hold_text_settings(transaction, tokens.owner)
 
 
 def _learn(tokens: TokenBatch, transaction: Transaction) -> None:

@@ -100,7 +100,8 @@ class TokenBatch(Batch[Tokens]):
         check_identity(site, event.id)  # junk often parses, as a message with nothing in it
         if (model or standby) and any(ModelId.parse(name).site != site for name in (model, standby) if name):
             raise InvalidPost(f"the tokens name a model that is not one of site {site}")
-        return site, model, standby
+        settings = message.settings
+        return site, model, standby, settings.language, settings.tagger, settings.word_classes
 
     @classmethod
     def from_messages(cls, messages: Sequence[Tokens]) -> Self:

@@ -1,10 +1,12 @@
 """The scorer's step: tokens in, candidates with their features out."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from tagstream.ledger import Owner
-from tagstream.messages_pb2 import ABSTENTION_NONE, Event
+from tagstream.messages_pb2 import ABSTENTION_NONE, Event, TextSettings
 from tagstream.model.model import Model
+from tagstream.text.analyzer import shared_analyzer
 from tagstream.warm_up import compile_kernels
 from tagstream_services.monitoring import metrics
 from tagstream_services.monitoring.faults import isolating_site
@@ -20,6 +22,7 @@ class Scorer(Transform[TokenBatch, CandidateBatch]):
     def __init__(self, context: Context, owner: Owner) -> None:
         super().__init__(context, owner)
         self._replica = context.replicas[self.model]
+        self._settings: TextSettings | None = None
 
     @classmethod
     def warm_up(cls, context: Context) -> Iterable[Owner]:
@@ -32,13 +35,16 @@ class Scorer(Transform[TokenBatch, CandidateBatch]):
         return models
 
     def refresh(self) -> None:
-        settings = text_settings(self.store, self.model)
+        self._settings = settings = text_settings(self.store, self.model)
         self._replica.catch_up(settings.language if settings else None)
 
     def sync(self) -> None:
         self._replica.catch_up()
 
     def __call__(self, tokens: TokenBatch) -> CandidateBatch:
+        if (settings := self._settings) and tokens.settings != settings:  # made before a new site's settings changed
+            analyses = shared_analyzer(settings.SerializeToString())(tokens.posts.texts)
+            tokens = replace(tokens, settings=settings, analyses=analyses, received=())
         events = tokens.posts.events
         with self._replica.lock:
             model = self._replica.model

@@ -1,6 +1,7 @@
 """Which sites there are, which of a site's models serves, and which one learns beside it during a rebuild."""
 
 import secrets
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import orjson
@@ -18,7 +19,11 @@ class SiteModels(NamedTuple):
 
 
 def site_models(store: Store, site: str) -> SiteModels:
-    if (stored := store.document(site, MODELS)) is None:
+    return parse_models(site, store.document(site, MODELS))
+
+
+def parse_models(site: str, stored: bytes | None) -> SiteModels:
+    if stored is None:
         return SiteModels(ModelId(site))
     try:
         return SiteModels(**{role: ModelId.parse(name) for role, name in orjson.loads(stored).items() if name})
@@ -30,14 +35,16 @@ def serving_model(store: Store, site: str) -> ModelId:
     return site_models(store, site).serving
 
 
-def replace_models(store: Store, old: SiteModels, new: SiteModels) -> None:
+def replace_models(store: Store, old: SiteModels, new: SiteModels, also: Mapping[str, bytes] | None = None) -> None:
+    """`also` holds other documents of the site, for the same atomic write."""
     site = old.serving.site
 
     def as_records(models: SiteModels) -> dict[str, bytes | None]:
         names = {role: model and str(model) for role, model in models._asdict().items()}
         return {MODELS: None if models == SiteModels(ModelId(site)) else orjson.dumps(names)}
 
-    if not store.write(expected={(site, DOCUMENTS): as_records(old)}, records={(site, DOCUMENTS): as_records(new)}):
+    table = site, DOCUMENTS
+    if not store.write(expected={table: as_records(old)}, records={table: {**as_records(new), **(also or {})}}):
         raise Unavailable(f"another command has just changed the models of site {site}: see `tagstream status`")
 
 

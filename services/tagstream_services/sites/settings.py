@@ -1,5 +1,6 @@
 """A model's text settings, and a site's policy: its miss cost and tag rules."""
 
+import secrets
 from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
@@ -10,31 +11,64 @@ from tagstream.ledger import ModelId
 from tagstream.messages_pb2 import TextSettings
 from tagstream.stores.base import DOCUMENTS, Store, Transaction
 from tagstream.text.analyzer import shared_analyzer
-from tagstream.text.settings import DEFAULT_TEXT_SETTINGS, parse_text_settings
-from tagstream_services.sites.models import serving_model
+from tagstream.text.settings import CHOICES, DEFAULT_TEXT_SETTINGS, parse_text_settings
+from tagstream_services.sites.models import MODELS, SiteModels, parse_models
 
 TEXT, POLICY = "text", "policy"
+# A change of the text settings stores this before it checks that the model has no posts, and a write of posts removes
+# it. Each is written only if this document is as it was read, so one of the two always notices the other.
+_CHANGING = "changing text"
 
 
 def configure_site(store: Store, site: str, text: TextSettings, miss_cost: str | float | None = None) -> None:
-    """Change the settings that are given. A site that has learned posts can only confirm its text settings."""
+    """Change the settings that are given. A site with posts or a standby can only confirm its text settings."""
     cost = None if miss_cost is None else parse_miss_cost(miss_cost)
 
-    def change(transaction: Transaction) -> None:
-        model = serving_model(store, site)
+    def change(transaction: Transaction) -> bool:
+        """False if it has to start over."""
+        model, standby = parse_models(site, transaction.get(site, DOCUMENTS, MODELS))
         stored = transaction.get(model, DOCUMENTS, TEXT)
         current = parse_text_settings(stored) if stored else DEFAULT_TEXT_SETTINGS
-        for field, value in text.ListFields():
-            if stored and (old := getattr(current, field.name)) != value and store.size(model).posts:
-                raise InvalidSetting(
-                    f"site {site} has learned its posts with {field.name.replace('_', ' ')} {old}, not {value}:"
-                    " leave that setting out, or use another site or state, or change it with `tagstream rebuild`"
-                )
-        put_text_settings(transaction, model, merged(current, text))
+        wanted = merged(current, text)
+        if stored and wanted == current:
+            shared_analyzer(stored)  # raises if this process cannot use them
+            return True
+        if stored:
+            _check_changeable(store, SiteModels(model, standby), current, wanted)
+            store.write(records={(model, DOCUMENTS): {_CHANGING: (mark := secrets.token_bytes(8))}})
+            if transaction.get(model, DOCUMENTS, _CHANGING) != mark or store.size(model).posts:
+                return False
+            transaction.put(model, DOCUMENTS, _CHANGING, None)
+        put_text_settings(transaction, model, wanted)
+        return True
 
-    store.transact(change)
+    while not store.transact(change):
+        pass
     if cost is not None:
         change_policy(store, site, lambda policy: replace(policy, miss_cost=cost))
+
+
+def _check_changeable(store: Store, models: SiteModels, old: TextSettings, new: TextSettings) -> None:
+    site, name = models.serving.site, next(name for name in CHOICES if getattr(old, name) != getattr(new, name))
+    difference = f"{name.replace('_', ' ')} {getattr(old, name)}, not {getattr(new, name)}"
+    if store.size(models.serving).posts:
+        raise InvalidSetting(
+            f"site {site} has learned its posts with {difference}:"
+            " leave that setting out, or use another site or state, or change it with `tagstream rebuild`"
+        )
+    if models.standby:  # a message names the settings of only one of its two models
+        raise InvalidSetting(
+            f"site {site} keeps {difference}, while it has a standby model: `tagstream rebuild drop` removes it"
+        )
+
+
+def hold_text_settings(transaction: Transaction, model: ModelId, *, adds_posts: bool = False) -> TextSettings | None:
+    """The model's settings. The transaction is written only while they hold, and the posts that it adds fix them."""
+    transaction.load(model, DOCUMENTS, [TEXT, _CHANGING])
+    if adds_posts and transaction.get(model, DOCUMENTS, _CHANGING):
+        transaction.put(model, DOCUMENTS, _CHANGING, None)
+    stored = transaction.get(model, DOCUMENTS, TEXT)
+    return None if stored is None else parse_text_settings(stored)
 
 
 def text_settings(store: Store, model: ModelId) -> TextSettings | None:
