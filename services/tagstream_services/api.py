@@ -14,6 +14,7 @@ from tagstream_services.operations.status import site_status
 from tagstream_services.pipeline import PIPELINE
 from tagstream_services.runtime.deployment import Deployment
 from tagstream_services.runtime.kafka.settings import KafkaSettings
+from tagstream_services.runtime.live_changes import LiveChanges
 from tagstream_services.sites.settings import configure_site
 
 
@@ -52,12 +53,16 @@ class Site:
         text = TextSettings(language=language, tagger=tagger, word_classes=word_classes)
         configure_site(self._runtime.store, self.name, text, miss_cost)
 
-    def learn(self, posts: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
+    def learn(self, posts: Iterable[Mapping[str, Any]], *, overwrite: bool = False) -> dict[str, Any]:
         """Score and then learn each post, edit or deletion, and say how good the suggestions were.
+
+        A post that was changed live, over HTTP or Kafka, stays as it is unless the version is higher or `overwrite` is
+        set. The figure `passed_over` counts those.
 
         A bad post stops the call. Those before it are learned, and learning them again changes nothing.
         """
         scorecard, faults = Scorecard(), list[InvalidPost]()
+        live = LiveChanges(self._runtime.store, self.name, overwrite=overwrite)
 
         def events() -> Iterator[Event]:
             for number, post in enumerate(posts, 1):
@@ -67,11 +72,11 @@ class Site:
                     faults.append(InvalidPost(f"post {number}: {error}", error.field))
                     return
 
-        for results in self._runtime.replay(self.name, events()):
+        for results in self._runtime.replay(self.name, events(), live=live):
             scorecard.add(results)
         if faults:
             raise faults[0]
-        return scorecard.figures()
+        return scorecard.figures() | {"passed_over": len(live.passed_over)}
 
     def suggest(
         self, text: str, *, tags: Iterable[str] | None = (), limit: int = 5, explain: bool = False

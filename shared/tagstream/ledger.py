@@ -1,11 +1,13 @@
 """The ledger's rules: whose it is, what an event leaves in it, and which of two events for one post wins."""
 
 from collections.abc import Iterable, Mapping
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Self
+from zlib import crc32
 
 from tagstream.learning_cost import learned_terms
-from tagstream.messages_pb2 import Arrival, Entry, Event
+from tagstream.messages_pb2 import ORIGIN_LIVE, ORIGIN_REPLAY, ORIGIN_UNSPECIFIED, Arrival, Entry, Event, Origin
 from tagstream.tags import distinct_tags
 
 MAX_CLOCK_SKEW_MS = 60_000
@@ -41,10 +43,18 @@ def site_of(owner: Owner) -> str:
     return owner.site if isinstance(owner, ModelId) else owner
 
 
+def origin_of(change: Entry | Event) -> Origin:
+    if isinstance(change, Entry):
+        return change.origin
+    if not change.replay:
+        return ORIGIN_LIVE
+    return ORIGIN_UNSPECIFIED if change.overwrites else ORIGIN_REPLAY
+
+
 def entry_for(event: Event, terms: str) -> Entry:
     """The entry that an event asks for. A deleted or untagged post leaves a tombstone, with no text."""
     entry = Entry()  # assigning fields is quicker than passing them
-    entry.id = event.id
+    entry.id, entry.origin = event.id, origin_of(event)
     if event.HasField("version"):
         entry.version = event.version
     if event.HasField("arrival"):
@@ -53,7 +63,14 @@ def entry_for(event: Event, terms: str) -> Entry:
         (tags := entry.tags).SetInParent()
         tags.names.extend(distinct_tags(event.tags.names[:]).values())
         entry.terms = learned_terms(terms, len(tags.names))
+        entry.text_hash = crc32(event.text.strip().encode()) or 1  # readers of tables strip their cells
     return entry
+
+
+def has_content_of(entry: Entry, event: Event) -> bool:
+    """Whether the event has the entry's text and tags, or leaves a tombstone as the entry is one."""
+    wanted = entry_for(event, "")
+    return (is_learned(entry), entry.text_hash, entry.tags) == (is_learned(wanted), wanted.text_hash, wanted.tags)
 
 
 def is_learned(entry: Entry) -> bool:
@@ -62,9 +79,11 @@ def is_learned(entry: Entry) -> bool:
 
 
 def supersedes(new: Entry | Event, old: Entry | Event) -> bool:
-    """The higher version wins. At equal or absent versions the later event does."""
+    """The higher version wins. At equal or absent versions a live change beats a replayed one, else the later."""
     if new.HasField("version") and old.HasField("version") and new.version != old.version:
         return new.version > old.version
+    if {origin := origin_of(new), origin_of(old)} == {ORIGIN_LIVE, ORIGIN_REPLAY}:
+        return origin == ORIGIN_LIVE
     if new.HasField("arrival") and old.HasField("arrival"):
         return _is_no_earlier(new.arrival, old.arrival)
     return True
@@ -84,7 +103,8 @@ def _is_no_earlier(new: Arrival, old: Arrival) -> bool:
 def resolve_entries(stored: Mapping[str, Entry], offered: Iterable[Entry]) -> dict[str, Entry]:
     """The entries to write, by post id and in the order of their last change, once `offered` meets `stored`.
 
-    An entry without a version inherits the stored one, so that an older version stays stale after it.
+    An entry without a version inherits the stored one, so that an older version stays stale after it. A replayed entry
+    that replaces one of another origin has no origin, so that a live event which it has outdated stays stale too.
     """
     written: dict[str, Entry] = {}
     for entry in offered:
@@ -93,8 +113,11 @@ def resolve_entries(stored: Mapping[str, Entry], offered: Iterable[Entry]) -> di
             if not supersedes(entry, old):
                 continue
             if old.HasField("version") and not entry.HasField("version"):
-                entry = Entry.FromString(entry.SerializeToString())
+                entry = deepcopy(entry)
                 entry.version = old.version
+            if entry.origin == ORIGIN_REPLAY != old.origin:
+                entry = deepcopy(entry)
+                entry.origin = ORIGIN_UNSPECIFIED
             if entry == old:
                 continue
             written.pop(entry.id, None)

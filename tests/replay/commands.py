@@ -1,11 +1,17 @@
 """Running `tagstream` commands, and the posts that they are given."""
 
 import json
+import signal
+import subprocess
+import sys
 from pathlib import Path
 
 from click.testing import CliRunner
 
+from tagstream.events import event_from_json
 from tagstream_services.cli import tagstream
+from tagstream_services.pipeline import PIPELINE, POSTS
+from tagstream_services.runtime.deployment import Deployment
 
 TOPICS = {
     "baking": "why is my sourdough loaf so dense",
@@ -50,6 +56,32 @@ def write(name, rows):
 
 def status(state="s", site="default"):
     return figures("status", "--state", state, "--site", site)
+
+
+def send_live(rows, state="s"):
+    """As the gateway does."""
+    with Deployment(Path(state)).open(PIPELINE) as runtime:
+        assert not runtime.send(POSTS, [event_from_json(row, "default") for row in rows])
+
+
+_KILLED_IMPORT = """
+import os, signal
+from tagstream_services.cli import tagstream
+from tagstream_services.operations import backup
+
+def load_some(store, model, entries, time_ms, load=backup._load):
+    load(store, model, backup.islice(entries, 10), time_ms)
+    os.kill(os.getpid(), signal.SIGKILL)
+
+backup._load = load_some
+tagstream()
+"""
+
+
+def kill_import(*arguments):
+    """Run `tagstream import`, and `kill -9` it once it has stored ten entries."""
+    command = [sys.executable, "-c", _KILLED_IMPORT, "import", *arguments]
+    assert subprocess.run(command, check=False).returncode == -signal.SIGKILL
 
 
 def clean_build(rows, *settings):

@@ -1,7 +1,9 @@
 """With the real services, and `tagstream serve` before them."""
 
+import signal
 import threading
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from itertools import count
@@ -10,13 +12,15 @@ import pytest
 
 from tagstream.errors import InvalidInput
 from tagstream.ledger import ModelId
+from tagstream.messages_pb2 import Event
+from tagstream_services.operations.status import site_status
 from tagstream_services.pipeline import PIPELINE
 from tagstream_services.runtime.kafka import clients
 from tagstream_services.runtime.kafka.positions import Position
 from tagstream_services.sites.models import serving_model
 from tests.gateway.served import Served
 from tests.kafka.pipeline import eventually, pipeline, post  # noqa: F401
-from tests.replay.commands import TOPICS, clean_build, figures, posts, run, status
+from tests.replay.commands import TOPICS, clean_build, figures, kill_import, posts, run, status, write
 
 NOUNS = "--word-classes", "nouns-verbs"
 SUCCESSES = {202, (200, "knives")}
@@ -94,6 +98,77 @@ def test_a_rebuild_under_live_traffic_fails_no_request_and_equals_a_clean_build(
     eventually(lambda: pipeline.positions() == ends)
     restored = figures("status", *site)
     assert (restored["fingerprint"], restored["word_classes"]) == (expected, NOUNS[1])
+
+
+@contextmanager
+def frozen(instance):
+    instance.process.send_signal(signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        instance.process.send_signal(signal.SIGCONT)
+
+
+def length(pipeline, topic):  # noqa: F811
+    return sum(span.stop for span in pipeline.spans(topic).values())
+
+
+def fingerprint(pipeline, site):  # noqa: F811
+    return site_status(pipeline.store, site)["fingerprint"]
+
+
+def test_history_undoes_no_live_change_there_or_in_a_rebuild_a_copy_or_after_a_wipe(pipeline):  # noqa: F811
+    site, history, edit = ("--site", "kept", *pipeline.options), posts(4), posts(1, 2)[0] | {"text": "the freezer"}
+    run("replay", write("p.jsonl", history), *site)
+    with ThreadPoolExecutor() as pool, frozen(pipeline["learner"]):  # so the replay cannot know of the first change
+        pipeline.send([Event(site="kept", id="0", deleted=True), post(2, edit["text"], edit["tags"], site="kept")])
+        before, racing = length(pipeline, "posts"), pool.submit(figures, "replay", "p.jsonl", *site)
+        eventually(lambda: length(pipeline, "posts") > before)
+    expected = clean_build([history[1], edit, history[3]])
+    assert (racing.result()["passed_over"], fingerprint(pipeline, "kept")) == (2, expected)
+
+    source = "--from-kafka", pipeline.settings.servers, "--topic-prefix", pipeline.settings.topic_prefix
+    run("replay", *source, "--from-site", "kept", "--state", "s")
+    assert status()["fingerprint"] == expected
+    assert "holds the same posts" in run("rebuild", "start", *site).stdout
+    run("rebuild", "switch", *site)
+    assert figures("replay", "p.jsonl", *site)["passed_over"] == 2
+    pipeline.expire("candidates")
+    pipeline.wipe_redis()
+    ends = {where.partition: Position(span.stop) for where, span in pipeline.spans("candidates").items()}
+    eventually(lambda: pipeline.positions() == ends)
+    assert fingerprint(pipeline, "kept") == expected
+    run("replay", "p.jsonl", "--overwrite", *site)
+    assert site_status(pipeline.store, "kept")["posts"] == 4
+
+
+@pytest.mark.parametrize(("service", "topic"), [("scorer", "tokens"), ("learner", "candidates")])
+def test_posts_on_a_topic_get_the_language_that_their_new_site_is_set_to(pipeline, service, topic):  # noqa: F811
+    rows = [{"id": str(n), "text": "Häuser", "tags": ["Haus"]} for n in range(8)]
+
+    def send(some):
+        before = length(pipeline, topic)
+        pipeline.send(post(row["id"], row["text"], row["tags"], site=service) for row in some)
+        eventually(lambda: length(pipeline, topic) == before + len(some))
+
+    with frozen(pipeline[service]):
+        send(rows[:4])
+        run("configure", "--language", "de", "--site", service, *pipeline.options)
+        send(rows[4:])
+    eventually(lambda: pipeline.store.size(ModelId(service)).posts == 8)
+    assert fingerprint(pipeline, service) == clean_build(rows, "--language", "de")
+
+
+def test_a_killed_import_keeps_the_posts_that_come_before_it_is_finished(pipeline):  # noqa: F811
+    run("replay", write("p.jsonl", posts(30)), "--state", "s", *NOUNS)
+    run("export", "x.gz", "--state", "s")
+    kill_import(*(command := ("x.gz", "--site", "moved", *pipeline.options)))
+    meanwhile = [posts(1, 20)[0] | {"text": "the freezer"}, *posts(1, 30)]
+    pipeline.send(post(row["id"], row["text"], row["tags"], site="moved") for row in meanwhile)
+    eventually(lambda: pipeline.store.size(ModelId("moved")).posts == 2)
+    assert "none of it is served" in site_status(pipeline.store, "moved")["unfinished_import"]
+    run("import", *command)
+    assert fingerprint(pipeline, "moved") == clean_build(posts(30) + meanwhile, *NOUNS)
 
 
 def next_millisecond():

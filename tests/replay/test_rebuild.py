@@ -6,7 +6,7 @@ import pytest
 
 from tagstream.errors import InvalidInput
 from tagstream.ledger import ModelId
-from tagstream.messages_pb2 import TextSettings
+from tagstream.messages_pb2 import Arrival, Entry, Tags, TextSettings
 from tagstream.stores.base import DOCUMENTS
 from tagstream.stores.ledger_follower import LedgerFollower
 from tagstream.stores.sqlite import SqliteStore
@@ -22,7 +22,7 @@ from tagstream_services.sites.models import SiteModels, replace_models, serving_
 from tagstream_services.sites.settings import TEXT
 from tagstream_services.tokenizer.step import Tokenizer
 from tests.kafka.pipeline import post
-from tests.replay.commands import clean_build, figures, posts, run, status, write
+from tests.replay.commands import clean_build, figures, posts, run, send_live, status, write
 
 pytestmark = pytest.mark.usefixtures("no_grace")
 
@@ -95,6 +95,46 @@ def test_a_standby_that_lacks_posts_is_not_switched_to(store):
     run("rebuild", "start", write("rest.jsonl", HISTORY[:2]), "--state", "s")
     run("rebuild", "switch", "--state", "s")
     assert status()["word_classes"] == "nouns-verbs"
+
+
+@pytest.mark.parametrize("mend", ["a file", "sending it again"])
+@pytest.mark.parametrize("edit_by", [live, send_live])
+def test_nor_is_one_that_lacks_an_edit_of_the_text(store, edit_by, mend):
+    edit_by(edits := [HISTORY[3] | {"text": "the freezer"}])
+    run("rebuild", "start", "history.jsonl", "--state", "s", *NOUNS)
+    with pytest.raises(InvalidInput, match="differ in 1 posts, such as '3'"):
+        run("rebuild", "switch", "--state", "s")
+    if mend == "a file":
+        run("rebuild", "start", write("edits.jsonl", edits), "--state", "s")
+    else:
+        send_live(edits)
+    run("rebuild", "switch", "--state", "s")
+    assert status()["fingerprint"] == clean_build(HISTORY + edits, *NOUNS)
+
+
+def test_an_edit_that_inherited_its_version_is_no_difference(store):
+    send_live([HISTORY[3] | {"version": 4}, edit := HISTORY[3] | {"text": "the freezer"}])
+    run("rebuild", "start", write("all.jsonl", [*HISTORY, edit]), "--state", "s", *NOUNS)
+    assert not rebuild.differences(store, "default")
+
+
+@pytest.mark.parametrize(("settings", "found"), [((), {"3"}), (NOUNS, set())])
+def test_the_text_of_a_format_1_entry_is_compared_by_its_terms_if_the_settings_are_equal(store, settings, found):
+    live([HISTORY[3] | {"text": "the freezer"}])
+    entries = store.entries(first := ModelId("default"), [row["id"] for row in HISTORY]).values()
+    store.write(entries={first: [Entry(id=entry.id, terms=entry.terms, tags=entry.tags) for entry in entries]})
+    run("rebuild", "start", "history.jsonl", "--state", "s", *settings)
+    assert rebuild.differences(store, "default") == found
+
+
+@pytest.mark.parametrize(("offset", "found"), [(5, set()), (6, {"new"})])
+def test_and_otherwise_by_whether_both_models_have_had_the_same_live_event(store, offset, found):
+    run("rebuild", "start", "history.jsonl", "--state", "s", *NOUNS)
+    serving, standby = site_models(store, "default")
+    old = Entry(id="new", terms="bread", tags=Tags(names=["bread"]), arrival=Arrival(time_ms=9, offset=5))
+    store.write(entries={serving: [old]})
+    list(rebuild.learn_history(store, standby, [post("new", arrival=Arrival(time_ms=9, offset=offset))]))
+    assert rebuild.differences(store, "default") == found
 
 
 def test_a_standby_that_cannot_be_tokenized_for_does_not_stop_the_site(store):

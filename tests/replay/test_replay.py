@@ -49,6 +49,13 @@ def test_flags_that_cannot_work_are_refused(flags, message):
         run("replay", write("p.jsonl", [{"id": 1, "text": "bread", "tags": ["a"]}]), "--state", "s", *flags)
 
 
+@pytest.mark.parametrize(("dated", "warnings"), [(True, 0), (False, 1)])
+def test_a_speed_without_dates_is_warned_of(dated, warnings):
+    rows = [{"id": "0", "deleted": True}, *(row if dated else row | {"created_at": None} for row in posts(3))]
+    said = run("replay", write("p.jsonl", rows), "--state", "s", "--speed", "1e9").stderr
+    assert said.count("--speed needs dates") == said.count("--date-column") == warnings
+
+
 def test_pace_follows_the_dates_and_does_not_drift():
     now, sent = [100.0], []
     events = [Event(created_at_ms=ms) for ms in (1000, 21_000, 0, 11_000, 61_000)]

@@ -93,7 +93,7 @@ def test_text_that_is_not_valid_unicode_is_still_answered(cooking):
     assert cooking.suggest("sourdough \udce9", tags=["\udce9"], explain=True).tags[0] == "sourdough"
 
 
-@pytest.mark.parametrize("call", [{"text": 7}, {"tags": [7]}, {"tags": 7}])
+@pytest.mark.parametrize("call", [{"text": 7}, {"tags": [None]}, {"tags": 7}])
 def test_what_is_not_a_string_is_refused(site, call):
     with pytest.raises(InvalidInput, match="string"):
         site.suggest(**{"text": "bread"} | call)

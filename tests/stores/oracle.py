@@ -23,7 +23,7 @@ TAGS = {
     "Хлеб": "хлеб",
     "خبز": "خبز",
     "🍞": "🍞",
-    'a:b"\\{c}\0': 'a:b"\\{c}\0',
+    'a:b"\\{c}\0': 'a:b"\\{c}',
     "007": "007",
 }
 TERMS = ["bread", "rye", "c#", "food", "寿司", "größe", "7", "07", "1e3", "null", 'a"\\b', "🔥"]
@@ -36,14 +36,19 @@ class Post(NamedTuple):
     version: int | None = None
     deleted: bool = False
     offset: int | None = None
+    came: str | None = None  # "live", "replay" or "overwrite"; None gives an entry of format 1
 
     def entry(self):
         event = Event(id=self.id, version=self.version, deleted=self.deleted)
+        event.replay, event.overwrites = "" if self.came == "live" else "history", self.came != "replay"
         if self.tags is not None:
             event.tags.CopyFrom(Tags(names=self.tags))
         if self.offset is not None:
             event.arrival.CopyFrom(Arrival(time_ms=1000 + self.offset // 3, offset=self.offset))
-        return entry_for(event, self.terms)
+        entry = entry_for(event, self.terms)
+        if self.came is None:
+            entry.ClearField("text_hash")
+        return entry
 
 
 def learn(store, *posts, model=MODEL):
@@ -65,12 +70,18 @@ def random_post(random, ids):
 
 
 def survivors(history):
-    """The last word on each post: events count in turn, but for those below a version already seen."""
-    latest, highest = {}, Counter()
+    """The last word on each post: events count in turn, but for those below a version already seen.
+
+    A replayed event counts after a live one only if both have a version, its own or inherited, and its own is higher.
+    """
+    latest, highest = {}, {}
     for post in history:
-        if post.version is None or post.version >= highest[post.id]:
+        known = highest.get(post.id)
+        higher = 0 if None in (post.version, known) else post.version - known
+        after_live = post.came == "replay" and post.id in latest and latest[post.id].came == "live"
+        if higher > 0 or (higher == 0 and not after_live):
             latest[post.id] = post
-            highest[post.id] = post.version or highest[post.id]
+            highest[post.id] = known if post.version is None else post.version
     return latest.values()
 
 
@@ -95,7 +106,7 @@ def sums_of_entries(entries):
     )
 
 
-_TIDIED = TAGS | {"street FOOD": "street food", "café": "café"}
+_TIDIED = TAGS | {"street FOOD": "street food", "café": "café", 'a:b"\\{c}': 'a:b"\\{c}'}
 
 
 def centroids_in(url, site="s"):

@@ -89,6 +89,18 @@ def test_a_topic_read_again_from_any_point_changes_nothing(check, seed):
     check(random, history + history[start : start + 20], history)
 
 
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("versions", [[None], [1], [0, 1, 2]])
+def test_live_changes_outlast_replays_however_the_topic_is_read_again(check, seed, versions):
+    random, ways = Random(seed), ["live", "replay", "replay", "overwrite", None]
+    history = [
+        random_post(random, 15)._replace(version=random.choice(versions), offset=n, came=random.choice(ways))
+        for n in range(80)
+    ]
+    start = random.randrange(60)
+    check(random, history + history[start:], history)
+
+
 def test_deleting_every_post_leaves_no_count_behind(check):
     random = Random(0)
     history = [random_post(random, 30) for _ in range(100)] + [Post(str(n), deleted=True) for n in range(30)]

@@ -36,7 +36,10 @@ def export(file: str, site: str, store: Store) -> None:
 @click.option("--replace", is_flag=True, help="Even if the site has posts or a policy, which are then lost.")
 @options.deployment
 def import_(file: str, site: str, replace: bool, deployment: Deployment) -> None:
-    """Restore a site from an export (- for standard input), in either runtime and under any name."""
+    """Restore a site from an export (- for standard input), in either runtime and under any name.
+
+    The site serves none of it until all is loaded. If it is interrupted, the same command finishes the job.
+    """
     from tagstream_services.operations.backup import check_export, import_site
 
     name = "standard input" if file == "-" else click.format_filename(file)

@@ -1,13 +1,14 @@
 """`tagstream rebuild`: a second model beside the one that serves."""
 
 import time
+from collections.abc import Iterable
 from contextlib import closing
 
 import click
 import orjson
 
 from tagstream.errors import InvalidInput
-from tagstream.messages_pb2 import TextSettings
+from tagstream.messages_pb2 import Event, TextSettings
 from tagstream.stores.base import Store
 from tagstream_services.cli import options, sources
 from tagstream_services.cli.sources import EventSource, FileOptions, FileSource, TopicSource, notify
@@ -39,8 +40,9 @@ def start(
     with deployment.open(options.pipeline(), create=False) as runtime:
         check_exists(store := runtime.store, site)
         source: EventSource
+        events: Iterable[Event]
         if file is not None:
-            source = FileSource(file, site, file_options)
+            events = source = FileSource(file, site, file_options)
             standby = operation.start(store, site, text_settings)
         else:
             from tagstream_services.runtime.kafka.history import History
@@ -49,9 +51,9 @@ def start(
             cluster = deployment.cluster(options.pipeline(), refusal)
             standby = operation.start(store, site, text_settings)
             # Only now: an event that was tokenized for one model alone was on the topic before the start.
-            source = TopicSource(History(cluster, site), site)
+            source = TopicSource(events := History(cluster, site), site)
         with source:
-            for _ in operation.learn_history(store, standby, source):
+            for _ in operation.learn_history(store, standby, events):
                 source.show_progress()
             source.finish()
         runtime.wait_until_handled()  # until then the standby may be ahead

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import fields
 from itertools import islice
 from pathlib import Path
@@ -15,11 +15,12 @@ from tagstream.errors import InvalidInput, InvalidSetting
 from tagstream.evaluation.full_scorecard import FullScorecard
 from tagstream.evaluation.scorecard import Scorecard
 from tagstream.events import check_site
-from tagstream.messages_pb2 import Result, TextSettings
+from tagstream.messages_pb2 import Event, Result, TextSettings
 from tagstream_services.cli import options, sources
 from tagstream_services.cli.sources import EventSource, FileOptions, FileSource, TopicSource, notify
 from tagstream_services.runtime.deployment import Deployment
 from tagstream_services.runtime.kafka.settings import KafkaSettings
+from tagstream_services.runtime.live_changes import LiveChanges
 from tagstream_services.sites.models import serving_model
 from tagstream_services.sites.settings import configure_site
 
@@ -43,6 +44,7 @@ def _check_speed(_: click.Context, __: click.Parameter, speed: float | None) -> 
 @options.setting(
     "--speed", type=float, callback=_check_speed, help="A multiple of the original pace. [default: as fast as possible]"
 )
+@click.option("--overwrite", is_flag=True, help="Also replace posts that the site has since edited or deleted live.")
 @options.setting("--from-kafka", metavar="HOST:PORT", help="Read Kafka's posts topic in place of a FILE.")
 @options.setting("--from-site", help="Whose posts to read there. [default: the same as --site]")
 @click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
@@ -56,6 +58,7 @@ def replay(
     since: str | None,
     until: str | None,
     speed: float | None,
+    overwrite: bool,
     from_kafka: str | None,
     from_site: str | None,
     as_json: bool,
@@ -88,11 +91,14 @@ def replay(
         raise click.UsageError("give either FILE, or --from-kafka HOST:PORT with any --from-site")
     with source, deployment.open(options.pipeline()) as runtime:
         configure_site(runtime.store, site, text_settings)
-        resumed_after = _stream(source, window, speed, runtime, site, scorecard)
+        live = LiveChanges(runtime.store, site, overwrite=overwrite)
+        resumed_after = _stream(source, window, speed, runtime, site, scorecard, live)
         size = runtime.store.size(serving_model(runtime.store, site))
 
     figures = scorecard.figures() | {
         "rejected": source.rejected.count if source.rejected else 0,
+        "skipped": source.skipped,
+        "passed_over": len(live.passed_over),
         "resumed_after": resumed_after,
         "posts": size.posts,
         "tags": size.tags,
@@ -106,7 +112,7 @@ def replay(
 def _topic_source(servers: str, from_site: str, site: str, window: "TimeWindow", deployment: Deployment) -> TopicSource:
     """The other Kafka flags, such as those for signing in, hold for these brokers too."""
     from tagstream_services.runtime.kafka.cluster import Cluster
-    from tagstream_services.runtime.kafka.history import History
+    from tagstream_services.runtime.kafka.replay import HistoryToReplay
 
     given = click.get_current_context().params
     settings = KafkaSettings(servers, **{field.name: given[field.name] for field in fields(KafkaSettings)[1:]})
@@ -116,16 +122,23 @@ def _topic_source(servers: str, from_site: str, site: str, window: "TimeWindow",
             f"this would send site {site} its own past as news, and undo later edits:"
             " name another --site or a --state, or use `tagstream rebuild start`"
         )
-    return TopicSource(History(cluster, check_site(from_site), window.since, window.until), site)
+    return TopicSource(HistoryToReplay(cluster, check_site(from_site), window.since, window.until), site)
 
 
 def _stream(
-    source: EventSource, window: "TimeWindow", speed: float | None, runtime: "Runtime", site: str, scorecard: Scorecard
+    source: EventSource,
+    window: "TimeWindow",
+    speed: float | None,
+    runtime: "Runtime",
+    site: str,
+    scorecard: Scorecard,
+    live: LiveChanges,
 ) -> int:
     """Returns how many events an earlier run had done."""
     from tagstream_services.operations.replay import Checkpoint, paced, replay_stream
 
-    checkpoint = Checkpoint(runtime.store, site, source.identity, (source.conditions, window.since, window.until))
+    conditions = source.conditions, window.since, window.until, *["overwrite"] * live.overwrite
+    checkpoint = Checkpoint(runtime.store, site, source.identity, conditions)
     if earlier := checkpoint.done:
         notify(f"Resuming after {earlier:,} events, where the last run stopped. The figures cover only the rest.")
     elif checkpoint.outdated:
@@ -140,19 +153,41 @@ def _stream(
     try:
         with checkpoint:
             if speed or source.identity is None:
-                replay_stream(runtime, site, paced(events, speed) if speed else events, on_results)
+                timed = paced(_warning_of_no_date(events, source.name), speed) if speed else events
+                replay_stream(runtime, site, timed, on_results, live)
             else:
-                for results in runtime.replay(site, events):
+                for results in runtime.replay(site, events, live=live):
                     on_results(results)
             source.finish()
     except KeyboardInterrupt:
         notify(f"Stopped after {checkpoint.done:,} events." + " The same command resumes there." * checkpoint.resumable)
         raise SystemExit(130) from None
+    finally:
+        if posts := live.passed_over:
+            notify(
+                f"Passed over the rows of {len(posts):,} posts that were changed live, such as {min(posts)!r}."
+                " --overwrite applies them all the same."
+            )
     if window.undated and not (window.outside or window.inside):
         raise InvalidInput(f"--since and --until need dates, and {source.name} has none: name its --date-column")
     if window.outside or window.undated:
         notify(f"Left out {window.outside:,} events at other times and {window.undated:,} without a date.")
     return earlier
+
+
+def _warning_of_no_date(events: Iterable[Event], source: str) -> Iterator[Event]:
+    """At the first such post and not at the end, which a pipe may never reach."""
+    from tagstream_services.operations.replay import time_of
+
+    warned = False
+    for event in events:
+        if not (warned or time_of(event) or event.deleted):
+            warned = True
+            notify(
+                f"Warning: --speed needs dates, and post {event.id!r} of {source} has none. Such posts do not wait:"
+                " name the --date-column."
+            )
+        yield event
 
 
 def _summary(figures: dict[str, Any], site: str, seconds: float) -> str:

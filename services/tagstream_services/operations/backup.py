@@ -9,13 +9,14 @@ from tagstream.errors import InvalidSetting, Unavailable
 from tagstream.events import now_ms
 from tagstream.ledger import ModelId
 from tagstream.messages_pb2 import Entry
-from tagstream.stores.base import DOCUMENTS, Cursor, Store
+from tagstream.stores.base import Cursor, Store
 from tagstream.stores.export_file import Header, read_export, write_export
 from tagstream.stores.ledger_follower import PAGE, LedgerFollower
 from tagstream.text.settings import DEFAULT_TEXT_SETTINGS
 from tagstream_services.operations import rebuild
 from tagstream_services.runtime.base import Runtime
-from tagstream_services.sites.models import SiteModels, serving_model, site_models
+from tagstream_services.sites.imports import IMPORT, UnfinishedImport, unfinished_import
+from tagstream_services.sites.models import SiteModels, new_model, replace_models, serving_model, site_models
 from tagstream_services.sites.settings import POLICY, configure_site, site_policy, text_settings
 from tagstream_services.sites.weights import StoredWeights, read_weights, write_weights
 
@@ -46,28 +47,47 @@ def check_export(file: IO[bytes], name: str) -> None:
 def import_site(runtime: Runtime, site: str, file: IO[bytes], name: str, *, replace: bool = False) -> bool:
     """Load a file that has passed `check_export`. Says whether its weights fit this release, and so were kept.
 
-    A site that is in use is restored as it is rebuilt: into a standby, which serves once it is whole.
+    A site is restored as it is rebuilt: into a standby, which learns live events too, and serves once it is whole.
+    After an interruption, a call with the same export goes on with that standby.
     """
-    store, model = runtime.store, ModelId(site)
+    store = runtime.store
     header, entries = read_export(file, name)
-    blank = site_models(store, site) == SiteModels(model) and not store.changes(model, Cursor(), 0).remaining
+    started = _start_import(runtime, site, header, name, replace)
+    usable = (weights := StoredWeights(header.weights, header.feature_list)).is_usable()
+    if (old := serving_model(store, site)) != (model := ModelId.parse(started.model)):
+        _load(store, model, entries, min(header.time_ms, started.started_ms))
+        if not started.replaces:  # live posts that came just before the standby did; both have the same text settings
+            for page in LedgerFollower(store, old).pages():
+                _load(store, model, iter(page.entries), started.started_ms)
+        write_weights(store, model, weights if usable else StoredWeights())
+        replace_models(store, SiteModels(old, model), SiteModels(model), {POLICY: header.policy.to_bytes()})
+    rebuild.drop_standby(runtime, site, wait=started.replaces)
+    return usable
+
+
+def _start_import(runtime: Runtime, site: str, header: Header, name: str, replace: bool) -> UnfinishedImport:
+    """The unfinished import of this export, or else a new one, in place of that of any other export."""
+    store, export = runtime.store, f"{header.site} {header.time_ms} {header.settings.SerializeToString().hex()}"
+    earlier = unfinished_import(store, site)
+    if earlier and earlier.export == export and (replace or not earlier.replaces):
+        return earlier
+    serving, standby = site_models(store, site)
+    blank = not (store.changes(serving, Cursor(), 0).remaining or (standby and not earlier))
     if not replace and not (blank and store.document(site, POLICY) is None):
         raise InvalidSetting(f"site {site} is not empty: pass --replace to import over it, or name another --site")
+    if earlier:
+        rebuild.drop_standby(runtime, site, wait=False)
     if blank:
         configure_site(store, site, header.settings)
-    else:
-        model = rebuild.add_standby(store, site, header.settings)
+    started = UnfinishedImport(str(model := new_model(site)), name, export, now_ms(), replaces=not blank)
+    rebuild.add_standby(store, site, header.settings, model, {IMPORT: started.to_bytes()})
+    return started
 
-    exported_ms = min(header.time_ms, now_ms())
+
+def _load(store: Store, model: ModelId, entries: Iterator[Entry], time_ms: int) -> None:
+    """An entry without an arrival gets this time, so that it does not overwrite what comes live meanwhile."""
     while batch := list(islice(entries, PAGE)):
         for entry in batch:
-            if not entry.HasField("arrival"):  # so that it does not overwrite what comes live meanwhile
-                entry.arrival.time_ms = exported_ms
+            if not entry.HasField("arrival"):
+                entry.arrival.time_ms = time_ms
         store.write(entries={model: batch})
-    usable = (weights := StoredWeights(header.weights, header.feature_list)).is_usable()
-    write_weights(store, model, weights if usable else StoredWeights())
-    store.write(records={(site, DOCUMENTS): {POLICY: header.policy.to_bytes()}})
-    if not blank:
-        rebuild.switch(store, site, force=True)
-        rebuild.drop_standby(runtime, site)
-    return usable

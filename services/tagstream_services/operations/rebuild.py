@@ -1,52 +1,72 @@
 """Building a second model beside the one that serves, comparing the two, switching, and dropping one."""
 
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
 from tagstream.errors import InvalidSetting
 from tagstream.evaluation.scorecard import Scorecard
-from tagstream.ledger import ModelId, is_learned
-from tagstream.messages_pb2 import Arrival, Event, Result, Suggestion, TextSettings
+from tagstream.ledger import ModelId, has_content_of, is_learned
+from tagstream.messages_pb2 import (
+    ORIGIN_LIVE,
+    ORIGIN_UNSPECIFIED,
+    Arrival,
+    Entry,
+    Event,
+    Result,
+    Suggestion,
+    TextSettings,
+)
 from tagstream.stores.base import DOCUMENTS, Store
 from tagstream.stores.ledger_follower import LedgerFollower
 from tagstream.suggestions import Suggestions
 from tagstream.text.settings import DEFAULT_TEXT_SETTINGS
+from tagstream_services.operations.differences import differing_posts
 from tagstream_services.pipeline import PIPELINE, REBUILD_PIPELINE
 from tagstream_services.runtime.base import Runtime
 from tagstream_services.runtime.embedded import EmbeddedRuntime
 from tagstream_services.runtime.steps import LARGEST_BATCH, Context
 from tagstream_services.runtime.suggester import Suggester
-from tagstream_services.sites.models import SiteModels, new_model, replace_models, site_models
+from tagstream_services.sites.imports import check_no_import, forget_import, unfinished_import
+from tagstream_services.sites.models import SiteModels, new_model, replace_models, serving_model, site_models
 from tagstream_services.sites.settings import TEXT, merged, put_text_settings, text_settings
 from tagstream_services.sites.weights import StoredWeights
 
-# For events that came by no topic. These put a file's rows before the deletions that are known already, and both
-# before any live event.
+# For changes that came by no topic. Origins do not order two replayed ones, so these put a file's rows before what the
+# serving model holds already, and both before all that comes during the rebuild.
 _FROM_A_FILE, _KNOWN_ALREADY = Arrival(time_ms=0), Arrival(time_ms=1)
+_REPLAY = "rebuild"
 _GRACE_SECONDS = 1.5  # for a batch that another process is handling, and a decider's last weights
 
 
 def both_models(store: Store, site: str) -> tuple[ModelId, ModelId]:
+    check_no_import(store, site)
     serving, standby = site_models(store, site)
     if standby is None:
         raise InvalidSetting(f"site {site} has no standby model: `tagstream rebuild start` makes one")
     return serving, standby
 
 
-def add_standby(store: Store, site: str, settings: TextSettings) -> ModelId:
-    """Add a new, empty model. Every event that is tokenized after this call goes to it too."""
+def add_standby(
+    store: Store,
+    site: str,
+    settings: TextSettings,
+    standby: ModelId | None = None,
+    also: Mapping[str, bytes] | None = None,
+) -> ModelId:
+    """Add a new, empty model, and `also` these documents. Every event that is learned after this call goes to it."""
     if (models := site_models(store, site)).standby:
         raise InvalidSetting(f"site {site} has a standby model already: `tagstream rebuild drop` removes it")
-    standby = new_model(site)
-    store.transact(lambda transaction: put_text_settings(transaction, standby, settings))
-    replace_models(store, models, SiteModels(models.serving, standby))
-    return standby
+    added = standby or new_model(site)
+    store.transact(lambda transaction: put_text_settings(transaction, added, settings))
+    replace_models(store, models, SiteModels(models.serving, added), also)
+    return added
 
 
 def start(store: Store, site: str, wanted: TextSettings) -> ModelId:
     """The standby, with the serving model's settings but for those wanted. One that fits is built further."""
+    check_no_import(store, site)
     serving, standby = site_models(store, site)
     current = text_settings(store, standby or serving)
     settings = merged(current or DEFAULT_TEXT_SETTINGS, wanted)
@@ -62,34 +82,37 @@ def start(store: Store, site: str, wanted: TextSettings) -> ModelId:
 
 
 def learn_history(store: Store, standby: ModelId, events: Iterable[Event]) -> Iterator[Sequence[Result]]:
-    """Score and learn past events in this process, which trains the model's decider too. Live events win."""
+    """Score and learn past events in this process, which trains the model's decider too.
 
-    def dated(event: Event) -> Event:
-        if not event.HasField("arrival"):
-            event.arrival.CopyFrom(_FROM_A_FILE)
-        return event
+    Events from Kafka keep their origin and arrival. Those without an arrival are taken for the rows of a file.
+    """
 
-    return EmbeddedRuntime(REBUILD_PIPELINE, Context(store)).replay(standby, map(dated, events))
+    def placed(remaining: Iterator[Event]) -> Iterator[Event]:
+        while batch := list(islice(remaining, LARGEST_BATCH)):
+            rows = [event for event in batch if not event.HasField("arrival")]
+            served = store.entries(serving_model(store, standby.site), [row.id for row in rows])
+            for row in rows:
+                _place_row(row, served.get(row.id))
+            yield from batch
+
+    return EmbeddedRuntime(REBUILD_PIPELINE, Context(store)).replay(standby, placed(iter(events)))
+
+
+def _place_row(row: Event, served: Entry | None) -> None:
+    """A row that says what the serving model holds stands for that change, with its origin, arrival and version."""
+    if served is None or not has_content_of(served, row) or (row.HasField("version") and row.version != served.version):
+        row.replay = _REPLAY
+        row.arrival.CopyFrom(_FROM_A_FILE)
+        return
+    row.replay = "" if served.origin == ORIGIN_LIVE else _REPLAY
+    row.overwrites = served.origin == ORIGIN_UNSPECIFIED
+    row.arrival.CopyFrom(served.arrival if served.HasField("arrival") else _KNOWN_ALREADY)
+    if served.HasField("version"):
+        row.version = served.version
 
 
 def differences(store: Store, site: str) -> set[str]:
-    """The posts that only one of the two models has learned, or that they hold with other tags or versions."""
-    copies = [(LedgerFollower(store, model), dict[str, int | None]()) for model in both_models(store, site)]
-
-    def differing() -> set[str]:
-        for ledger, posts in copies:
-            for page in ledger.pages():
-                if page.from_scratch:
-                    posts.clear()
-                posts.update((e.id, hash((e.version, *e.tags.names)) if is_learned(e) else None) for e in page.entries)
-        (_, one), (_, other) = copies
-        return {post for post in one.keys() | other if one.get(post) != other.get(post)}
-
-    # A live write between the readings of the two ledgers is a difference that the next reading does not find.
-    found = differing()
-    for _ in range(3):
-        found = found and found & differing()
-    return found
+    return differing_posts(store, *both_models(store, site))
 
 
 def switch(store: Store, site: str, *, force: bool = False) -> None:
@@ -97,32 +120,34 @@ def switch(store: Store, site: str, *, force: bool = False) -> None:
     serving, standby = both_models(store, site)
     if not force and (posts := differences(store, site)):
         raise InvalidSetting(
-            f"the two models differ in {len(posts):,} posts, such as {min(posts)!r}: give the standby the missing"
-            " history with `tagstream rebuild start`, or switch with --force"
+            f"the two models differ in {len(posts):,} posts, such as {min(posts)!r}: give the standby those posts"
+            " as they are now, with `tagstream rebuild start FILE` or by sending them again, or switch with --force"
         )
     replace_models(store, SiteModels(serving, standby), SiteModels(standby, serving))
 
 
-def drop_standby(runtime: Runtime, site: str) -> bool:
-    """Erase every model of the site but the one that serves, so also what an interrupted call has left.
+def drop_standby(runtime: Runtime, site: str, *, wait: bool = True) -> bool:
+    """Erase every model of the site but the one that serves, so also what an interrupted call or import has left.
 
-    Says whether there was any.
+    Says whether there was any. With `wait`, messages that name such a model are scored by it first.
     """
     store, first = runtime.store, ModelId(site)
+    importing = unfinished_import(store, site)
     serving, standby = models = site_models(store, site)
     if standby:
         replace_models(store, models, SiteModels(serving))
     unused = {model for model in store.models() if model.site == site} - {serving}
     if store.document(first, TEXT) is None and not store.size(first).posts:  # only the site's own records list it
         unused.discard(first)
-    if not unused:
-        return standby is not None
-    runtime.wait_until_handled()  # messages that name the dropped model would write to it again
-    time.sleep(_GRACE_SECONDS)
+    if unused and wait:
+        runtime.wait_until_handled()
+        time.sleep(_GRACE_SECONDS)
     for model in unused - set(site_models(store, site)):  # a new rebuild may have started
         store.drop(model)
         store.write(records={(model, DOCUMENTS): {TEXT: None, **StoredWeights().as_records()}})
-    return True
+    if importing:
+        forget_import(store, site, importing)
+    return bool(unused or standby)
 
 
 class Comparison:

@@ -14,6 +14,7 @@ from tagstream.errors import Unavailable
 from tagstream.messages_pb2 import Event, Result
 from tagstream.stores.base import Store
 from tagstream_services.runtime.base import Runtime
+from tagstream_services.runtime.live_changes import LiveChanges
 from tagstream_services.runtime.steps import LARGEST_BATCH
 from tagstream_services.sites.models import serving_model
 
@@ -68,7 +69,11 @@ def paced(
 
 
 def replay_stream(
-    runtime: Runtime, site: str, events: Iterable[Event], on_results: Callable[[Sequence[Result]], None]
+    runtime: Runtime,
+    site: str,
+    events: Iterable[Event],
+    on_results: Callable[[Sequence[Result]], None],
+    live: LiveChanges | None = None,
 ) -> None:
     """Replay a source that can block, such as a pipe. Each batch is whatever has come, so no post waits for later ones.
 
@@ -76,14 +81,18 @@ def replay_stream(
     then is still learned.
     """
     waiting = SimpleQueue[Event | None]()
-    room = threading.Semaphore(3 * LARGEST_BATCH)  # more than a runtime has in flight
+    room = threading.Semaphore(2 * LARGEST_BATCH)
     failures: list[Exception] = []
+
+    def taken() -> Iterator[Event]:
+        while (event := waiting.get()) is not None:
+            room.release()
+            yield event
 
     def learn() -> None:
         try:
-            for results in runtime.replay(site, iter(waiting.get, None), waiting.qsize):
+            for results in runtime.replay(site, taken(), waiting.qsize, live):
                 on_results(results)
-                room.release(len(results))
         except Exception as error:
             failures.append(error)
             room.release()

@@ -7,6 +7,7 @@ from tagstream.errors import DamagedState
 from tagstream.ledger import ModelId
 from tagstream.stores.base import DOCUMENTS, Store
 from tagstream.text.settings import CHOICES, DEFAULT_TEXT_SETTINGS
+from tagstream_services.sites.imports import describe_import
 from tagstream_services.sites.keys import KEYS, read_keys
 from tagstream_services.sites.models import site_models
 from tagstream_services.sites.settings import POLICY, site_policy, text_settings
@@ -29,6 +30,8 @@ def site_status(store: Store, site: str) -> dict[str, Any]:
     status |= {name: getattr(settings, name) for name in CHOICES} | {"miss_cost": site_policy(store, site).miss_cost}
     if standby:
         status["standby"] = describe_model(store, standby)
+    if unfinished := describe_import(store, site):
+        status["unfinished_import"] = unfinished
     if damage := site_damage(store, site):
         status["damage"] = damage
     return status

@@ -2,6 +2,7 @@
 
 import uuid
 from abc import abstractmethod
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
@@ -12,6 +13,7 @@ from tagstream.ledger import ModelId, Owner
 from tagstream.messages_pb2 import Event, Result
 from tagstream_services.monitoring.counters import Timeline
 from tagstream_services.monitoring.faults import BackgroundTasks
+from tagstream_services.runtime.live_changes import LiveChanges
 from tagstream_services.runtime.step_runner import SiteFaults
 from tagstream_services.runtime.steps import LARGEST_BATCH, Context, Pipeline, Topic
 from tagstream_services.runtime.suggester import Suggester
@@ -61,23 +63,41 @@ class Runtime(AbstractContextManager["Runtime"]):
         """
 
     def replay(
-        self, owner: Owner, events: Iterable[Event], available: Callable[[], int] = lambda: LARGEST_BATCH
+        self,
+        owner: Owner,
+        events: Iterable[Event],
+        available: Callable[[], int] = lambda: LARGEST_BATCH,
+        live: LiveChanges | None = None,
     ) -> Iterator[Sequence[Result]]:
         """Score and then learn a site's events, and yield the results of each batch, in order, once it is learned.
 
         A post cannot profit from others of its own batch, so batches stay at about 2% of what has been learned.
         `available` says how many events can be had without waiting, and a batch waits for no more than its first.
+
+        An event that `live` keeps out has an empty result, at the end of a batch. Events for one model alone are not
+        marked as replayed, and keep the origin that they have.
         """
         learned = self.store.size(owner if isinstance(owner, ModelId) else serving_model(self.store, owner)).posts
         remaining, name = iter(events), uuid.uuid4().hex
+        if live is None and isinstance(owner, str):
+            live = LiveChanges(self.store, owner)
+        kept_out = deque([0])  # for each batch in flight, and for the next
 
         def batches() -> Iterator[list[Event]]:
             while batch := list(islice(remaining, max(1, min(learned // 50, LARGEST_BATCH, available())))):
-                yield [as_replayed(event, name) for event in batch]
+                admitted = [as_replayed(event, name, live.overwrite) for event in live.admit(batch)] if live else batch
+                kept_out[-1] += len(batch) - len(admitted)
+                if admitted:
+                    kept_out.append(0)
+                    yield admitted
 
         for results in self._replay(owner, name, batches()):
             learned += len(results)
-            yield results
+            if live and results[0].event.HasField("arrival"):  # a live change may have been ahead of it on the topic
+                live.admit([result.event for result in results])
+            yield [*results, *[Result()] * kept_out.popleft()]
+        if kept_out[0]:
+            yield [Result()] * kept_out[0]
 
     @abstractmethod
     def _replay(self, owner: Owner, name: str, batches: Iterator[list[Event]]) -> Iterator[Sequence[Result]]: ...
@@ -101,8 +121,8 @@ class Runtime(AbstractContextManager["Runtime"]):
         self.close()
 
 
-def as_replayed(event: Event, replay: str) -> Event:
+def as_replayed(event: Event, replay: str, overwrites: bool = False) -> Event:
     marked = Event()
     marked.CopyFrom(event)
-    marked.replay = replay
+    marked.replay, marked.overwrites = replay, overwrites
     return marked

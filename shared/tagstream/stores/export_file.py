@@ -13,11 +13,13 @@ import orjson
 
 from tagstream.decision.policy import Policy
 from tagstream.errors import InvalidInput
-from tagstream.messages_pb2 import Arrival, Entry, Tags, TextSettings
+from tagstream.messages_pb2 import ORIGIN_LIVE, ORIGIN_REPLAY, Arrival, Entry, Tags, TextSettings
 from tagstream.text.settings import CHOICES
 
 FORMAT_VERSION = 1
 _LONGEST_LINE = 2**26  # bytes; room for the largest policy
+_ORIGINS = {"live": ORIGIN_LIVE, "replay": ORIGIN_REPLAY}
+_ORIGIN_NAMES = {origin: name for name, origin in _ORIGINS.items()}
 
 
 @dataclass(frozen=True)
@@ -95,6 +97,10 @@ def _to_json(entry: Entry) -> dict[str, Any]:
         row["arrival"] = entry.arrival.time_ms, entry.arrival.offset
     if entry.HasField("tags"):
         row["terms"], row["tags"] = entry.terms, entry.tags.names[:]
+    if entry.text_hash:
+        row["text_hash"] = entry.text_hash
+    if entry.origin in _ORIGIN_NAMES:
+        row["origin"] = _ORIGIN_NAMES[entry.origin]
     return row
 
 
@@ -105,4 +111,6 @@ def _from_json(row: dict[str, Any]) -> Entry:
         arrival=Arrival(time_ms=row["arrival"][0], offset=row["arrival"][1]) if "arrival" in row else None,
         terms=row.get("terms"),
         tags=Tags(names=row["tags"]) if "tags" in row else None,
+        text_hash=row.get("text_hash"),
+        origin=_ORIGINS[row["origin"]] if "origin" in row else None,
     )

@@ -9,17 +9,33 @@ from google.protobuf.message import DecodeError
 from kafka import KafkaConsumer
 
 from tagstream.errors import InvalidInput, InvalidPost, Unavailable
-from tagstream.messages_pb2 import Event, Result
+from tagstream.ledger import entry_for, resolve_entries
+from tagstream.messages_pb2 import ORIGIN_LIVE, Entry, Event, Result
 from tagstream.stores.base import Store
 from tagstream_services.runtime.kafka import clients
 from tagstream_services.runtime.kafka.cluster import DEAD_LETTERS, PATIENCE_SECONDS, Cluster, Progress, no_progress
 from tagstream_services.runtime.kafka.dead_letters import parse_dead_letters
+from tagstream_services.runtime.kafka.history import History
 from tagstream_services.runtime.kafka.positions import StoredPositions
 from tagstream_services.runtime.kafka.producer import Producer, RecordLocation
 from tagstream_services.runtime.steps import Service
 
 BATCHES_IN_FLIGHT = 2  # so that the services work side by side
 _HOLD_CHECK_SECONDS = 3  # of waiting for one result, after which the services are asked whether they hold the site
+
+
+class HistoryToReplay(History):
+    """Without the replayed events that the site passed over: once all are replayed, they would win."""
+
+    def __iter__(self) -> Iterator[Event]:
+        latest: dict[str, bytes] = {}  # by post, its entry without terms or tags; serialised, to save memory
+        for event in super().__iter__():
+            stored = {post: Entry.FromString(latest[post])} if (post := event.id) in latest else {}
+            (entry := entry_for(event, "")).ClearField("tags")
+            if written := resolve_entries(stored, [entry]):
+                latest[post] = written[post].SerializeToString()
+            if written or not event.replay or stored[post].origin != ORIGIN_LIVE:
+                yield event
 
 
 class KafkaReplay:
