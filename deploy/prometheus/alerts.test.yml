@@ -138,6 +138,19 @@ tests:
             exp_annotations: {summary: Some results never reached their webhook.}
       - {alertname: TagstreamDeliveriesGivenUp, eval_time: 12m}
 
+  - name: a disabled webhook is reported until it is enabled, even if newer results have replaced the failed ones
+    interval: 1m
+    input_series:
+      - {series: 'tagstream_failed_deliveries{service="publisher"}', values: 0x14}
+      - {series: 'tagstream_disabled_webhooks{service="publisher"}', values: 0x4 1x4 0x4}
+    alert_rule_test:
+      - alertname: TagstreamDeliveriesGivenUp
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: Some results never reached their webhook.}
+      - {alertname: TagstreamDeliveriesGivenUp, eval_time: 12m}
+
   - name: a fall in precision is reported, unless it is slight or rests on few tests
     interval: 10m
     input_series:

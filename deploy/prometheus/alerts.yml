@@ -79,7 +79,7 @@ groups:
           summary: Over a quarter of the requests to webhooks fail.
 
       - alert: TagstreamDeliveriesGivenUp
-        expr: max(tagstream_failed_deliveries) > 0
+        expr: max(tagstream_failed_deliveries) > 0 or max(tagstream_disabled_webhooks) > 0
         labels: {severity: warning}
         annotations:
           summary: Some results never reached their webhook.

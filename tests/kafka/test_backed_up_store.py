@@ -79,7 +79,7 @@ def kafka_down(cluster, monkeypatch):
 
 def snapshot(client):
     """Returns a function that takes Redis back to this moment, as a failover or a restored backup does."""
-    dumps = {key: client.dump(key) for key in client.keys()}
+    dumps = {key: client.dump(key) for key in client.scan_iter()}
 
     def go_back():
         client.flushall()

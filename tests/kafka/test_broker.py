@@ -1,4 +1,4 @@
-"""A broker of its own, which asks for passwords and certificates, and which may be killed."""
+"""A broker of its own, which asks for passwords, tokens and certificates, and which may be killed."""
 
 import ipaddress
 import threading
@@ -12,6 +12,7 @@ from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 from kafka.admin import ScramMechanism, UserScramCredentialUpsertion
+from kafka.net.sasl.oauth import SaslMechanismOAuth
 
 from deploy.local import KafkaServer, free_port
 from deploy.local.process import HOST
@@ -23,7 +24,8 @@ from tagstream_services.runtime.kafka.cluster import Cluster
 from tagstream_services.runtime.kafka.producer import Producer
 from tagstream_services.sites.keys import create_key
 from tests.gateway.served import Served, refusal
-from tests.kafka.pipeline import TOY, Pipeline, eventually, fresh_settings, post
+from tests.kafka.pipeline import TOY, Pipeline, eventually, fresh_settings, lags, post
+from tests.kafka.token_endpoint import TokenEndpoint, make_token
 
 pytestmark = pytest.mark.whole_stack
 
@@ -57,9 +59,13 @@ def broker(tmp_path_factory):
         "ssl.truststore.type": "PEM",
         "ssl.truststore.location": folder / "cert.pem",
         "listener.name.ssl.ssl.client.auth": "required",
-        "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-512",
+        "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-512,OAUTHBEARER",
         "listener.name.sasl_ssl.plain.sasl.jaas.config": login,
         "listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config": f"{security}.scram.ScramLoginModule required;",
+        # Kafka's own validator for tests checks a token's times and scope. The broker hangs up when a token expires.
+        "listener.name.sasl_ssl.oauthbearer.sasl.jaas.config": f"{security}.oauthbearer.OAuthBearerLoginModule required"
+        ' unsecuredLoginStringClaim_sub="broker" unsecuredValidatorRequiredScope="kafka";',
+        "listener.name.sasl_ssl.oauthbearer.connections.max.reauth.ms": "60000",
     }
 
     def settings(protocol, **changes):
@@ -72,7 +78,7 @@ def broker(tmp_path_factory):
         with clients.admin(fresh_settings(server.address), timeout=30) as admin:
             user = UserScramCredentialUpsertion("site", ScramMechanism.SCRAM_SHA_512, PASSWORD)
             admin.alter_user_scram_credentials([user])
-        yield SimpleNamespace(server=server, settings=settings)
+        yield SimpleNamespace(server=server, settings=settings, certificate=folder / "both.pem")
 
 
 def tokenized(pipeline):
@@ -100,6 +106,47 @@ def test_a_failed_sign_in_names_its_cause(broker, changes, cause):
     with Producer(cluster) as producer, pytest.raises(TagstreamError, match=cause) as raised:
         producer.send(POSTS, [post(1)])
     assert "sesame" not in str(raised.value)
+
+
+def test_clients_outlive_their_oauth_tokens_and_an_outage_of_the_endpoint(broker, tmp_path):
+    with TokenEndpoint("site", PASSWORD, lifetime=3, certificate=broker.certificate) as endpoint:
+        oauth = {"oauth_token_url": endpoint.url, "oauth_scope": "kafka", "oauth_extensions": "logicalCluster=lkc-1"}
+        with Pipeline(tmp_path, broker.settings("SASL_SSL", sasl_mechanism="OAUTHBEARER", **oauth), TOY) as pipeline:
+            [tokenizer] = pipeline.start("tokenizer")
+            sent, enough = [], len(endpoint.tokens) + 6  # in two processes
+
+            def send_one():
+                sent.append(str(len(sent)))
+                pipeline.send([post(sent[-1])])
+                return len(endpoint.tokens) >= enough
+
+            eventually(send_one)
+            endpoint.answer = 503, b""
+            eventually(lambda: tokenizer.logged("answered 503") and tokenizer.logged("Unable connect"))
+            endpoint.answer = None
+            asked = len(endpoint.tokens)
+            eventually(lambda: len(endpoint.tokens) > asked)
+            send_one()
+            eventually(lambda: tokenized(pipeline) == set(sent))
+            eventually(lambda: not lags(pipeline.cluster)["tokenizer"] and tokenizer.get("/healthz")[0] == 200)
+    assert not [secret for secret in (PASSWORD, *endpoint.tokens) if secret in tokenizer.log.read_text()]
+
+
+def test_a_token_file_is_read_anew_and_extensions_reach_the_broker(broker, tmp_path, monkeypatch):
+    oauth = {"sasl_mechanism": "OAUTHBEARER", "oauth_token_file": str(file := tmp_path / "token")}
+    oauth |= {"sasl_username": None, "sasl_password": None, "oauth_extensions": "logicalCluster=lkc-1,identityPoolId=p"}
+    settings, sent, auth_bytes = broker.settings("SASL_SSL", **oauth), [], SaslMechanismOAuth.auth_bytes
+    monkeypatch.setattr(SaslMechanismOAuth, "auth_bytes", lambda self: sent.append(auth_bytes(self)) or sent[-1])
+    file.write_text(wrong := make_token("another-scope", 600))
+    with pytest.raises(TagstreamError, match=r"insufficient_scope|wrong password, token") as raised:
+        Cluster(settings, PIPELINE).create_topics(2)
+    assert wrong not in str(raised.value)
+    file.write_text(make_token("kafka", 600) + "\n")
+    with Pipeline(tmp_path, settings, TOY) as pipeline:
+        pipeline.start("tokenizer")
+        pipeline.send([post(1)])
+        eventually(lambda: tokenized(pipeline) == {"1"})
+    assert sent[-1].endswith(b"\x01logicalCluster=lkc-1\x01identityPoolId=p\x01\x01")
 
 
 def test_producers_and_services_with_a_password_outlive_a_killed_broker(broker, tmp_path):

@@ -11,6 +11,7 @@ from kafka import KafkaProducer
 from kafka.admin import ConfigResource, ConfigResourceType
 from kafka.producer.future import FutureRecordMetadata
 
+from deploy.local import free_port
 from tagstream.errors import Unavailable
 from tagstream.messages_pb2 import Tokens
 from tagstream_services.pipeline import POSTS
@@ -42,6 +43,24 @@ def test_what_a_site_takes_back_in_a_transaction_is_never_read(kafka, tmp_path):
         eventually(lambda: not lags(pipeline.cluster)["tokenizer"])
         assert [Tokens.FromString(record.value).event.id for record in pipeline.records("tokens")] == ["kept"]
         assert [event.id for event in History(pipeline.cluster, "default")] == ["kept"]
+
+
+def test_a_service_ignores_the_variables_that_faust_would_read(kafka, tmp_path, monkeypatch):
+    closed, linked = f"kafka://127.0.0.1:{free_port()}", f"tcp://127.0.0.1:{free_port()}"
+    variables = {"BROKER_URL": closed, "BROKER_CONSUMER_URL": closed, "APP_VERSION": "1.4.2", "WEB_PORT": linked}
+    variables |= {"F_WEB_PORT": linked, "FAUST_CONSOLE_PORT": linked, "FAUST_LOOP": "gevent", "F_DEBUG": "1"}
+    variables |= {"APP_ID_FORMAT": "{id}-other", "PROCESSING_GUARANTEE": "exactly_once", "DJANGO_SETTINGS_MODULE": "a"}
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setenv("TAGSTREAM_KAFKA_OPTION", "client.id=from-a-variable,compression.type=zstd")
+    with Pipeline(tmp_path, fresh_settings(kafka)) as pipeline:
+        pipeline.send([post(1)])
+        pipeline.start("tokenizer")
+        eventually(lambda: not lags(pipeline.cluster)["tokenizer"])
+        assert len(pipeline.records("tokens")) == 1
+        with clients.admin(pipeline.settings, 30) as admin:
+            [member] = admin.describe_groups([group := pipeline.settings.group("tokenizer")])[group]["members"]
+        assert member["client_id"] == "from-a-variable"
 
 
 def test_no_topic_leaves_its_retention_or_codec_to_the_broker(cluster):

@@ -39,3 +39,12 @@ def test_a_wiped_redis_gets_back_a_sites_sums_and_language(pipeline):  # noqa: F
         pipeline.wipe_redis()
         eventually(lambda: store.size(model).posts == 20)
         assert (store.fingerprint(model), text_settings(store, model).language) == (fingerprint, "de")
+
+
+def test_tags_that_differ_by_invisible_characters_are_one(pipeline):  # noqa: F811
+    tags = ["bread\u200b", "\u200ebread", "br\u00adead"]
+    pipeline.send(post(n, "Rye loaf", [tag, "\u200b"], site="rye") for n, tag in enumerate(tags))
+    pipeline.drain()
+    [result] = replay(pipeline.cluster, pipeline.store, "rye", [post("new", "Rye", ["bread"], site="rye")], 1)
+    assert [suggestion.tag for suggestion in result.suggestions] == ["bread"]
+    assert pipeline.store.size(ModelId("rye")).tags == 1

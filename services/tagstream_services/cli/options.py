@@ -50,12 +50,29 @@ def bundle(name: str, build: Callable[..., Any], options: dict[str, Decorator]) 
     return decorate
 
 
+class _TupleOption(click.Option):
+    """Its value is a string, or a tuple if the flag is given different ones.
+
+    With `multiple`, click would split the variable's value at spaces, which a column's name may have.
+    """
+
+    def add_to_parser(self, parser: Any, ctx: click.Context) -> None:
+        parser.add_option(obj=self, opts=self.opts, dest=self.name, action="append")
+
+    def type_cast_value(self, ctx: click.Context, value: Any) -> Any:
+        if not isinstance(value, list):
+            return super().type_cast_value(ctx, value)
+        given = tuple(dict.fromkeys(value))
+        return given if len(given) > 1 else given[0]
+
+
 def from_fields(settings: type, **flags: str) -> dict[str, Decorator]:
     """An option for each field of a dataclass, named after it unless `flags` says otherwise."""
     return {
         field.name: setting(
             flags.get(field.name, "--" + field.name.replace("_", "-")),
             field.name,
+            cls=_TupleOption if field.metadata.get("repeats_as_tuple") else click.Option,
             type=click.Choice(choices)
             if (choices := field.metadata.get("choices"))
             else (*get_args(field.type), field.type)[0],

@@ -42,6 +42,7 @@ DELIVERIES = Counter(
 )
 OUTBOX = Gauge("tagstream_outbox_deliveries", "Deliveries that wait, for all sites. Every publisher reports the same.")
 FAILED_DELIVERIES = Gauge("tagstream_failed_deliveries", "Deliveries that have finally failed and can be sent again.")
+DISABLED_WEBHOOKS = Gauge("tagstream_disabled_webhooks", "Webhooks that have answered 410 Gone and are sent nothing.")
 
 # By site, from each decider, or from the embedded server. All deciders report the same sizes: take their `max`.
 MODEL_POSTS = Gauge("tagstream_model_posts", "Posts that the site has learned.", ["site"])

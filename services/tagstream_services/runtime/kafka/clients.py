@@ -3,16 +3,22 @@
 import logging
 import ssl
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from collections.abc import Container, Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
 from typing import Any, NamedTuple, Protocol
 
 from aiokafka.errors import KafkaError as AsyncKafkaError
-from kafka import KafkaAdminClient, KafkaConsumer, TopicPartition, errors
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition, errors
+from kafka.consumer.fetcher import Fetcher
+from kafka.record import default_records, legacy_records
 from tenacity import retry, retry_if_exception, stop_after_delay, wait_fixed
 
 from tagstream.errors import InvalidSetting, ServerRefused, TagstreamError, Unavailable
+from tagstream_services.runtime.kafka.client_options import client_options
+from tagstream_services.runtime.kafka.compression import limit_decoders, within_fetch_limit
+from tagstream_services.runtime.kafka.oauth import token_provider
 from tagstream_services.runtime.kafka.settings import KafkaSettings
+from tagstream_services.runtime.kafka.stalls import UnreadableBatch
 
 TIMEOUT = 5.0
 
@@ -66,8 +72,11 @@ def security(settings: KafkaSettings) -> dict[str, Any]:
     options: dict[str, Any] = {"security_protocol": settings.security_protocol}
     if settings.uses_sasl:
         options["sasl_mechanism"] = settings.sasl_mechanism
-        options["sasl_plain_username"] = settings.sasl_username
-        options["sasl_plain_password"] = settings.sasl_password
+        if settings.sasl_mechanism == "OAUTHBEARER":
+            options["sasl_oauth_token_provider"] = token_provider(settings)
+        else:
+            options["sasl_plain_username"] = settings.sasl_username
+            options["sasl_plain_password"] = settings.sasl_password
     if settings.uses_tls:
         try:
             options["ssl_context"] = context = ssl.create_default_context(cafile=settings.ssl_cafile)
@@ -79,14 +88,23 @@ def security(settings: KafkaSettings) -> dict[str, Any]:
     return options
 
 
+def user_options(settings: KafkaSettings, known: Container[str]) -> dict[str, Any]:
+    """Those of `--kafka-option` that a client knows."""
+    return {name: value for name, value in client_options(settings.kafka_option).items() if name in known}
+
+
 def options(settings: KafkaSettings, timeout: float = TIMEOUT) -> dict[str, Any]:
-    return security(settings) | {
+    """What all of kafka-python's clients take."""
+    own = security(settings) | {
         "bootstrap_servers": settings.server_list,
         "client_id": "tagstream",
         "bootstrap_timeout_ms": round(timeout * 1000),
         "request_timeout_ms": round(timeout * 1000),
         "reconnect_backoff_max_ms": 1000,
     }
+    if "sasl_oauth_token_provider" in own:
+        token_provider(settings).token()  # a client would hide a failure behind its timeout
+    return own | user_options(settings, KafkaAdminClient.DEFAULT_CONFIG)
 
 
 @contextmanager
@@ -102,7 +120,7 @@ def _translate(settings: KafkaSettings, error: Exception) -> TagstreamError:
     if isinstance(error, _REFUSALS):
         return ServerRefused(f"Kafka at {settings.servers} refused: {reason}")
     if "socket disconnected" in reason:  # kafka-python can miss the broker's error message
-        reason += " (a broker also hangs up on a wrong password, certificate or security protocol)"
+        reason += " (a broker also hangs up on a wrong password, token, certificate or security protocol)"
     return Unavailable(f"cannot use Kafka at {settings.servers} ({settings.security_protocol}) just now: {reason}")
 
 
@@ -138,13 +156,51 @@ def _naming_the_cause() -> Iterator[None]:
         logger.removeHandler(listener)
 
 
+def open_producer(settings: KafkaSettings, timeout: float = TIMEOUT) -> KafkaProducer:
+    own = options(settings, timeout) | user_options(settings, KafkaProducer.DEFAULT_CONFIG)
+    with translating_errors(settings):
+        return KafkaProducer(
+            **own,
+            acks="all",
+            enable_idempotence=True,
+            allow_auto_create_topics=False,
+            batch_size=256 * 1024,
+            max_block_ms=timeout * 1000,
+            metrics_enabled=False,
+        )
+
+
+def close_producer(producer: KafkaProducer) -> None:
+    """Drops what it has not sent."""
+    producer._sender.force_close()  # `close` alone flushes first, and gives up closing if that times out
+    with suppress(errors.KafkaTimeoutError):
+        producer.close(timeout=0.5)
+
+
 @contextmanager
 def reader(settings: KafkaSettings) -> Iterator[KafkaConsumer]:
     """A consumer outside any group, so that it disturbs none."""
     own = {"auto_offset_reset": "earliest", "allow_auto_create_topics": False, "metrics_enabled": False}
-    own |= {"isolation_level": "read_committed", "fetch_max_wait_ms": 100}
-    with translating_errors(settings), closing(KafkaConsumer(**options(settings), **own)) as client:
+    own |= {"isolation_level": "read_committed", "fetch_max_wait_ms": 100, "enable_auto_commit": False}
+    own |= user_options(settings, KafkaConsumer.DEFAULT_CONFIG)
+    limit_decoders(default_records, legacy_records)
+    with translating_errors(settings), closing(KafkaConsumer(**options(settings) | own)) as client:
+        client._fetcher.PartitionRecords = _PartitionRecords
         yield client
+
+
+class _PartitionRecords(Fetcher.PartitionRecords):  # type: ignore[misc]
+    """One partition's part of a fetch. What it leaves out, past the size limit or a bad batch, is fetched again."""
+
+    def _unpack_records(self, where: TopicPartition, *rest: Any) -> Iterator[Record]:
+        records = super()._unpack_records(where, *rest)
+        try:
+            yield from within_fetch_limit(record for record in records if record.offset >= self.fetch_offset)
+        except Exception as error:  # each decompressor has errors of its own
+            if self.next_fetch_offset <= self.fetch_offset:
+                raise UnreadableBatch(where.topic, where.partition, self.fetch_offset, error) from None
+        finally:
+            self.drain()  # or the next poll would loop for ever
 
 
 def start_at(client: KafkaConsumer, offsets: Mapping[TopicPartition, int]) -> None:
@@ -154,7 +210,7 @@ def start_at(client: KafkaConsumer, offsets: Mapping[TopicPartition, int]) -> No
 
 
 def read_spans(reader: KafkaConsumer, wanted: Mapping[TopicPartition, range]) -> Iterator[list[Record]]:
-    """The records at these offsets, in batches of one partition each."""
+    """The records at these offsets, in batches of one partition each. Raises `UnreadableBatch` on reaching one."""
     for partition, span in wanted.items():
         start_at(reader, {partition: span.start})
         position, moved_at = span.start, time.monotonic()

@@ -60,7 +60,7 @@ def resend_dead_letters(cluster: Cluster, letters: Iterable[DeadLetter]) -> int:
 
     The letters stay on their topic. A record that returns to `posts` counts as a new, later event.
     """
-    ours, records = set(map(cluster.settings.topic, cluster.configs)), []
+    ours, records = {cluster.settings.topic(topic.name) for topic in cluster.pipeline.topics}, []
     for letter in letters:
         if letter.topic not in ours:
             raise InvalidInput(f"a dead letter names the topic {letter.topic[:80]!r}, which is not one of ours")

@@ -81,6 +81,11 @@ class Outcome:
             if len(position.metadata) > _MAX_METADATA_BYTES:
                 raise Unavailable(f"{len(position.held)} sites are in trouble: a commit cannot list that many")
 
+    def extend_to(self, offsets: Mapping[int, int]) -> None:
+        """Also pass what follows the records and is none: transaction markers, aborted and compacted records."""
+        for partition, offset in offsets.items():
+            self.end[partition] = Position(offset, self.end.get(partition, self.start[partition]).held)
+
     def arrivals_ms(self) -> Iterator[int]:
         """When each handled message's event came to `posts`, or else when the message came to its own topic."""
         for records, batch in self.batches:
@@ -94,6 +99,7 @@ class Handler(ABC):
 
     def __init__(self, service: Service, context: Context, cluster: Cluster) -> None:
         self.service, self.runner, self._cluster = service, StepRunner(service, context), cluster
+        self.store = context.store
         self._retry_at: dict[tuple[int, str], float] = {}  # by partition and held site
         self._clients = ExitStack()
 

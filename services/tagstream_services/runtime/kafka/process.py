@@ -45,21 +45,22 @@ def run_service(name: str, cluster: Cluster, context: Context, metrics_host: str
         if services[0].reads == pipeline.posts:
             for fault in cluster.unsafe_settings():
                 log.warning("%s", fault)
+        if uses_store := services[0].step.uses_store:
+            store.restore_if_wiped()
         handlers = [(TransformHandler if one.writes else SinkHandler)(one, context, cluster) for one in services]
         for handler in handlers:
             stack.enter_context(closing(handler)).runner.warm_up()
-        restorer = store if services[0].step.uses_store else None
         try:
             tasks = stack.enter_context(BackgroundTasks(name))
-            if restorer:
-                restorer.keep_in_sync(tasks)
+            if uses_store:
+                store.keep_in_sync(tasks)
             for service, check in zip(services, checks, strict=True):
                 check.note_progress()
                 stack.enter_context(check.watchdog())
                 stack.enter_context(service.step.background(context))
                 if service.writes == pipeline.results:
                     tasks.repeat("export the sites' sizes", SizeExporter(store, name).export, SYNC_SECONDS)
-            asyncio.run(_run_workers(cluster, handlers, checks, restorer))
+            asyncio.run(_run_workers(cluster, handlers, checks))
         except TagstreamError:
             raise
         except Exception as error:
@@ -68,9 +69,7 @@ def run_service(name: str, cluster: Cluster, context: Context, metrics_host: str
     log.info("stopped")
 
 
-async def _run_workers(
-    cluster: Cluster, handlers: Sequence[Handler], checks: Sequence[HealthCheck], restorer: BackedUpStore | None
-) -> None:
+async def _run_workers(cluster: Cluster, handlers: Sequence[Handler], checks: Sequence[HealthCheck]) -> None:
     """When one worker ends, the others are stopped."""
     from tagstream_services.runtime.kafka.worker import Worker  # faust takes a second to import
 
@@ -80,7 +79,7 @@ async def _run_workers(
 
     _tune_memory()
     _on_stop_signal(stop)
-    workers = [Worker(one, cluster.settings, check, restorer) for one, check in zip(handlers, checks, strict=True)]
+    workers = [Worker(one, cluster.settings, check) for one, check in zip(handlers, checks, strict=True)]
     running = [asyncio.create_task(worker.run()) for worker in workers]
     await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
     stop()

@@ -3,11 +3,10 @@
 import threading
 import time
 from collections.abc import Iterable, Sequence
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
 from kafka import KafkaProducer
-from kafka.errors import KafkaTimeoutError
 
 from tagstream.errors import TagstreamError, Unavailable
 from tagstream_services.runtime.kafka import clients
@@ -67,16 +66,7 @@ class Producer(AbstractContextManager["Producer"]):
         try:
             if self._producer is None:
                 self._cluster.create_topics(_seconds_left(deadline))
-                with clients.translating_errors(self._settings):
-                    self._producer = KafkaProducer(
-                        **clients.options(self._settings, self._timeout),
-                        acks="all",
-                        enable_idempotence=True,
-                        allow_auto_create_topics=False,
-                        batch_size=256 * 1024,
-                        max_block_ms=self._timeout * 1000,
-                        metrics_enabled=False,
-                    )
+                self._producer = clients.open_producer(self._settings, self._timeout)
             return self._producer
         finally:
             self._lock.release()
@@ -84,9 +74,7 @@ class Producer(AbstractContextManager["Producer"]):
     def _discard(self, producer: KafkaProducer | None) -> None:
         if producer is self._producer and producer is not None:
             self._producer = None
-            producer._sender.force_close()  # `close` alone flushes first, and gives up closing if that times out
-            with suppress(KafkaTimeoutError):
-                producer.close(timeout=0.5)
+            clients.close_producer(producer)
 
 
 def _seconds_left(deadline: float) -> float:

@@ -4,9 +4,16 @@ import re
 from dataclasses import dataclass, field
 
 from tagstream.errors import InvalidSetting
+from tagstream_services.runtime.kafka.client_options import client_options, pairs
 
 SECURITY_PROTOCOLS = ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
-SASL_MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
+SASL_MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER")
+
+_TOKEN_URL = re.compile(
+    r"(https://([\w-]{1,63}(\.[\w-]{1,63})*\.?|\[[0-9A-Fa-f:]+\])|http://(localhost|127\.0\.0\.1|\[::1\]))"
+    r"(:[0-9]{1,5})?([/?][!-~]*)?",
+    re.ASCII,
+)
 
 
 @dataclass(frozen=True)
@@ -21,8 +28,10 @@ class KafkaSettings:
     )
     security_protocol: str = field(default="PLAINTEXT", metadata={"help": f"One of {', '.join(SECURITY_PROTOCOLS)}."})
     sasl_mechanism: str = field(default="PLAIN", metadata={"help": f"One of {', '.join(SASL_MECHANISMS)}."})
-    sasl_username: str | None = field(default=None, metadata={"help": "User name for SASL."})
-    sasl_password: str | None = field(default=None, repr=False, metadata={"help": "Password for SASL."})
+    sasl_username: str | None = field(default=None, metadata={"help": "User name for SASL, or OAuth client id."})
+    sasl_password: str | None = field(
+        default=None, repr=False, metadata={"help": "Password for SASL, or OAuth client secret."}
+    )
     ssl_cafile: str | None = field(
         default=None, metadata={"help": "PEM file of the authorities to trust, in place of the system's."}
     )
@@ -30,6 +39,21 @@ class KafkaSettings:
     ssl_keyfile: str | None = field(default=None, metadata={"help": "PEM file of that certificate's key."})
     session_timeout: float = field(
         default=10.0, metadata={"help": "Seconds of silence after which an instance's partitions go to another."}
+    )
+    oauth_token_url: str | None = field(
+        default=None, repr=False, metadata={"help": "For OAUTHBEARER: the endpoint that gives tokens to the client."}
+    )
+    oauth_scope: str | None = field(default=None, metadata={"help": "The scope to ask that endpoint for."})
+    oauth_token_file: str | None = field(
+        default=None, metadata={"help": "For OAUTHBEARER: a file with the token, read for each connection."}
+    )
+    oauth_extensions: str | tuple[str, ...] | None = field(
+        default=None,
+        metadata={"help": "SASL extensions for OAUTHBEARER, as NAME=VALUE. Repeatable.", "repeats_as_tuple": True},
+    )
+    kafka_option: str | tuple[str, ...] | None = field(
+        default=None,
+        metadata={"help": "A setting for Kafka's clients, as NAME=VALUE. Repeatable.", "repeats_as_tuple": True},
     )
 
     def __post_init__(self) -> None:
@@ -45,7 +69,11 @@ class KafkaSettings:
             raise InvalidSetting(f"the security protocol must be one of {', '.join(SECURITY_PROTOCOLS)}")
         if self.sasl_mechanism not in SASL_MECHANISMS:
             raise InvalidSetting(f"the SASL mechanism must be one of {', '.join(SASL_MECHANISMS)}")
-        if self.uses_sasl and not (self.sasl_username and self.sasl_password):
+        if self.sasl_mechanism == "OAUTHBEARER":
+            self._check_oauth()
+        elif self.oauth_token_url or self.oauth_scope or self.oauth_token_file or self.oauth_extensions:
+            raise InvalidSetting("the OAuth options need the SASL mechanism OAUTHBEARER")
+        elif self.uses_sasl and not (self.sasl_username and self.sasl_password):
             raise InvalidSetting(f"{self.security_protocol} needs a SASL user name and password")
         if not self.uses_sasl and (self.sasl_username or self.sasl_password):
             raise InvalidSetting("a SASL user name or password needs the security protocol SASL_SSL or SASL_PLAINTEXT")
@@ -53,6 +81,29 @@ class KafkaSettings:
             raise InvalidSetting("TLS files need the security protocol SSL or SASL_SSL")
         if not 6 <= self.session_timeout <= 1800:
             raise InvalidSetting("the session timeout must be from 6 to 1800 seconds, as brokers require")
+        self._check_client_options()
+
+    def _check_oauth(self) -> None:
+        if not self.uses_sasl:
+            raise InvalidSetting("OAUTHBEARER needs the security protocol SASL_SSL or SASL_PLAINTEXT")
+        if bool(self.oauth_token_url) == bool(self.oauth_token_file):
+            raise InvalidSetting("OAUTHBEARER needs either a token URL or a token file")
+        if self.oauth_token_file and (self.sasl_username or self.sasl_password or self.oauth_scope):
+            raise InvalidSetting("an OAuth token file takes no SASL user name, password or scope")
+        if self.oauth_token_url and not (self.sasl_username and self.sasl_password):
+            raise InvalidSetting("an OAuth token URL needs the client id and secret, as SASL user name and password")
+        if self.oauth_token_url and not _TOKEN_URL.fullmatch(self.oauth_token_url):
+            raise InvalidSetting("the OAuth token URL must be https://HOST/PATH, or http:// on this machine")
+        for name, value in pairs(self.oauth_extensions, "each SASL extension"):
+            if not name.isalpha() or name == "auth" or not value:
+                raise InvalidSetting("a SASL extension needs a value, and a name of letters other than 'auth'")
+
+    def _check_client_options(self) -> None:
+        given = client_options(self.kafka_option)
+        if given.get("request_timeout_ms", 0) >= given.get("connections_max_idle_ms", 540_000):
+            raise InvalidSetting("the Kafka option connections.max.idle.ms must be more than request.timeout.ms")
+        if given.get("heartbeat_interval_ms", 0) > self.session_timeout * 500:
+            raise InvalidSetting("the Kafka option heartbeat.interval.ms must be at most half the session timeout")
 
     @property
     def server_list(self) -> list[str]:

@@ -1,12 +1,11 @@
 """The compacted topic that holds a copy of every site's settings, keys and webhook."""
 
 from collections.abc import Mapping
-from contextlib import closing, suppress
+from contextlib import suppress
 from itertools import chain
 from typing import NamedTuple, Self
 
 from google.protobuf.message import DecodeError
-from kafka import KafkaProducer
 
 from tagstream.ledger import ModelId, Owner
 from tagstream.messages_pb2 import Setting
@@ -14,12 +13,14 @@ from tagstream.stores.base import DOCUMENTS
 from tagstream_services.runtime.kafka import clients
 from tagstream_services.runtime.kafka.cluster import SETTINGS, topic_spans
 from tagstream_services.runtime.kafka.settings import KafkaSettings
+from tagstream_services.sites.imports import IMPORT
 from tagstream_services.sites.keys import KEYS
 from tagstream_services.sites.models import MODELS
 from tagstream_services.sites.settings import POLICY, TEXT
 from tagstream_services.sites.webhooks import SETTING, WEBHOOK
 
-COPIED = {DOCUMENTS: (KEYS, POLICY, MODELS, TEXT), WEBHOOK: (SETTING,)}  # by table, the records that are settings
+# By table, the records that are settings.
+COPIED = {DOCUMENTS: (KEYS, POLICY, MODELS, TEXT, IMPORT), WEBHOOK: (SETTING,)}
 
 
 class SettingId(NamedTuple):
@@ -62,7 +63,11 @@ def read_copies(kafka: KafkaSettings) -> dict[SettingId, Setting] | None:
 
 
 def write_copies(kafka: KafkaSettings, copies: Mapping[SettingId, Setting]) -> None:
-    topic, own = kafka.topic(SETTINGS), {"acks": "all", "allow_auto_create_topics": False, "max_block_ms": 5000}
-    with clients.translating_errors(kafka), closing(KafkaProducer(**clients.options(kafka), **own)) as producer:
-        for sent in [producer.send(topic, copy.SerializeToString(), str(key).encode()) for key, copy in copies.items()]:
-            sent.get(clients.TIMEOUT)
+    topic, producer = kafka.topic(SETTINGS), clients.open_producer(kafka)
+    try:
+        with clients.translating_errors(kafka):
+            sent = [producer.send(topic, copy.SerializeToString(), str(key).encode()) for key, copy in copies.items()]
+            for future in sent:
+                future.get(clients.TIMEOUT)
+    finally:
+        clients.close_producer(producer)

@@ -4,7 +4,9 @@ import asyncio
 import logging
 import time
 from collections import Counter
+from collections.abc import Callable, Mapping
 from contextlib import suppress
+from typing import TypeVar
 
 from aiokafka.errors import KafkaError
 
@@ -16,14 +18,17 @@ from tagstream_services.runtime.kafka import clients
 from tagstream_services.runtime.kafka.clients import OutgoingRecord, Record
 from tagstream_services.runtime.kafka.cluster import DEAD_LETTERS
 from tagstream_services.runtime.kafka.faust_app import batch_app
-from tagstream_services.runtime.kafka.handlers import Handler, Outcome, first_offsets
+from tagstream_services.runtime.kafka.faust_consumer import Fetch
+from tagstream_services.runtime.kafka.handlers import Handler, Outcome, Positions
 from tagstream_services.runtime.kafka.positions import PositionMoved
 from tagstream_services.runtime.kafka.settings import KafkaSettings
-from tagstream_services.runtime.kafka.settings_restorer import SettingsRestorer
+from tagstream_services.runtime.kafka.stalls import StalledPartitions, UnreadableBatch
 from tagstream_services.runtime.step_runner import SYNC_SECONDS
 from tagstream_services.runtime.steps import PAUSE_SECONDS
 
 log = logging.getLogger(__name__)
+
+T = TypeVar("T")
 
 _FETCH_SECONDS = 0.25
 _CATCH_UP_SECONDS = 0.1  # for held sites, between two batches of the others
@@ -31,15 +36,18 @@ _FIRST_BACKOFF, _LONGEST_BACKOFF = 0.1, 2.0
 
 
 class Worker:
-    """Steps run on the event loop itself: with one batch at a time, it has nothing else to do."""
+    """Steps run on the event loop itself: with one batch at a time, it has nothing else to do.
 
-    def __init__(
-        self, handler: Handler, settings: KafkaSettings, health: HealthCheck, restorer: SettingsRestorer | None
-    ) -> None:
+    A partition's position moves over a fetched span only if that span starts at the position, and once it is handled.
+    So whatever the consumer drops is fetched again.
+    """
+
+    def __init__(self, handler: Handler, settings: KafkaSettings, health: HealthCheck) -> None:
         self._handler, self._service, self._settings, self._health = handler, handler.service, settings, health
-        self._restorer, name = restorer, handler.service.name
+        name = handler.service.name
         self._app = batch_app(settings, name)
         self._sync_at, self._pause, self._backlog = 0.0, self._service.pause_seconds, 0
+        self._stalls = StalledPartitions()
         self._messages = metrics.MESSAGES.labels(name)
         self._dead_letters = metrics.DEAD_LETTERS.labels(name)
         self._errors = metrics.ERRORS.labels(name)
@@ -81,7 +89,9 @@ class Worker:
                 await asyncio.sleep(backoff)
                 backoff = min(2 * backoff, _LONGEST_BACKOFF)
             else:
-                if self._health.error and self._app.consumer.joined and (worked or not self._backlog):
+                if fault := self._stalls.fault():
+                    self._health.error, backoff = fault, _FIRST_BACKOFF
+                elif self._health.error and self._app.consumer.joined and (worked or not self._backlog):
                     log.info("working")
                     self._health.error, backoff = None, _FIRST_BACKOFF
 
@@ -89,47 +99,67 @@ class Worker:
         """Fetch a batch and handle it, or put it back. Says whether there was one."""
         consumer = self._app.consumer
         with clients.translating_errors(self._settings):
-            records = await consumer.fetch(_FETCH_SECONDS, self._service.largest_batch, self._pause)
+            paused = self._stalls.paused()
+            fetch = await consumer.fetch(_FETCH_SECONDS, self._service.largest_batch, self._pause, paused)
             async with consumer.working:
                 try:
-                    records = await self._align(records)
-                    if records:
-                        await self._handle(records)
+                    if spans := await self._align(fetch):
+                        await self._handle([record for record in fetch if record.partition in spans], spans)
                 except (TagstreamError, KafkaError):
-                    await consumer.seek_to(first_offsets(records))
+                    await consumer.seek_to({p: span.start for p, span in fetch.spans.items()})
                     raise
+                for error in fetch.unreadable:
+                    self._stall(error)
                 deadline = time.monotonic() + _CATCH_UP_SECONDS
-                while time.monotonic() < deadline and (outcome := self._handler.retry_held(dict(consumer.done))):
+                while time.monotonic() < deadline and (outcome := self._call(self._handler.retry_held, consumer.done)):
                     await self._complete(outcome)
-        return bool(records)
+        return bool(spans)
 
-    async def _align(self, records: list[Record]) -> list[Record]:
+    async def _align(self, fetch: Fetch) -> dict[int, range]:
         """Do each second's upkeep, and move the consumer to where the handler wants to go on.
 
-        Returns the records that are still wanted.
+        Returns the spans that start there.
         """
-        consumer, starts = self._app.consumer, first_offsets(records)
-        if due := time.monotonic() >= self._sync_at:
-            if self._restorer:
-                self._restorer.sync()
+        consumer, starts = self._app.consumer, {p: span.start for p, span in fetch.spans.items()}
+        due = time.monotonic() >= self._sync_at
+        if (due or fetch.spans) and self._service.step.uses_store:
+            self._handler.store.restore_if_wiped()  # or a step would take a wiped site for a new one
+        if due:
             self._handler.runner.sync()
-        elif records and self._restorer:
-            self._restorer.restore_if_wiped()
         if not due and all(p in consumer.done and consumer.done[p].offset == start for p, start in starts.items()):
-            return records
+            return fetch.spans
         fetched = await consumer.next_offsets(starts)
-        wanted = self._handler.align(await consumer.positions(fetched))
-        offsets = starts | {p: position.offset for p, position in wanted.items()}  # a rebalance puts its records back
-        moves = {p: offset for p, offset in offsets.items() if offset != fetched.get(p)}
+        wanted = self._call(self._handler.align, await consumer.positions(fetched))
+        moves = {p: start for p, start in starts.items() if p not in wanted}  # put back, for a rebalance or a stall
+        moves |= {p: position.offset for p, position in wanted.items() if position.offset != fetched[p]}
         await consumer.seek_to(moves)
         consumer.done.update(wanted)
         if due:
             self._sync_at = time.monotonic() + SYNC_SECONDS
-        return [record for record in records if record.partition not in moves]
+        return {p: span for p, span in fetch.spans.items() if p not in moves}
 
-    async def _handle(self, records: list[Record]) -> None:
+    def _call(self, method: Callable[[Positions], T], positions: Positions) -> T:
+        """Call the handler for the partitions that are not stalled. It may read outside the group, and stall more."""
+        stalled = self._stalls.paused()
+        while True:
+            try:
+                return method({p: position for p, position in positions.items() if p not in stalled})
+            except UnreadableBatch as error:
+                if error.partition in stalled:
+                    raise
+                stalled.add(error.partition)
+                self._stall(error)
+
+    def _stall(self, error: UnreadableBatch) -> None:
+        self._stalls.add(error)
+        self._errors.inc()
+        self._health.note_progress()  # a restart would not help
+
+    async def _handle(self, records: list[Record], spans: Mapping[int, range]) -> None:
         started = time.perf_counter()
-        await self._complete(outcome := self._handler.handle(records, dict(self._app.consumer.done)))
+        outcome = self._handler.handle(records, dict(self._app.consumer.done))
+        outcome.extend_to({p: span.stop for p, span in spans.items()})
+        await self._complete(outcome)
         self._messages.inc(len(records))
         self._batch_seconds.observe(time.perf_counter() - started)
         if self._service.pause_seconds != PAUSE_SECONDS:  # a replay sends more only once these are handled
