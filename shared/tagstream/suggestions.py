@@ -60,7 +60,7 @@ class Suggestions:
 
 
 def result_to_json(result: messages.Result) -> dict[str, Any]:
-    rows = [_row(suggestion.tag, suggestion.confidence, suggestion.selected) for suggestion in result.suggestions]
+    rows = [_row(one.tag, one.confidence, one.selected) | {"present": one.present} for one in result.suggestions]
     return {"id": result.event.id} | _answer(rows, ABSTENTIONS.get(result.abstention))
 
 

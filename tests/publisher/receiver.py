@@ -17,6 +17,8 @@ class Call(NamedTuple):
     type: str
     data: dict
     connection: int
+    headers: dict
+    content: bytes
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -31,7 +33,9 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         site, content = self.server, self.rfile.read(int(self.headers["Content-Length"]))
         body = Webhook(site.secret).verify(content, dict(self.headers))
-        call = Call(self.headers["webhook-id"], body["type"], body["data"], self.client_address[1])
+        call = Call(
+            self.headers["webhook-id"], body["type"], body["data"], self.client_address[1], dict(self.headers), content
+        )
         site.calls.append(call)
         if 200 <= (status := site.answer(call)) < 300:
             site.taken.append(call)

@@ -5,20 +5,17 @@ from contextlib import closing
 from itertools import count
 
 import pytest
-import redis
 
 from tagstream.messages_pb2 import Answer, Arrival, Passage, Question, Result
 from tagstream.stores.redis import RedisStore
-from tagstream.stores.redis_connection import SiteKeys
 from tagstream_services.pipeline import ANSWER_PUBLISHER, ANSWERS, PUBLISHER, SUGGESTIONS
 from tagstream_services.publisher import outbox
-from tagstream_services.runtime.kafka.clients import OutgoingRecord, record_key
 from tagstream_services.runtime.kafka.backed_up_store import BackedUpStore
+from tagstream_services.runtime.kafka.clients import OutgoingRecord, record_key
 from tagstream_services.runtime.kafka.dead_letters import read_dead_letters
 from tagstream_services.runtime.kafka.positions import Position, StoredPositions
 from tagstream_services.runtime.kafka.process import CatchUpCheck
 from tagstream_services.runtime.kafka.runtime import KafkaRuntime
-from tagstream_services.sites.keys import KEYS
 from tagstream_services.sites.results import latest_result
 from tagstream_services.sites.webhooks import set_webhook
 from tests.kafka.pipeline import Pipeline, eventually, fresh_settings, lags, post
@@ -55,14 +52,6 @@ def delivered(pipeline, site, version):
     return eventually(lambda: settled(pipeline, site, version) and not pipeline.store.count(site, outbox.OUTBOX))
 
 
-def wait_until_settings_are_copied(pipeline, site):
-    """A publisher reads a site's keys only to copy its settings. Of three such reads, one follows a finished copy."""
-    read = f"HMGET {SiteKeys.of(site).documents} {KEYS} "
-    with redis.Redis.from_url(pipeline.redis.url, socket_timeout=60) as client, client.monitor() as monitor:
-        for _ in range(3):
-            eventually(lambda: any(monitor.next_command()["command"].startswith(read) for _ in range(20)))
-
-
 def test_a_lost_tail_neither_drops_results_nor_brings_back_older_ones(running, new_receiver, tmp_path):
     receiver = new_receiver()
     set_webhook(running.store, "tail", receiver.url, SECRET)
@@ -88,7 +77,6 @@ def test_a_wiped_redis_gets_its_results_and_its_webhook_back(running, receiver):
     set_webhook(running.store, "wiped", receiver.url, SECRET)
     decide(running, "wiped", 1)
     delivered(running, "wiped", 1)
-    wait_until_settings_are_copied(running, "wiped")
     running.wipe_redis()
     decide(running, "wiped", 2)
     delivered(running, "wiped", 2)

@@ -104,9 +104,26 @@ def test_a_deletion_removes_result_and_answer_for_good(hooked):
 
 def test_history_is_not_pushed_but_outdates_what_is_kept(hooked):
     publish(hooked, [result(1, "live"), result(2, "live")])
-    publish(hooked, [result(1, "replayed", replay="r"), result(2, deleted=True, replay="r"), result(3, replay="r")])
+    history = {"replay": "r", "overwrites": True}
+    publish(hooked, [result(1, "replayed", **history), result(2, deleted=True, **history), result(3, **history)])
     assert [kept(hooked, post_id) for post_id in "123"] == ["replayed", None, None]
     assert [body["data"]["suggestions"][0]["tag"] for body in bodies(hooked)] == ["live"]
+
+
+def test_history_that_the_ledger_passes_over_leaves_live_results_alone(store):
+    publish(store, [result(1, "live"), result(2, deleted=True), result(3, "live", version=1)])
+    publish(store, [result(1, deleted=True, replay="r"), result(2, replay="r"), result(3, "v2", version=2, replay="r")])
+    assert [kept(store, post_id) for post_id in "123"] == ["live", None, "v2"]
+
+
+def test_a_live_result_that_history_has_outdated_stays_stale_when_it_comes_again(store):
+    first, second = (Arrival(time_ms=9, partition=0, offset=offset) for offset in (1, 2))
+    live = result(1, "live", version=1, arrival=first)
+    unversioned = result(2, "live", arrival=first)
+    publish(store, [live, unversioned])
+    publish(store, [result(n, "replayed", version=2, replay="r", overwrites=n == 2, arrival=second) for n in (1, 2)])
+    publish(store, [live, unversioned, result(1, "unversioned", arrival=first)])
+    assert [kept(store, post_id) for post_id in "12"] == ["replayed", "replayed"]
 
 
 def test_all_that_is_kept_can_be_sent_to_a_later_webhook(store, new_receiver):

@@ -1,6 +1,8 @@
 """Deliveries to real HTTP servers that misbehave."""
 
 import threading
+from datetime import UTC, datetime, timedelta
+from email.utils import format_datetime
 from functools import partial
 
 import pytest
@@ -10,9 +12,9 @@ from tagstream.events import now_ms
 from tagstream.messages_pb2 import Result
 from tagstream_services.monitoring import metrics
 from tagstream_services.publisher import outbox, webhook_client
-from tagstream_services.publisher.sender import Lease, WebhookSender
-from tagstream_services.publisher.webhook_client import CONNECTIONS
-from tagstream_services.sites.webhooks import WEBHOOK, set_webhook
+from tagstream_services.publisher.sender import TIMEOUT, Lease, WebhookSender
+from tagstream_services.publisher.webhook_client import CONNECTIONS, retry_after_seconds
+from tagstream_services.sites.webhooks import WEBHOOK, enable_webhook, set_webhook, site_webhook
 from tests.kafka import pipeline
 from tests.publisher.publishing import publish
 from tests.publisher.receiver import SECRET
@@ -56,10 +58,10 @@ def test_what_finally_fails_is_kept_and_sent_again_under_its_id(store, receiver)
 
 
 def test_a_newer_result_takes_the_place_of_a_failed_one(sqlite, receiver):
-    receiver.answer = lambda call: 410 if call.data["version"] == 1 else 200
+    receiver.answer = lambda call: 404 if call.data["version"] == 1 else 200
     queue(sqlite, receiver, 1, version=1)
-    with WebhookSender(sqlite):
-        assert eventually(lambda: failures(sqlite)) == [(1, "status 410")]
+    with WebhookSender(sqlite, pauses=[]):
+        assert eventually(lambda: failures(sqlite)) == [(1, "status 404")]
         queue(sqlite, receiver, 1, version=2)
         assert outbox.resend_failed(sqlite, "default") == 0
         emptied(sqlite)
@@ -81,8 +83,63 @@ def test_a_newer_result_waits_for_the_request_under_way(sqlite, receiver, status
     assert receiver.versions("1") == ([1, 2] if status == 200 else [2])
 
 
-@pytest.mark.parametrize(("pauses", "headers"), [([600], {}), ([0.01], {"Retry-After": "600"})])
-def test_a_pause_survives_a_restart(sqlite, receiver, pauses, headers, monkeypatch):
+def test_410_disables_the_webhook_and_loses_nothing(store, receiver, caplog):
+    receiver.answer = lambda call: 410
+    queue(store, receiver, *range(100))
+    with WebhookSender(store), WebhookSender(store):
+        eventually(lambda: site_webhook(store, "default").disabled and metrics.DISABLED_WEBHOOKS._value.get() == 1)
+        publish(store, [Result(event=pipeline.post("later"))])
+        eventually(lambda: metrics.OUTBOX._value.get() == 101 - len(receiver.calls))
+        assert len(failures(store)) == len(receiver.calls) <= CONNECTIONS
+        receiver.answer = lambda call: 200
+        enable_webhook(store, "default")
+        outbox.resend_failed(store, "default")
+        emptied(store)
+    assert len(receiver.posts()) == 101
+    assert caplog.text.count("enable it with `tagstream webhook resend --site default`") == 1
+
+
+def test_410_from_an_address_that_was_replaced_disables_nothing(sqlite, receiver, new_receiver):
+    moved = new_receiver().listen()
+    receiver.answer = lambda call: set_webhook(sqlite, "default", moved.url) and 410
+    queue(sqlite, receiver, 1)
+    with WebhookSender(sqlite):
+        emptied(sqlite)
+    assert (moved.posts(), failures(sqlite), site_webhook(sqlite, "default").disabled) == ({"1"}, [], False)
+
+
+@pytest.mark.parametrize(
+    ("header", "seconds"),
+    [
+        ("120", 120),
+        ("Sun, 17 May 2026 09:32:00 GMT", 120),
+        ("Sunday, 17-May-26 09:32:00 GMT", 120),
+        ("Sun May 17 09:32:00 2026", 120),
+        ("Sun, 17 May 2026 09:00:00 GMT", 0),
+        ("Fri, 31 Dec 9999 23:59:59 -2300", 3600),
+        pytest.param("9" * 5000, 3600, id="endless"),
+        (f"Sun, 17 May {'9' * 30} 09:32:00 GMT", 0),
+        ("Sun, 32 May 2026 09:32:00 GMT", 0),
+        ("-5", 0),
+        ("soon", 0),
+        ("", 0),
+    ],
+)
+def test_retry_after_is_seconds_or_any_form_of_http_date(header, seconds):
+    assert retry_after_seconds(header, datetime(2026, 5, 17, 9, 30, tzinfo=UTC)) == seconds
+
+
+def test_the_lease_covers_the_timeout_that_standard_webhooks_recommends(sqlite):
+    lease = Lease(sqlite, "default", TIMEOUT)
+    assert 15 <= TIMEOUT <= 30
+    assert lease.hold()
+    assert lease.covers_a_request()
+
+
+@pytest.mark.parametrize(("pauses", "asked"), [([600], None), ([0.01], "seconds"), ([0.01], "date")])
+def test_a_pause_survives_a_restart(sqlite, receiver, pauses, asked, monkeypatch):
+    forms = {"seconds": "600", "date": format_datetime(datetime.now(UTC) + timedelta(seconds=600), usegmt=True)}
+    headers = {"Retry-After": forms[asked]} if asked else {}
     receiver.answer, receiver.headers = lambda call: 503 if call.data["id"] == "1" else 200, headers
     queue(sqlite, receiver, 1)
     with WebhookSender(sqlite, pauses=pauses):

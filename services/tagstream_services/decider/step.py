@@ -1,6 +1,6 @@
 """The decider's step: candidates in, suggestions out. Every held-out post that has tags also trains it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
 
 import numpy as np
@@ -92,7 +92,7 @@ class Decider(Transform[CandidateBatch, ResultBatch]):
             rows = zip(*ranked, reasons, map(ABSTENTIONS.get, columns.abstentions), strict=True)
             return ResultBatch(posts.owner, (), [Suggestions(t, p, threshold, why, none) for t, p, why, none in rows])
         outputs = zip(posts.events, *ranked, columns.held_out, columns.abstentions, strict=True)
-        results = [_result(*output, threshold) for output in outputs]
+        results = [_result(*output, threshold, self._policy.aliases) for output in outputs]
         if training := _training_batch(posts.events, columns.held_out, features):
             self._weights.learn(training)
         return ResultBatch(posts.owner, results)
@@ -124,8 +124,12 @@ class Decider(Transform[CandidateBatch, ResultBatch]):
 
 
 def _result(
-    event: Event, tags: list[str], confidences: list[float], held_out: bool, abstention: Abstention, threshold: float
-) -> Result:
+    event: Event, tags: list[str], confidences: list[float], held_out: bool, abstention: Abstention, threshold: float,
+    aliases: Mapping[str, str],
+) -> Result:  # fmt: skip
+    present = set(map(tag_key, event.tags.names[:]))
+    if aliases:  # a suggested tag is never an alias
+        present.update([tag_key(aliases[key]) for key in present if key in aliases])
     result = Result()  # assigning fields is quicker than passing them
     result.event.CopyFrom(event)
     result.held_out = held_out
@@ -137,6 +141,8 @@ def _result(
         suggestion.tag, suggestion.confidence = tag, confidence
         if confidence >= threshold:
             suggestion.selected = True
+        if present and tag_key(tag) in present:
+            suggestion.present = True
     return result
 
 

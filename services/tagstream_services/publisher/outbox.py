@@ -21,6 +21,7 @@ from tagstream_services.sites.results import RESULTS
 
 ANSWERS = "answers"  # the latest one, by post id
 OUTBOX, FAILED = "outbox", "failed"  # deliveries by subject
+GONE = "status 410"  # the error that disables a webhook
 _SCHEDULE = "schedule"  # an empty record for each one in the outbox, whose key sorts by the time that it is due
 _LAST_MS = 253_402_300_799_000  # the end of the year 9999: a producer may give its record any time
 

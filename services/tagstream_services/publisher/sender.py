@@ -18,8 +18,8 @@ from tagstream.stores.base import Store
 from tagstream_services.monitoring import metrics
 from tagstream_services.monitoring.faults import isolating_site
 from tagstream_services.publisher import outbox
-from tagstream_services.publisher.outbox import Attempt
-from tagstream_services.sites.webhooks import RESEND, WEBHOOK, site_webhook
+from tagstream_services.publisher.outbox import GONE, Attempt
+from tagstream_services.sites.webhooks import RESEND, WEBHOOK, disable_webhook, disabled_notice, site_webhook
 
 if TYPE_CHECKING:
     from tagstream_services.publisher.webhook_client import WebhookClient
@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 
 # The seconds between attempts: a little over two days in all.
 PAUSES = (1, 2, 4, 8, 15, 30, 60, 120, 300, 600, 1800, 3600, 7200, 14400, 28800, 43200, 86400)
-TIMEOUT = 10.0
+TIMEOUT = 15.0  # Standard Webhooks recommends 15 to 30 s
 _FIND_SECONDS = 1.0
 _LEASE = "lease"
 _MAX_IN_FLIGHT = 256  # the store is read and written for many deliveries at a time
@@ -91,10 +91,11 @@ class SiteSender:
         self._off_loop = partial(asyncio.get_running_loop().run_in_executor, threads)
         self._in_flight: dict[str, asyncio.Task[Attempt | None]] = {}
         self._webhook: Webhook | None = None
+        self._gone: dict[str, Webhook] = {}  # by subject, the setting that got a 410, until that is recorded
         self._busy_at = 0.0
 
     async def run(self, stopping: threading.Event) -> None:
-        """Until told to stop, or until the site has no webhook."""
+        """Until told to stop, or until the site has no webhook that is enabled."""
         trouble = None
         try:
             while not stopping.is_set():
@@ -115,7 +116,8 @@ class SiteSender:
 
     async def _start_deliveries(self) -> None:
         await self._record_attempts()
-        self._webhook = await self._off_loop(site_webhook, self._store, self._site)
+        webhook = await self._off_loop(site_webhook, self._store, self._site)
+        self._webhook = None if webhook is None or webhook.disabled else webhook
         for subject, delivery in (await self._off_loop(self._next_deliveries, set(self._in_flight))).items():
             self._in_flight[subject] = asyncio.create_task(self._attempt(subject, delivery))
 
@@ -137,16 +139,31 @@ class SiteSender:
 
     async def _attempt(self, subject: str, delivery: Delivery) -> Attempt | None:
         async with self._client.connections:
-            if self._webhook is None or self._client.backing_off or not self._lease.covers_a_request():
+            webhook = self._webhook
+            if webhook is None or self._gone or self._client.backing_off or not self._lease.covers_a_request():
                 return None
-            return await self._client.attempt(self._webhook, subject, delivery)
+            attempt = await self._client.attempt(webhook, subject, delivery)
+            if attempt.error == GONE:
+                self._gone[subject] = webhook
+            return attempt
 
     async def _record_attempts(self) -> None:
         ended = {subject: task.result() for subject, task in self._in_flight.items() if task.done()}
         if attempts := [attempt for attempt in ended.values() if attempt]:
-            await self._off_loop(outbox.record_attempts, self._store, self._site, attempts)
+            await self._off_loop(self._record, attempts)
         for subject in ended:
             del self._in_flight[subject]
+            if self._gone.pop(subject, None):
+                self._webhook = None  # until it has been read again
+
+    def _record(self, attempts: Sequence[Attempt]) -> None:
+        if gone := [attempt for attempt in attempts if attempt.error == GONE]:
+            if any(disable_webhook(self._store, self._site, self._gone[attempt.subject]) for attempt in gone):
+                log.warning(disabled_notice(self._site), extra={"site": self._site})
+            elif (webhook := site_webhook(self._store, self._site)) is None or not webhook.disabled:
+                # The 410 was for an earlier setting, so it says nothing about the next attempt.
+                attempts = [one._replace(retry_ms=now_ms()) if one in gone else one for one in attempts]
+        outbox.record_attempts(self._store, self._site, attempts)
 
     async def _stop(self) -> None:
         """The site may still act on a request that is cut short, so then the lease is left to run out."""
@@ -201,19 +218,21 @@ class WebhookSender:
             await asyncio.gather(*senders.values())
 
     def _find_sites(self) -> list[str]:
-        """Measure the outboxes, do what a restore of settings has asked for, and return the sites with a webhook."""
-        sites, waiting, failed = [], 0, 0
+        """Measure the outboxes, do what a restore of settings has asked for, and return the sites to send to."""
+        sites, waiting, failed, disabled = [], 0, 0, 0
         try:
             self._may_deliver()  # so that it follows the store also while nothing is due
             for site in self._store.sites():
                 with isolating_site("publisher", site):
                     waiting += self._store.count(site, outbox.OUTBOX)
                     failed += self._store.count(site, outbox.FAILED)
-                    if site_webhook(self._store, site):
-                        sites.append(site)
+                    if webhook := site_webhook(self._store, site):
+                        disabled += webhook.disabled
+                        sites += [] if webhook.disabled else [site]
                         self._resend_if_asked(site)
             metrics.OUTBOX.set(waiting)
             metrics.FAILED_DELIVERIES.set(failed)
+            metrics.DISABLED_WEBHOOKS.set(disabled)
         except TagstreamError:
             metrics.ERRORS.labels("publisher").inc()
         except Exception:

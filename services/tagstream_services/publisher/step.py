@@ -3,8 +3,8 @@
 import time
 from contextlib import AbstractContextManager
 
-from tagstream.ledger import supersedes
-from tagstream.messages_pb2 import Answer, Arrival, Event, Result
+from tagstream.ledger import origin_of, supersedes
+from tagstream.messages_pb2 import ORIGIN_REPLAY, Answer, Arrival, Event, Result
 from tagstream.stores.base import Transaction
 from tagstream_services.publisher import outbox
 from tagstream_services.publisher.outbox import ANSWERS, OUTBOX, answer_subject, result_subject, set_delivery
@@ -65,24 +65,28 @@ class AnswerPublisher(Sink[AnswerBatch]):
 
 
 def _to_store(result: Result, stored: bytes | None) -> Result | None:
-    """The result without the post's words, unless it is stale or a repeat. Versions follow the ledger's rules.
+    """The result without the post's words, unless it is stale or a repeat. The ledger's rules say which event wins.
 
     Only an arrival on a topic names one event, and so tells a repeat from an edit.
     """
     event, old = result.event, Result.FromString(stored or b"").event
     versions = (one.version for one in (event, old) if one.HasField("version"))
     bare = Event(site=event.site, id=event.id, version=next(versions, None), deleted=event.deleted)
+    if event.replay:
+        bare.replay, bare.overwrites = event.replay, event.overwrites
     if from_topic := event.arrival.HasField("partition"):
         bare.arrival.CopyFrom(event.arrival)
     if stored and (not supersedes(bare, old) or (from_topic and bare.arrival == old.arrival)):
         return None
+    if stored and event.replay and origin_of(old) != ORIGIN_REPLAY:
+        bare.overwrites = True  # so that a live event which this one has outdated stays stale
     if not from_topic:
         bare.arrival.CopyFrom(_arriving_now())
     kept = Result(event=bare)
     if not event.deleted:
         kept.held_out, kept.abstention = result.held_out, result.abstention
-        for suggestion in result.suggestions:
-            kept.suggestions.add(tag=suggestion.tag, confidence=suggestion.confidence, selected=suggestion.selected)
+        for one in result.suggestions:
+            kept.suggestions.add(tag=one.tag, confidence=one.confidence, selected=one.selected, present=one.present)
     return kept
 
 

@@ -7,6 +7,7 @@ import random
 import time
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
 
 import aiohttp
 import standardwebhooks
@@ -14,7 +15,8 @@ import standardwebhooks
 from tagstream.events import now_ms
 from tagstream.messages_pb2 import Delivery, Webhook
 from tagstream_services.monitoring import metrics
-from tagstream_services.publisher.outbox import Attempt
+from tagstream_services.publisher.outbox import GONE, Attempt
+from tagstream_services.sites.webhooks import signing_secrets
 
 log = logging.getLogger(__name__)
 
@@ -22,7 +24,6 @@ CONNECTIONS = 16
 MAX_RESPONSE_BYTES = 64 * 1024
 _LONGEST_RETRY_AFTER = 3600
 _LONGEST_BACKOFF = 5.0
-_GONE = 410
 
 
 class WebhookClient:
@@ -50,7 +51,7 @@ class WebhookClient:
         return time.monotonic() < self._backoff_until
 
     async def attempt(self, webhook: Webhook, subject: str, delivery: Delivery) -> Attempt:
-        status, retry_after = 0, 0
+        retry_after = 0.0
         try:
             async with asyncio.timeout(self.timeout):
                 status, retry_after = await self._post(webhook, delivery)
@@ -60,7 +61,7 @@ class WebhookClient:
         except (aiohttp.ClientError, OSError, ValueError) as failure:
             error = _reason(failure)
         self._count_failure(error)
-        if error and status != _GONE and delivery.attempts < len(self._pauses):
+        if error and error != GONE and delivery.attempts < len(self._pauses):
             pause = max(self._pauses[delivery.attempts] * random.uniform(0.8, 1.2), retry_after)
             metrics.DELIVERIES.labels("retried").inc()
             return Attempt(subject, delivery, error, now_ms() + round(pause * 1000))
@@ -69,15 +70,14 @@ class WebhookClient:
             log.warning("delivery given up", extra={"site": self._site, "subject": subject, "reason": error})
         return Attempt(subject, delivery, error)
 
-    async def _post(self, webhook: Webhook, delivery: Delivery) -> tuple[int, int]:
+    async def _post(self, webhook: Webhook, delivery: Delivery) -> tuple[int, float]:
         """The status, and the seconds that the site asks us to wait."""
         headers = signed_headers(webhook, delivery, datetime.now(UTC))
         async with self._session.post(webhook.url, data=delivery.body, headers=headers, allow_redirects=False) as reply:
             left = MAX_RESPONSE_BYTES  # the body is read only so that the connection can be used again
             while left > 0 and (chunk := await reply.content.read(left)):
                 left -= len(chunk)
-            wait = reply.headers.get("Retry-After", "")
-            return reply.status, min(int(wait), _LONGEST_RETRY_AFTER) if wait.isdecimal() else 0
+            return reply.status, retry_after_seconds(reply.headers.get("Retry-After", ""), datetime.now(UTC))
 
     def _count_failure(self, error: str | None) -> None:
         if not error:
@@ -92,8 +92,22 @@ class WebhookClient:
             self._backoff_until = time.monotonic() + min(self._pauses[0] * rounds / 4, _LONGEST_BACKOFF)
 
 
+def retry_after_seconds(header: str, now: datetime) -> float:
+    """The wait that a `Retry-After` asks for, as seconds or as an HTTP date. Anything else asks for none."""
+    if header.strip().isdecimal():
+        seconds = float(header)
+    else:
+        try:
+            date = parsedate_to_datetime(header)
+        except (ValueError, OverflowError):
+            return 0
+        seconds = (date.replace(tzinfo=date.tzinfo or UTC) - now).total_seconds()
+    return min(max(seconds, 0), _LONGEST_RETRY_AFTER)
+
+
 def signed_headers(webhook: Webhook, delivery: Delivery, now: datetime) -> dict[str, str]:
-    signature = standardwebhooks.Webhook(webhook.secret).sign(delivery.id, now, delivery.body.decode())
+    body, secrets = delivery.body.decode(), signing_secrets(webhook, round(now.timestamp() * 1000))
+    signature = " ".join(standardwebhooks.Webhook(secret).sign(delivery.id, now, body) for secret in secrets)
     return {"webhook-id": delivery.id, "webhook-timestamp": str(int(now.timestamp())), "webhook-signature": signature}
 
 

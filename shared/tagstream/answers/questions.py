@@ -11,6 +11,7 @@ from tagstream.events import DEFAULT_SITE, check_identity
 from tagstream.messages_pb2 import Answer, Passage, Question
 from tagstream.readers.rows import BadRow, overlong_row
 from tagstream.readers.text_file import MAX_ROW_LENGTH, TextFile, naming_file, whole_lines
+from tagstream.typed_numbers import restore_numbers
 
 MAX_QUESTION_LENGTH = 1000
 MAX_PASSAGES = 1000
@@ -102,7 +103,9 @@ def _parse_line(number: int, line: str) -> Question | BadRow:
     if len(line) > MAX_ROW_LENGTH:
         return overlong_row(number, line)
     try:
-        return question_from_json(orjson.loads(line), DEFAULT_SITE)
+        if isinstance(row := orjson.loads(line), dict):
+            restore_numbers(row, line, "id")
+        return question_from_json(row, DEFAULT_SITE)
     except orjson.JSONDecodeError as error:
         return BadRow(number, f"not JSON ({error.msg}): write each question as one line of JSON", line)
     except InvalidPost as error:

@@ -10,7 +10,7 @@ import orjson
 
 from tagstream.errors import InvalidSetting
 from tagstream.events import MAX_TAG_LENGTH
-from tagstream.tags import distinct_tags, tag_key
+from tagstream.tags import distinct_tags, tag_key, tidy_tag
 
 MAX_RULES = 20_000
 
@@ -40,6 +40,11 @@ class Policy:
     def __post_init__(self) -> None:
         if len(self.blocked) + len(self.aliases) > MAX_RULES:
             raise InvalidSetting(f"a site can have at most {MAX_RULES} blocked tags and aliases")
+        if not all(isinstance(tag, str) for rules in (self.blocked, self.aliases) for tag in {**rules}.values()):
+            raise TypeError("a rule must name a tag")
+        # Stored and exported rules may be keyed and spelled with invisible characters.
+        object.__setattr__(self, "blocked", distinct_tags(self.blocked.values()))
+        object.__setattr__(self, "aliases", _tidy_aliases(self.aliases))
 
     @classmethod
     def from_bytes(cls, stored: bytes | None) -> Self:
@@ -89,10 +94,29 @@ class Policy:
 def check_tag(tag: object) -> str:
     """The tag with its spacing tidied. Raises `InvalidSetting` if no rule can name it."""
     if not isinstance(tag, str) or len(tag) > MAX_TAG_LENGTH or not tag_key(tag):
-        raise InvalidSetting(f"a tag must have 1 to {MAX_TAG_LENGTH} characters")
+        raise InvalidSetting(f"a tag must have 1 to {MAX_TAG_LENGTH} characters, and a visible one among them")
     if tag.encode(errors="replace").decode() != tag:
         raise InvalidSetting(f"the tag {tag!r} is not valid Unicode: was it typed in another encoding?")
-    return distinct_tags([tag])[tag_key(tag)]
+    return tidy_tag(tag)
+
+
+def _tidy_aliases(given: Mapping[str, str]) -> dict[str, str]:
+    """Once look-alikes are one tag, aliases can clash, loop or form a chain.
+
+    The alias of the plain spelling wins a clash, a loop loses its last alias, and a chain leads to its end.
+    """
+    aliases: dict[str, str] = {}
+
+    def end_of_chain(tag: str) -> str:
+        while further := aliases.get(tag_key(tag)):
+            tag = further
+        return tag
+
+    for source in sorted(given, key=lambda source: source != tag_key(source)):
+        key, target = tag_key(source), tidy_tag(given[source])
+        if key and target and key != tag_key(end_of_chain(target)):
+            aliases.setdefault(key, target)
+    return {key: end_of_chain(target) for key, target in aliases.items()}
 
 
 def _without(rules: Mapping[str, str], tag: str) -> dict[str, str]:
