@@ -3,6 +3,7 @@
 import re
 import time
 from datetime import UTC, datetime
+from decimal import Decimal
 from functools import lru_cache
 from numbers import Integral
 from typing import Any
@@ -19,7 +20,9 @@ MAX_TAG_LENGTH = 256
 MAX_VERSION = 2**63 - 1
 MAX_EVENT_BYTES = 256 * 1024
 DEFAULT_LIMIT, MAX_LIMIT = 5, 100  # suggestions for one text
+POST_FIELDS = ("id", "text", "tags", "created_at", "version", "deleted")  # those that `event_from_json` reads
 
+_NOT_TAGS = "tags must be a list of strings or numbers"
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _NAIVE_EPOCH = datetime(1970, 1, 1)  # a time without a zone is UTC
 
@@ -56,16 +59,18 @@ def check_text(text: Any) -> None:
         raise _too_long("text", text, MAX_TEXT_LENGTH)
 
 
-def check_tags(tags: Any) -> None:
+def check_tags(tags: Any) -> list[str]:
+    """Returns the tags, with each number as its text."""
     if not isinstance(tags, list):
-        raise InvalidPost("tags must be a list of strings", "tags")
+        raise InvalidPost(_NOT_TAGS, "tags")
     if len(tags) > MAX_TAGS:
         raise InvalidPost(f"tags has {len(tags)} items; the limit is {MAX_TAGS}", "tags")
     for tag in tags:
         if not isinstance(tag, str):
-            raise InvalidPost("tags must be a list of strings", "tags")
+            return check_tags(list(map(_tag_text, tags)))
         if len(tag) > MAX_TAG_LENGTH:
             raise InvalidPost(f"a tag has {len(tag)} characters; the limit is {MAX_TAG_LENGTH}", "tags")
+    return tags
 
 
 def check_version(version: Any) -> None:
@@ -74,14 +79,14 @@ def check_version(version: Any) -> None:
 
 
 def check_suggest_request(texts: list[Any], chosen: Any, limit: Any, explain: Any) -> None:
-    """`chosen` is the list of tags that the author has already chosen."""
+    """`chosen` is the list of tags that the author has already chosen. Its numbers are replaced by their text."""
     for number, text in enumerate(texts, 1):
         if len(texts) > 1 and not isinstance(text, str):  # such as the NaN that stands for a table's empty cell
             raise InvalidPost(f"texts must be a list of strings, and item {number} is a {type(text).__name__}", "texts")
         check_text(text)
     if isinstance(limit, bool) or not isinstance(limit, Integral) or not 1 <= int(limit) <= MAX_LIMIT:
         raise InvalidPost(f"the limit must be from 1 to {MAX_LIMIT}", "limit")
-    check_tags(chosen)
+    chosen[:] = check_tags(chosen)
     if not isinstance(explain, bool):
         raise InvalidPost("explain must be true or false", "explain")
 
@@ -106,9 +111,7 @@ def event_from_json(row: Any, site: str) -> Event:
         raise InvalidPost("a post must be a JSON object")
     get = row.get
     post_id, text, tags, version, deleted = get("id"), get("text"), get("tags"), get("version"), get("deleted")
-    if post_id is not None and type(post_id) not in (str, int):
-        raise InvalidPost("id must be a string or a whole number", "id")
-    check_identity(site, post_id := "" if post_id is None else str(post_id))
+    check_identity(site, post_id := post_id if isinstance(post_id, str) else _id_text(post_id))
     if deleted is not None and type(deleted) is not bool:
         raise InvalidPost("deleted must be true or false", "deleted")
 
@@ -122,7 +125,7 @@ def event_from_json(row: Any, site: str) -> Event:
     try:
         event.site, event.id, event.text = site, post_id, text or ""
         if tags is not None:
-            check_tags(tags)
+            tags = check_tags(tags)
             (stored := event.tags).SetInParent()
             stored.names.extend(tags)
     except UnicodeError:
@@ -130,6 +133,33 @@ def event_from_json(row: Any, site: str) -> Event:
     if (created_at := get("created_at")) is not None:
         event.created_at_ms = _milliseconds(created_at)
     return event
+
+
+def _number_text(value: object) -> str | None:
+    """None for all but an exact number, which a float or a boolean is not."""
+    if type(value) is int and value.bit_length() <= 64:
+        return str(value)
+    if isinstance(value, Integral) and not isinstance(value, bool):
+        value = Decimal(int(value))  # `str` refuses an int of thousands of digits
+    return str(value) if isinstance(value, Decimal) and value.is_finite() else None
+
+
+def _tag_text(tag: object) -> str:
+    if isinstance(tag, float):
+        raise InvalidPost(f"the tag {tag} is a float, which cannot tell 3.10 from 3.1: give it as a string", "tags")
+    if (text := tag if isinstance(tag, str) else _number_text(tag)) is None:
+        raise InvalidPost(_NOT_TAGS, "tags")
+    return text
+
+
+def _id_text(post_id: object) -> str:
+    if isinstance(post_id, float):
+        if not (post_id.is_integer() and abs(post_id) < 2**53):
+            raise InvalidPost(f"the id {post_id} is a float, which may have been rounded: give it as a string", "id")
+        post_id = int(post_id)
+    if (text := "" if post_id is None else _number_text(post_id)) is None:
+        raise InvalidPost("id must be a string or a number", "id")
+    return text
 
 
 def _too_long(field: str, value: str, limit: int) -> InvalidPost:

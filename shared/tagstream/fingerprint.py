@@ -12,7 +12,7 @@ from hashlib import blake2b
 
 from tagstream.ledger import is_learned
 from tagstream.messages_pb2 import Entry
-from tagstream.tags import tag_key
+from tagstream.tags import stored_tag_key
 
 ALL = ""
 _PRIME = 2**127 - 1
@@ -21,7 +21,7 @@ _PRIME = 2**127 - 1
 def rows_of(entry: Entry) -> set[str]:
     """The rows of the table in which an entry counts. A tombstone counts in none."""
     # Protobuf copies a list faster than it steps through one.
-    return {ALL, *map(tag_key, entry.tags.names[:])} if is_learned(entry) else set()
+    return {ALL, *map(stored_tag_key, entry.tags.names[:])} if is_learned(entry) else set()
 
 
 def columns_of(entry: Entry) -> set[str]:

@@ -5,21 +5,39 @@ import zlib
 from collections.abc import Iterable
 from functools import lru_cache
 
+from tagstream.invisible import without_invisible
+
 
 @lru_cache(maxsize=1 << 16)
 def tag_key(spelling: str) -> str:
-    """The identity of a tag, whatever its letter case, spacing or Unicode form.
+    r"""The identity of a tag, whatever its letter case, spacing, Unicode form or invisible characters.
 
-    >>> tag_key(" Street  FOOD ")
+    >>> tag_key(" Street  FOOD\u200b")
     'street food'
     """
-    return " ".join(unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", spelling).casefold()).split())
+    key = _fold(tidy := tidy_tag(spelling))
+    return key if key == tidy else _fold(tidy_tag(key))  # folding can leave a selector without its emoji
+
+
+@lru_cache(maxsize=1 << 16)
+def stored_tag_key(spelling: str) -> str:
+    """What names a stored spelling in sums, fingerprints and ids, so it must never change.
+
+    A ledger may hold spellings with invisible characters, and unlearning one subtracts from the row that it added to.
+    """
+    return _fold(spelling)
 
 
 @lru_cache(maxsize=1 << 16)
 def tag_hash(spelling: str) -> int:
     """32 bits that depend on the tag alone, and are the same in every process."""
     return zlib.crc32(tag_key(spelling).encode(errors="replace"))
+
+
+@lru_cache(maxsize=1 << 16)
+def tidy_tag(spelling: str) -> str:
+    """The spelling to store and show: with single spaces, and no needless invisible characters. It may be empty."""
+    return " ".join(without_invisible(spelling).split())
 
 
 def distinct_tags(spellings: Iterable[str]) -> dict[str, str]:
@@ -31,5 +49,9 @@ def distinct_tags(spellings: Iterable[str]) -> dict[str, str]:
     tags: dict[str, str] = {}
     for spelling in spellings:
         if (key := tag_key(spelling)) and key not in tags:
-            tags[key] = spelling if spelling == key else " ".join(unicodedata.normalize("NFC", spelling).split())
+            tags[key] = spelling if spelling == key else tidy_tag(spelling)
     return tags
+
+
+def _fold(spelling: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", spelling).casefold()).split())

@@ -9,7 +9,7 @@ WRONG_FIELDS = [
     ({"text": 7}, "text"),
     ({"text": "a" * 4001}, "text"),
     ({"tags": "a,b"}, "tags"),
-    ({"tags": [1]}, "tags"),
+    ({"tags": [True]}, "tags"),
     ({"tags": ["a"] * 101}, "tags"),
     ({"tags": ["a" * 257]}, "tags"),
 ]

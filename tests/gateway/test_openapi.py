@@ -8,6 +8,15 @@ import schemathesis
 @schemathesis.serializer("application/x-ndjson")
 def as_it_is(context, value):
     return value if isinstance(value, bytes) else str(value).encode()
+
+# The document calls a tag a string, as generated clients expect, and says in words that a number is taken too.
+@schemathesis.hook
+def before_load_schema(context, document):
+    nodes = [document]
+    for node in nodes:
+        if isinstance(node, dict) and "A number is read as it is typed." in str(node.get("description")):
+            node["type"] = ["string", "number"]
+        nodes += node.values() if isinstance(node, dict) else node if isinstance(node, list) else ()
 """
 CONFIGURATION = """
 hooks = "hooks.py"
@@ -15,6 +24,7 @@ request-timeout = 120  # the first question to /answer loads spaCy
 
 [parameters]
 "path.site" = "fuzzed"
+"query.strict" = "false"  # or a body that the schema allows may be refused
 
 [checks.positive_data_acceptance]
 expected-statuses = ["2xx", "404", "409"]

@@ -66,6 +66,11 @@ class EventSource(ExitStack):
     @abstractmethod
     def _position(self) -> int: ...
 
+    @property
+    def skipped(self) -> int:
+        """How many rows were no posts, such as the answers of a Stack Exchange dump."""
+        return 0
+
     def show_progress(self) -> None:
         self._progress.update(self._position() - self._progress.n)
 
@@ -105,6 +110,20 @@ class FileSource(EventSource):
 
     def _position(self) -> int:
         return self._posts.position
+
+    @property
+    def skipped(self) -> int:
+        return self._posts.summary.skipped.total()
+
+    def finish(self) -> None:
+        """Also says what taught nothing. Raises `InvalidInput` if there were bad rows and no others."""
+        super().finish()
+        for note in (summary := self._posts.summary).notes():
+            notify(note)
+        if not summary.events:
+            if self._rejected.count:
+                raise InvalidInput(f"no row of {self.name} could be read as a post: {self._rejected.path} says why")
+            notify(f"Warning: {self.name} holds no posts, so nothing was learned.")
 
 
 class TopicSource(EventSource):

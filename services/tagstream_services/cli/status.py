@@ -80,6 +80,8 @@ def _ask_store(deployment: Deployment, site: str, found: _Findings) -> None:
         found.site = site_status(store, site)
         if damage := found.site.pop("damage", None):
             found.errors.append(f"site {site} is in trouble: {damage}")
+        if unfinished := found.site.pop("unfinished_import", None):
+            found.errors.append(unfinished)
         try:
             check_exists(store, site)
         except InvalidSetting as error:

@@ -55,6 +55,8 @@ def suggest(
         if file is not None:
             with PostFile(file, site, reading, learning=False) as rows:
                 _write_lines(rows, lambda texts: suggest_for(texts, [tags] * len(texts), explain=explain))
+            if skipped := rows.summary.skipped_rows():
+                click.echo(skipped, err=True)
         elif as_json:
             click.echo(orjson.dumps(suggest_for([text or ""], [tags], explain=explain)[0].to_json()))
         else:

@@ -12,12 +12,20 @@ from tagstream import events
 from tagstream.answers.questions import MAX_PASSAGES, MAX_PASSAGES_LENGTH, MAX_QUESTION_LENGTH
 from tagstream.suggestions import EXPLANATIONS
 from tagstream_services.gateway.protocol import MEDIA_TYPE
+from tagstream_services.gateway.unknown_fields import MAX_NAME_LENGTH, MAX_NAMES
 
 Text = Annotated[str, Field(max_length=events.MAX_TEXT_LENGTH, examples=["Why is my sourdough bread so dense?"])]
 PostId = Annotated[str, Field(min_length=1, max_length=events.MAX_ID_LENGTH)]
 Version = Annotated[int, Field(ge=0, lt=events.MAX_VERSION + 1)]
-Tag = Annotated[str, Field(max_length=events.MAX_TAG_LENGTH)]
+Tag = Annotated[str, Field(max_length=events.MAX_TAG_LENGTH, description="A number is read as it is typed.")]
 Tags = Annotated[list[Tag], Field(max_length=events.MAX_TAGS)]
+
+
+class _IgnoredFields(BaseModel):
+    ignored: list[str] = Field(
+        [],
+        description=f"Any unknown fields of the request: the first {MAX_NAMES}, cut to {MAX_NAME_LENGTH} characters.",
+    )
 
 
 class SuggestRequest(BaseModel):
@@ -35,7 +43,7 @@ class Post(BaseModel):
 
 
 class Alias(BaseModel):
-    target: Tag = Field(min_length=1, description="The tag to suggest instead.")
+    target: Tag = Field(min_length=1, description="The tag to suggest instead. A number is read as it is typed.")
 
 
 class Suggestion(BaseModel):
@@ -43,14 +51,19 @@ class Suggestion(BaseModel):
     confidence: float = Field(ge=0, le=1, description="The chance that a person would choose the tag.")
     selected: bool = Field(description="The yes or no, for sites that tag automatically.")
     reasons: list[str] = Field([], description="Words of the text, as typed.")
+    present: bool = Field(False, description="The post already has this tag. Only in a post's result.")
 
 
-class SuggestResponse(BaseModel):
+class _Suggestions(BaseModel):
     suggestions: list[Suggestion] = Field(description="Best first.")
     abstention: str = Field("", description="Why there are none.", examples=list(EXPLANATIONS))
 
 
-class Result(SuggestResponse):
+class SuggestResponse(_IgnoredFields, _Suggestions):
+    pass
+
+
+class Result(_Suggestions):
     id: str
 
 
@@ -63,7 +76,7 @@ class FactoidQuestion(BaseModel):
     )
 
 
-class Snippet(BaseModel):
+class Snippet(_IgnoredFields):
     id: str
     answer: str | None = Field(description="Null, like its place, when nothing is plausible.")
     passage: int | None = Field(description="An index into the passages.")
@@ -78,7 +91,7 @@ class RefusedLine(BaseModel):
     detail: str
 
 
-class Receipt(BaseModel):
+class Receipt(_IgnoredFields):
     accepted: int
     refused: list[RefusedLine]
 
@@ -116,7 +129,7 @@ _REFUSALS = {
     409: "The rule conflicts with the site's other rules.",
     413: "The body is too large.",
     415: "The body is compressed.",
-    422: "A field is wrong, or above its limit.",
+    422: "A field is wrong, above its limit, or unknown in strict mode.",
     429: "Too many requests. See Retry-After.",
     503: "The store or the broker is down. See Retry-After.",
 }
@@ -130,11 +143,18 @@ def refusals(*statuses: int) -> dict[int | str, dict[str, Any]]:
 
 SITE_REFUSALS = refusals(401, 403, 404, 422, 429, 503)
 BODY_REFUSALS = refusals(408, 413, 415)
+STRICT = {
+    "name": "strict",
+    "in": "query",
+    "description": "Refuse a body, or a line of one, that has an unknown field.",
+    "schema": {"type": "boolean", "default": False},
+}
 
 
-def request_body(model: type[BaseModel]) -> dict[str, Any]:
-    """For the `openapi_extra` of a route that reads its own body."""
-    return {"requestBody": {"required": True, "content": {"application/json": {"schema": model.model_json_schema()}}}}
+def request_body(model: type[BaseModel], *parameters: dict[str, Any]) -> dict[str, Any]:
+    """For the `openapi_extra` of a route that reads its own body, and any `parameters` that it reads itself."""
+    content = {"application/json": {"schema": model.model_json_schema()}}
+    return {"requestBody": {"required": True, "content": content}, "parameters": [*parameters, STRICT]}
 
 
 def openapi_document(app: FastAPI) -> dict[str, Any]:

@@ -26,6 +26,9 @@ class GatewaySettings:
     answer_model: Path | None = field(
         default=None, metadata={"help": "A model from train-answers, in place of the shipped one."}
     )
+    strict_fields: bool = field(
+        default=False, metadata={"help": "Refuse a request with an unknown JSON field, as ?strict=true does."}
+    )
 
     def __post_init__(self) -> None:
         if not 0 <= self.port <= 65535:

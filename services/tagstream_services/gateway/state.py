@@ -37,7 +37,8 @@ class Gateway:
 
     def __init__(self, runtime: Runtime, settings: GatewaySettings) -> None:
         self.runtime, self.store, self.settings = runtime, runtime.store, settings
-        self.suggestions, self.writes = SuggestBatcher(runtime.suggester), WriteBatcher(runtime)
+        self.suggestions = SuggestBatcher(runtime.suggester)
+        self.writes = WriteBatcher(runtime, runtime.suggester.cost)
         self.requests, self.tasks = RateCounter(), BackgroundTasks("gateway")
         self.keys: dict[str, Keys] = {}  # has every site of the store
         self.damaged_keys: set[str] = set()  # sites that admit nobody, since no key of theirs can be checked

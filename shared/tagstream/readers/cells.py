@@ -24,7 +24,12 @@ _SPREADSHEET_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)
 
 _SEPARATORS = "|;,"  # the least likely to be part of a tag comes first
 _MAX_TAGS_LENGTH = MAX_TAGS * (MAX_TAG_LENGTH + 4)
-_is_list = re.compile(r"<.*>|\{.*\}|\[\s*(['\"].*['\"],?\s*)?\]", re.DOTALL).fullmatch
+_NUMERAL = r"-?[0-9]++(?:\.[0-9]*+)?(?:[eE][+-]?[0-9]++)?"
+_BARE = rf"(?:{_NUMERAL}|[Tt]rue|[Ff]alse|null|None|nan)"  # an item without quotes, but not the tag [WIP]
+_ITEMS = rf"""(?:{_BARE}[\s,]++)*+(?:['"].*['"](?:[\s,]++{_BARE})*+|{_BARE})?[\s,]*+"""
+_is_list = re.compile(rf"<.*>|\{{.*\}}|\[\s*+{_ITEMS}\]", re.DOTALL).fullmatch
+_MAY_HAVE_NUMERAL = re.compile(r"[\[,\s]-?[0-9]")
+_STRING_OR_NUMERAL = re.compile(rf"""('(?:\\.|[^'\\])*+'?|"(?:\\.|[^"\\])*+"?)|({_NUMERAL})""", re.DOTALL)
 
 
 class AmbiguousFile(InvalidInput):
@@ -159,10 +164,12 @@ def _list_items(cell: str) -> list[str]:
             return items
     except (csv.Error, SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
         pass
-    raise InvalidPost("tags looks like a list but is not a list of strings", "tags")
+    raise InvalidPost("tags looks like a list but is not a list of strings or numbers", "tags")
 
 
 def _literal(cell: str) -> object:
+    if _MAY_HAVE_NUMERAL.search(cell):  # in quotes, 3.10 stays as it was typed
+        cell = _STRING_OR_NUMERAL.sub(lambda match: match[1] or f'"{match[2]}"', cell)
     try:
         return orjson.loads(cell)
     except orjson.JSONDecodeError:

@@ -1,6 +1,7 @@
 """Detects a file's format, and reads the rows of JSON Lines and of Stack Exchange's XML. CSV is in `table.py`."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from itertools import chain, islice, repeat
 from typing import cast
@@ -18,6 +19,7 @@ from tagstream.readers.rows import BadRow, Row, overlong_row
 from tagstream.readers.text_file import MAX_ROW_LENGTH, whole_lines
 
 QUESTION_POST_TYPE = "1"  # Stack Exchange's PostTypeId of questions; answers and tag wikis have others
+NOT_A_QUESTION = "with a PostTypeId that is not a question's"
 
 _MAX_XML_DEPTH = 16
 _DETECTION_LINES = 5
@@ -65,10 +67,10 @@ def json_rows(lines: Iterator[str]) -> Iterator[Row | BadRow]:
         yield (number, values, line) if type(values) is dict else BadRow(number, "a post must be a JSON object", line)
 
 
-def stack_exchange_rows(pieces: Iterator[str]) -> Iterator[Row]:
+def stack_exchange_rows(pieces: Iterator[str], skipped: Counter[str]) -> Iterator[Row]:
     """Yields the questions of a dump's Posts.xml. Any fault raises `InvalidInput`, since XML cannot be resumed."""
     parser = cast(ExpatParser, create_parser(forbid_dtd=True))
-    parser.setContentHandler(handler := _QuestionHandler(parser))
+    parser.setContentHandler(handler := _QuestionHandler(parser, skipped))
     try:
         for piece in pieces:
             if handler.unparsed > 2 * MAX_ROW_LENGTH:
@@ -92,9 +94,9 @@ def stack_exchange_rows(pieces: Iterator[str]) -> Iterator[Row]:
 class _QuestionHandler(ContentHandler):
     """Collects the questions' rows as the parser meets them. It builds no tree, so its memory is constant."""
 
-    def __init__(self, parser: ExpatParser) -> None:
+    def __init__(self, parser: ExpatParser, skipped: Counter[str]) -> None:
         super().__init__()
-        self._parser = parser
+        self._parser, self._skipped = parser, skipped
         self._depth = 0
         self.rows: list[Row] = []
         self.unparsed = 0  # characters fed since the last element, which the parser may still be holding
@@ -110,6 +112,8 @@ class _QuestionHandler(ContentHandler):
         if self._depth == 1 and attrs.get("PostTypeId", QUESTION_POST_TYPE) == QUESTION_POST_TYPE:
             attributes = " ".join(f"{key}={quoteattr(value)}" for key, value in attrs.items())
             self.rows.append((line, dict(attrs.items()), f"<row {attributes} />"))
+        elif self._depth == 1:
+            self._skipped[NOT_A_QUESTION] += 1
         self._depth += 1
         self.unparsed = 0
 

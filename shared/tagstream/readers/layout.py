@@ -4,10 +4,16 @@ import dataclasses
 import re
 import unicodedata
 from collections.abc import Collection, Iterable, Sequence
+from itertools import islice
 from typing import Any
 
 from tagstream.errors import InvalidInput, InvalidPost, InvalidSetting
 from tagstream.readers.cells import DateParser, TagSplitter
+from tagstream.typed_numbers import restore_numbers
+
+Columns = dict[str, list[str]]  # by field of a post. Only the text and the tags can have more than one.
+
+MOST_NAMES_SHOWN = 20
 
 # For each field of a post, its usual column names, the likeliest first.
 _USUAL_NAMES = {
@@ -19,6 +25,7 @@ _USUAL_NAMES = {
     "deleted": ("deleted",),
 }
 _COLUMN_OPTIONS = {"id": "id_column", "text": "text_column", "tags": "tags_column", "created_at": "date_column"}
+_JOINED_OPTIONS = ("text_column", "tags_column")
 _PUNCTUATION = re.compile(r"[\W_]+")
 _WHOLE_NUMBER = re.compile(r"(\d{1,30})(?:[.,]0)?", re.ASCII)  # one empty cell makes pandas write 12 as 12.0
 _ROUNDED_NUMBER = re.compile(r"\d[.,]\d+E\+\d+", re.IGNORECASE)
@@ -27,6 +34,11 @@ _BOOLEANS = dict.fromkeys(("true", "t", "yes", "1"), True) | dict.fromkeys(("fal
 
 def _option(help: str, *choices: str) -> Any:
     return dataclasses.field(default=None, metadata={"help": help} | ({"choices": choices} if choices else {}))
+
+
+def _keeping_repeats(help: str) -> Any:
+    """An option that gets a tuple if its flag is given different values, so that none is dropped unnoticed."""
+    return dataclasses.field(default=None, metadata={"help": help, "repeats_as_tuple": True})
 
 
 def _flag(option: str) -> str:
@@ -42,18 +54,24 @@ class ReadOptions:
 
     format: str | None = _option("The file's format, if its start does not show it.", "jsonl", "csv", "tsv", "xml")
     encoding: str | None = _option("The file's encoding, such as cp1252 or utf-16, if it is not UTF-8.")
-    id_column: str | None = _option("The column or field that identifies a post.")
-    text_column: str | None = _option("The column or field that holds the text.")
-    tags_column: str | None = _option("The column or field that holds the tags.")
-    date_column: str | None = _option("The column or field that says when a post was written.")
-    tag_separator: str | None = _option("What stands between the tags of one cell.")
+    id_column: str | None = _keeping_repeats("The column or field that identifies a post.")
+    text_column: str | tuple[str, ...] | None = _keeping_repeats(
+        "The column or field that holds the text. Repeat it to join several."
+    )
+    tags_column: str | tuple[str, ...] | None = _keeping_repeats(
+        "The column or field that holds the tags. Repeat it to join several."
+    )
+    date_column: str | None = _keeping_repeats("The column or field that says when a post was written.")
+    tag_separator: str | None = _keeping_repeats("What stands between the tags of one cell.")
     date_order: str | None = _option("How to read a date such as 01/02/2024.", "dmy", "mdy", "ymd")
 
     def __post_init__(self) -> None:
         for option in dataclasses.fields(self):
             value, choices = getattr(self, option.name), option.metadata.get("choices")
-            if value == "":
+            if "" in _as_tuple(value):
                 raise InvalidSetting(f"{_flag(option.name)} must not be empty")
+            if isinstance(value, tuple) and option.name not in _JOINED_OPTIONS:
+                raise InvalidSetting(f"{_flag(option.name)} takes one value, and was given {quoted(value)}")
             if choices and value not in (None, *choices):
                 raise InvalidSetting(f"{_flag(option.name)} must be one of {', '.join(choices)}, not {value!r}")
         try:
@@ -73,26 +91,34 @@ class Layout:
         names = dict.fromkeys(name for values in sample for name in values)
         found = require_columns(names, options, () if "deleted" in names else ("text",)) if names else {}
         # A JSON field may first appear after the sample.
-        self._columns = {field: field for field in _USUAL_NAMES if field not in found.values()} | found
+        self.columns = {field: [field] for field in _USUAL_NAMES if field not in names_in(found)} | found
+        self._read = names_in(self.columns)
         self._typed = typed
         self.has_ids = "id" in found
-        self.is_native = typed and all(self._columns.get(field) == field for field in _USUAL_NAMES)
+        self.is_native = typed and all(self.columns.get(field) == [field] for field in _USUAL_NAMES)
         if not learning:  # dates are not used then, so an ambiguous one must not stop the reading
-            self._columns.pop("created_at", None)
+            self.columns.pop("created_at", None)
+        self._first = {field: columns[0] for field, columns in self.columns.items()}
+        self._texts = self.columns.get("text", [])
 
-        def strings(field: str) -> list[str]:
-            column = self._columns.get(field, "")
+        def strings(column: str) -> list[str]:
             return [value for values in sample if isinstance(value := values.get(column), str)]
 
-        self._tags = TagSplitter(options.tag_separator, strings("tags"))
-        self._dates = DateParser(options.date_order, strings("created_at"))
+        self._tags = {name: TagSplitter(options.tag_separator, strings(name)) for name in self.columns.get("tags", ())}
+        self._dates = DateParser(options.date_order, strings(self._first.get("created_at", "")))
 
-    def to_post(self, values: dict[str, Any]) -> dict[str, Any]:
+    def unread(self, values: dict[str, Any]) -> list[str]:
+        """The names of a row's columns that hold something and are no part of its post."""
+        return [name for name, value in values.items() if name not in self._read and value not in (None, "", [])]
+
+    def to_post(self, values: dict[str, Any], content: str) -> dict[str, Any]:
         """Raises `InvalidPost` for a bad date, tag list or id. Other faults are left for `event_from_json`."""
-        post: dict[str, Any] = {field: values.get(column) for field, column in self._columns.items()}
-        post["id"] = self._id(post.get("id"))
-        if isinstance(tags := post.get("tags"), str):
-            post["tags"] = self._tags.split(tags)
+        if self._typed:
+            restore_numbers(values, content, self._first.get("id", ""), *self._tags)
+        post: dict[str, Any] = {field: values.get(column) for field, column in self._first.items()}
+        post["id"], post["tags"] = self._id(post.get("id")), self._joined_tags(values)
+        if len(self._texts) > 1:
+            post["text"] = self._joined_text(values)
         date = post.get("created_at")
         post["created_at"] = None if date in (None, "") else self._dates.parse(date)
         if not self._typed:
@@ -102,9 +128,26 @@ class Layout:
                 post["deleted"] = _BOOLEANS.get(deleted.lower(), deleted)
         return post
 
+    def _joined_text(self, values: dict[str, Any]) -> object:
+        parts = [part for name in self._texts if (part := values.get(name)) is not None]
+        if wrong := [part for part in parts if not isinstance(part, str)]:
+            return wrong[0]
+        return "\n".join(filter(None, parts)) if parts else None
+
+    def _joined_tags(self, values: dict[str, Any]) -> object:
+        joined = None
+        for name, splitter in self._tags.items():
+            if isinstance(tags := values.get(name), str):
+                tags = splitter.split(tags)
+            elif type(tags) is int:
+                tags = [tags]
+            if isinstance(tags, list):
+                joined = joined + tags if joined else tags
+            elif tags is not None:
+                return tags
+        return joined
+
     def _id(self, value: object) -> object:
-        if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
-            return int(value)
         if self._typed or not isinstance(value, str):
             return value
         if _ROUNDED_NUMBER.fullmatch(value):
@@ -121,33 +164,54 @@ def plain_name(name: str) -> str:
     return _PUNCTUATION.sub("", unicodedata.normalize("NFKC", name).casefold()) or name.strip()
 
 
-def find_columns(names: Collection[str], options: ReadOptions) -> dict[str, str]:
-    """Maps each field of a post to its column among `names`, if it has one."""
+def is_usual_for_tags(name: str) -> bool:
+    return plain_name(name) in _USUAL_NAMES["tags"]
+
+
+def quoted(names: Iterable[str]) -> str:
+    """The first names, cut short, for a message."""
+    return ", ".join(repr(name[:30]) for name in islice(names, MOST_NAMES_SHOWN))
+
+
+def names_in(columns: Columns) -> set[str]:
+    return {name for names in columns.values() for name in names}
+
+
+def find_columns(names: Collection[str], options: ReadOptions) -> Columns:
+    """Maps each field of a post to its columns among `names`, if it has any."""
     by_plain_name = {plain_name(name): name for name in reversed(list(names))}
     named = _columns_named_by(options)
-    columns = {}
+    columns: Columns = {}
     for field, wanted in named.items():
-        if (name := wanted if wanted in names else by_plain_name.get(plain_name(wanted))) is not None:
-            columns[field] = name
+        matches = (name if name in names else by_plain_name.get(plain_name(name)) for name in wanted)
+        if found := [name for name in dict.fromkeys(matches) if name is not None]:
+            columns[field] = found
     for field, usual in _USUAL_NAMES.items():
         found = [field] if field in names else []
         found += [by_plain_name[name] for name in usual if name in by_plain_name]
-        if field not in named and (free := [name for name in found if name not in columns.values()]):
-            columns[field] = free[0]
+        if field not in named and (free := [name for name in found if name not in names_in(columns)]):
+            columns[field] = free[:1]
     return columns
 
 
-def require_columns(names: Collection[str], options: ReadOptions, fields: Iterable[str]) -> dict[str, str]:
+def require_columns(names: Collection[str], options: ReadOptions, fields: Iterable[str]) -> Columns:
     """As `find_columns`, but raises `InvalidInput` if one of `fields`, or a column that an option names, is absent."""
-    columns, named = find_columns(names, options), _columns_named_by(options)
-    for field in (*named, *fields):
-        if field not in columns:
-            option = _flag(_COLUMN_OPTIONS[field])
-            problem = f"{option} {named[field]!r} is not there" if field in named else f"name the {field} with {option}"
-            shown = ", ".join(repr(name[:30]) for name in list(names)[:20])
-            raise InvalidInput(f"its columns are {shown}: {problem}")
+    columns, present = find_columns(names, options), set(map(plain_name, names))
+    problems = [
+        f"{_flag(_COLUMN_OPTIONS[field])} {name!r} is not there"
+        for field, wanted in _columns_named_by(options).items()
+        for name in wanted
+        if plain_name(name) not in present
+    ]
+    problems += [f"name the {field} with {_flag(_COLUMN_OPTIONS[field])}" for field in fields if field not in columns]
+    if problems:
+        raise InvalidInput(f"its columns are {quoted(names)}: {problems[0]}")
     return columns
 
 
-def _columns_named_by(options: ReadOptions) -> dict[str, str]:
-    return {field: name for field, option in _COLUMN_OPTIONS.items() if (name := getattr(options, option))}
+def _columns_named_by(options: ReadOptions) -> dict[str, tuple[str, ...]]:
+    return {field: _as_tuple(given) for field, option in _COLUMN_OPTIONS.items() if (given := getattr(options, option))}
+
+
+def _as_tuple(given: str | tuple[str, ...]) -> tuple[str, ...]:
+    return given if isinstance(given, tuple) else (given,)

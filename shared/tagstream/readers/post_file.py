@@ -15,9 +15,10 @@ from tagstream.readers.cells import AmbiguousFile
 from tagstream.readers.formats import detect_format, json_rows, stack_exchange_rows
 from tagstream.readers.layout import Layout, ReadOptions
 from tagstream.readers.rows import BadRow, Row
+from tagstream.readers.summary import ReadSummary
 from tagstream.readers.table import table_rows
 from tagstream.readers.text_file import MAX_ROW_LENGTH, TextFile, naming_file
-from tagstream.tags import distinct_tags
+from tagstream.tags import stored_tag_key
 
 SAMPLE_ROWS = 1000
 _SAMPLE_LENGTH = 4 * MAX_ROW_LENGTH
@@ -37,7 +38,7 @@ class _ContentIds:
 
     def next_for(self, event: Event) -> str:
         text = " ".join(unicodedata.normalize("NFKC", event.text).split())
-        tags = sorted(distinct_tags(event.tags.names))
+        tags = sorted(set(map(stored_tag_key, event.tags.names)) - {""})
         content = "\n".join((text, str(event.created_at_ms), str(event.HasField("tags")), *tags))
         digest = blake2b(content.encode(), digest_size=12).digest()
         try:
@@ -57,11 +58,13 @@ class PostFile:
 
     A fault of the whole file raises `InvalidInput`. With `learning=False` a table needs no tags, and a post without
     an id is named by its line. `size` and `position` count bytes as stored; the size of a pipe is None.
+    `summary` accounts for the rows that have been read.
     """
 
     def __init__(self, path: str, site: str, options: ReadOptions, *, learning: bool = True) -> None:
         self._path, self._site, self._options, self._learning = path, check_site(site), options, learning
         self.size: int | None = None
+        self.summary = ReadSummary()
 
     def __enter__(self) -> Self:
         with naming_file(self._path):
@@ -81,7 +84,7 @@ class PostFile:
             rows, typed = self._rows()
             sample, rows = _sample(rows, is_json_pipe=typed and self.size is None)
             layout = Layout(sample, self._options, typed=typed, learning=self._learning)
-            site, is_native = self._site, layout.is_native
+            site, is_native, summarize = self._site, layout.is_native, self.summary.add
             for row in rows:
                 if isinstance(row, BadRow):
                     yield row
@@ -90,21 +93,24 @@ class PostFile:
                     event = event_from_json(row[1], site) if is_native else None
                 except InvalidPost:  # the row may still be good once its cells are converted
                     event = None
-                yield self._convert(row, layout, content_ids) if event is None else event
+                item = self._convert(row, layout, content_ids) if event is None else event
+                if not isinstance(item, BadRow):
+                    summarize(item, row[1], layout)
+                yield item
 
     def _rows(self) -> tuple[Iterator[Row | BadRow], bool]:
         """Returns the rows, and whether their values have JSON's types."""
-        format, lines = self._options.format, self._file.lines()
+        format, lines, skipped = self._options.format, self._file.lines(), self.summary.skipped
         if format is None:
             format, lines = detect_format(lines)
         if format in ("csv", "tsv"):
-            return table_rows(lines, self._options, ("text", "tags") if self._learning else ("text",)), False
-        return (stack_exchange_rows(lines), False) if format == "xml" else (json_rows(lines), True)
+            return table_rows(lines, self._options, skipped, learning=self._learning), False
+        return (stack_exchange_rows(lines, skipped), False) if format == "xml" else (json_rows(lines), True)
 
     def _convert(self, row: Row, layout: Layout, content_ids: _ContentIds) -> Event | BadRow:
         line, values, content = row
         try:
-            post = layout.to_post(values)
+            post = layout.to_post(values, content)
             if post["id"] is not None or post.get("deleted") or (layout.has_ids and self._learning):
                 return event_from_json(post, self._site)
             event = event_from_json(post | {"id": line}, self._site)

@@ -1,13 +1,13 @@
 """Reads the rows of a CSV or TSV file, after finding its header and its delimiter."""
 
 import csv
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterator
 from itertools import chain, islice
 
 from tagstream.errors import InvalidInput
-from tagstream.readers.formats import QUESTION_POST_TYPE
-from tagstream.readers.layout import ReadOptions, find_columns, plain_name, require_columns
+from tagstream.readers.formats import NOT_A_QUESTION, QUESTION_POST_TYPE
+from tagstream.readers.layout import Columns, ReadOptions, find_columns, names_in, plain_name, require_columns
 from tagstream.readers.rows import BadRow, Row, overlong_row
 from tagstream.readers.text_file import MAX_ROW_LENGTH, whole_lines
 
@@ -19,16 +19,24 @@ _NULLS = {"NULL", "\\N"}  # as databases export an empty cell
 _Record = tuple[int, list[str], str]  # its first line, its cells and its text
 
 
-def table_rows(pieces: Iterator[str], options: ReadOptions, required: tuple[str, ...]) -> Iterator[Row | BadRow]:
-    """Yields the rows below the header. Raises `InvalidInput` if no header names each of the `required` fields."""
+def table_rows(
+    pieces: Iterator[str], options: ReadOptions, skipped: Counter[str], *, learning: bool
+) -> Iterator[Row | BadRow]:
+    """Yields the rows below the header, and counts in `skipped` every other line that is not blank.
+
+    Raises `InvalidInput` if no header names the text and, for `learning`, the tags.
+    """
     lines = whole_lines(pieces)
     top = list(islice(lines, _HEADER_SEARCH_LINES))
     header_index, delimiter, header = _find_header(top, options)
-    columns = require_columns(header, options, required)
+    columns = require_columns(header, options, ("text", "tags") if learning else ("text",))
     _check_distinct(header, columns, options)
     named_width = max(index for index, name in enumerate(header, 1) if name)
     post_type = next((name for name in header if plain_name(name) == "posttypeid"), None)
-    titled = "tags" in columns and plain_name(columns["text"]) == "title"
+    # Stack Exchange's Data Explorer lists answers among the questions, with neither title nor tags.
+    skips_untitled = learning and plain_name(columns["text"][0]) == "title" and "deleted" not in columns
+    text_and_tags = columns["text"] + columns.get("tags", [])
+    skipped.update("above the header" for line in top[:header_index] if line.strip())
 
     for record in _RecordReader(chain(top[header_index + 1 :], lines), delimiter, header_index + 2):
         if isinstance(record, BadRow):
@@ -36,14 +44,18 @@ def table_rows(pieces: Iterator[str], options: ReadOptions, required: tuple[str,
             continue
         number, cells, content = record
         if not any(cells) or cells == header:
+            if content.strip():
+                skipped["repeating the header" if any(cells) else "with only empty cells"] += 1
             continue
         if len(cells) < named_width or any(cells[len(header) :]):
             yield BadRow(number, f"the row has {len(cells)} cells and the header has {len(header)}", content)
             continue
         values = {name: "" if cell in _NULLS else cell for name, cell in zip(header, cells, strict=False)}
-        # Stack Exchange's Data Explorer lists answers among the questions, with neither title nor tags.
-        untitled = titled and not (values[columns["text"]] or values[columns["tags"]] or "deleted" in columns)
-        if not untitled and (post_type is None or values[post_type] in (QUESTION_POST_TYPE, "")):
+        if post_type is not None and values[post_type] not in (QUESTION_POST_TYPE, ""):
+            skipped[NOT_A_QUESTION] += 1
+        elif skips_untitled and not any(map(values.get, text_and_tags)):
+            skipped["with neither title nor tags"] += 1
+        else:
             yield number, values, content
 
 
@@ -68,13 +80,13 @@ def _find_header(top: list[str], options: ReadOptions) -> tuple[int, str, list[s
     return best
 
 
-def _check_distinct(header: list[str], columns: dict[str, str], options: ReadOptions) -> None:
-    for name in columns.values():
+def _check_distinct(header: list[str], columns: Columns, options: ReadOptions) -> None:
+    for name in sorted(used := names_in(columns)):
         if header.count(name) > 1:
             raise InvalidInput(f"it has {header.count(name)} columns named {name!r}: merge or rename them")
-    unused = {plain_name(name) for name in header if name not in columns.values()}
-    if not options.text_column and plain_name(columns["text"]) == "text" and "title" in unused:
-        raise InvalidInput("it has both a title and a text column: choose one with --text-column")
+    unused = {plain_name(name) for name in header if name not in used}
+    if not options.text_column and plain_name(columns["text"][0]) == "text" and "title" in unused:
+        raise InvalidInput("it has both a title and a text column: choose one with --text-column, or repeat it")
 
 
 class _RecordReader:

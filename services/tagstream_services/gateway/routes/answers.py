@@ -15,6 +15,7 @@ from tagstream_services.gateway import schemas
 from tagstream_services.gateway.access import AuthorizedSite
 from tagstream_services.gateway.protocol import Problem, json_response, read_object
 from tagstream_services.gateway.state import gateway_of
+from tagstream_services.gateway.unknown_fields import UnknownFields
 from tagstream_services.pipeline import ANSWERS
 
 MAX_WAITING_QUESTIONS = 32
@@ -55,7 +56,9 @@ class AnswerQueue:
 )
 async def answer_question(request: Request, site: AuthorizedSite) -> Response:
     """The words of the replies that answer an English factoid question. The site's webhook gets them too."""
-    answer = await request.app.state.answers.answer(question_from_json(await read_object(request), site))
+    body, unknown = await read_object(request), UnknownFields(request, schemas.FactoidQuestion.model_fields)
+    unknown.check(body)
+    answer = await request.app.state.answers.answer(question_from_json(body, site))
     if faults := await asyncio.to_thread(gateway_of(request).runtime.send, ANSWERS, [answer]):
         raise faults[site]
-    return json_response(answer_to_json(answer))
+    return json_response(answer_to_json(answer) | unknown.to_json())

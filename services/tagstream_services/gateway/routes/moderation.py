@@ -12,6 +12,7 @@ from tagstream_services.gateway import schemas
 from tagstream_services.gateway.access import AuthorizedSite
 from tagstream_services.gateway.protocol import Problem, blaming, check_path, json_response, read_object
 from tagstream_services.gateway.state import Gateway, gateway_of
+from tagstream_services.gateway.unknown_fields import UnknownFields
 from tagstream_services.sites.settings import change_policy, site_policy
 
 router = APIRouter(prefix="/v1/sites/{site}/moderation", tags=["moderation"], responses=schemas.SITE_REFUSALS)
@@ -53,7 +54,9 @@ def unblock_tag(request: Request, site: AuthorizedSite, tag: Tag) -> None:
 )
 async def alias_tag(request: Request, site: AuthorizedSite, tag: Tag) -> None:
     """Suggest the target wherever this tag would be suggested. Chains of aliases are refused."""
-    target = _checked("target", (await read_object(request)).get("target"))
+    body = await read_object(request)
+    UnknownFields(request, schemas.Alias.model_fields).check(body)
+    target = _checked("target", str(given) if type(given := body.get("target")) is int else given)
     await asyncio.to_thread(_change, gateway_of(request), site, lambda policy: policy.alias(tag, target))
 
 

@@ -11,8 +11,10 @@ from tagstream_services.gateway import schemas
 from tagstream_services.gateway.access import SiteName, allow_origin, authorize
 from tagstream_services.gateway.protocol import Problem, json_response, read_object, site_in_trouble
 from tagstream_services.gateway.state import POLL_SECONDS, Gateway, gateway_of
+from tagstream_services.gateway.unknown_fields import UnknownFields
 
 _LOADING_POLLS = 10
+_FIELDS = tuple(schemas.SuggestRequest.model_fields)
 _SITE = {"name": "site", "in": "path", "required": True, "schema": {"type": "string", "pattern": f"^{SITE_PATTERN}$"}}
 _PREFLIGHT = {
     "Access-Control-Allow-Methods": "POST",
@@ -27,22 +29,24 @@ router = APIRouter(prefix="/v1/sites/{site}", tags=["suggestions"], responses=sc
     "/suggest",
     response_model=schemas.SuggestResponse,
     responses=schemas.BODY_REFUSALS,
-    openapi_extra=schemas.request_body(schemas.SuggestRequest) | {"parameters": [_SITE]},
+    openapi_extra=schemas.request_body(schemas.SuggestRequest, _SITE),
 )
 async def suggest(request: Request) -> Response:
     """Rank tags for a text. Nothing is stored or learned. The only route that takes a publishable key."""
     site = request.path_params["site"]  # as an argument, it would cost about as much as the model does
     await authorize(request, site, publishable=True)
     gateway, body = gateway_of(request), await read_object(request)
+    (unknown := UnknownFields(request, _FIELDS)).check(body)
     text: Any = body.get("text")
     chosen = [] if body.get("tags") is None else body["tags"]
     limit, explain = body.get("limit", DEFAULT_LIMIT), body.get("explain", False)
     check_suggest_request([text], chosen, limit, explain)
     if not gateway.runtime.suggester.is_loaded(site):
         if site not in gateway.keys:
-            return json_response({"suggestions": [], "abstention": "nothing_learned"})
+            return json_response({"suggestions": [], "abstention": "nothing_learned"} | unknown.to_json())
         await _until_loaded(gateway, site)
-    return json_response((await gateway.suggestions.suggest(site, text, chosen, limit, explain)).to_json())
+    suggestions = await gateway.suggestions.suggest(site, text, chosen, limit, explain)
+    return json_response(suggestions.to_json() | unknown.to_json())
 
 
 @router.options("/suggest", include_in_schema=False)
