@@ -1,10 +1,35 @@
-"""What learning a post costs, which is its terms times its tags, and the rule that bounds it."""
+"""What a post costs, in counts: learning adds one for each of its terms with each of its tags. One rule bounds that."""
 
-MAX_COUNTS = 5000
+from tagstream.messages_pb2 import Event
+
+MAX_COUNTS = 10_000  # as many as the most tags that a post may have make with each other
+MAX_BATCH_COST = 500_000  # a full batch of long titles, or about a dozen posts of the greatest length and tags
+_BYTES_PER_TERM = 4
+_COUNTS_PER_BYTE = 4  # what analysing, scoring and storing a post cost, whatever its tags
 
 
 def learned_terms(terms: str, tags: int) -> str:
-    """The first of a post's terms, as many as fit in `MAX_COUNTS` with this number of tags."""
+    """A post's terms, cut if its distinct terms times its tags would exceed MAX_COUNTS.
+
+    Content words are kept before function words and the ends of words, and of each kind those that come first.
+
+    >>> learned_terms("_the brot brot- -brot mehl mehl- -mehl brot", MAX_COUNTS // 4)
+    '_the brot brot- mehl'
+    """
     if len(terms) * tags <= MAX_COUNTS:
         return terms
-    return " ".join(terms.split()[: MAX_COUNTS // tags])
+    distinct = dict.fromkeys(terms.split())
+    if len(distinct) * tags <= MAX_COUNTS:
+        return terms
+    kept = set(sorted(distinct, key=_is_minor)[: MAX_COUNTS // tags])
+    return " ".join(term for term in distinct if term in kept)
+
+
+def estimated_cost(event: Event) -> int:
+    """About what scoring and learning an event costs, judged without analysing its text. A title is about 500."""
+    size, tags = event.ByteSize(), len(event.tags.names)
+    return size * _COUNTS_PER_BYTE + min(size // _BYTES_PER_TERM * tags, MAX_COUNTS) + tags * tags
+
+
+def _is_minor(term: str) -> bool:
+    return term.startswith(("_", "-")) or term.endswith("-")

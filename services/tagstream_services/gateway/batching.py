@@ -3,11 +3,13 @@
 import asyncio
 import time
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import islice, repeat
 from typing import NamedTuple
 
 from tagstream.errors import Unavailable
+from tagstream.learning_cost import MAX_BATCH_COST, estimated_cost
 from tagstream.messages_pb2 import Event
 from tagstream.suggestions import Suggestions
 from tagstream_services.gateway.settings import MAX_WAITING_EVENTS
@@ -18,6 +20,7 @@ from tagstream_services.runtime.steps import LARGEST_BATCH
 from tagstream_services.runtime.suggester import Suggester
 
 _BACKOFF_SECONDS = 1.0
+_BUSY_SECONDS = 0.001  # between tries of a model that is being changed
 
 
 class _SuggestCall(NamedTuple):
@@ -29,7 +32,8 @@ class _SuggestCall(NamedTuple):
 class SuggestBatcher:
     """Batches what arrives in one turn of the event loop, so a lone request waits for nothing.
 
-    The call runs on the loop: it is shorter than handing it to a thread and back.
+    The call runs on the loop: it is shorter than handing it to a thread and back. While a site's model is being
+    changed, its requests wait and the loop goes on.
     """
 
     def __init__(self, suggester: Suggester) -> None:
@@ -47,10 +51,14 @@ class SuggestBatcher:
         return call.done
 
     def _suggest_for_waiting(self, site: str, limit: int, explain: bool) -> None:
-        calls = [call for call in self._waiting.pop((site, limit, explain)) if not call.done.cancelled()]
+        group = site, limit, explain
+        calls = [call for call in self._waiting.pop(group) if not call.done.cancelled()]
         texts, chosen = [call.text for call in calls], [call.chosen for call in calls]
         try:
-            offered = self._suggester.suggest(site, texts, chosen, limit=limit, explain=explain)
+            offered = self._suggester.suggest(site, texts, chosen, limit=limit, explain=explain, blocking=False)
+        except BlockingIOError:
+            self._waiting[group] = calls
+            asyncio.get_running_loop().call_later(_BUSY_SECONDS, self._suggest_for_waiting, *group)
         except Exception as error:
             for call in calls:
                 call.done.set_exception(error)
@@ -59,18 +67,20 @@ class SuggestBatcher:
                 call.done.set_result(suggestions)
 
 
-class _Write(NamedTuple):
-    events: Sequence[Event]  # of one site
-    done: asyncio.Future[None]
+_Queued = tuple[Event, asyncio.Future[None]]  # all events of one write have the same future
 
 
 class WriteBatcher:
-    """Sends events to the pipeline's first topic, in the order of their arrival. Use it from one event loop."""
+    """Sends events to the pipeline's first topic. Use it from one event loop.
 
-    def __init__(self, runtime: Runtime) -> None:
-        self._runtime = runtime
+    Sites take turns, and each site's events go in the order of their arrival. A turn is as many events as fill a
+    batch, by number or by `cost`. Short turns share a batch.
+    """
+
+    def __init__(self, runtime: Runtime, cost: Callable[[Event], int] = estimated_cost) -> None:
+        self._runtime, self._cost = runtime, cost
         self._thread = ThreadPoolExecutor(1, "writer")  # its own, so that no slow read delays it
-        self._waiting: deque[_Write] = deque()
+        self._queues: dict[str, deque[_Queued]] = {}  # by site, in the order of their turns; events leave once sent
         self.unsent = 0  # events that are not durable yet
         self._sending: asyncio.Task[None] | None = None
         self._failed_at: float | None = None
@@ -80,47 +90,79 @@ class WriteBatcher:
         return self._failed_at is not None
 
     async def write(self, events: Sequence[Event]) -> None:
-        """Return once a site's events are durable. After an error some may be. A long list lets others in between."""
+        """Return once a site's events are durable. After an error or a cancellation the first of them may be."""
         if self._failed_at is not None and (self._sending or time.monotonic() < self._failed_at + _BACKOFF_SECONDS):
             raise Unavailable("the last write failed")  # one request at a time waits to see whether the next does
-        if self.unsent + len(events) > MAX_WAITING_EVENTS:
+        if not events:
+            return
+        if not self._has_room(site := events[0].site, len(events)):
             raise Unavailable("events arrive faster than they can be written")
+        durable = asyncio.get_running_loop().create_future()
+        self._queues.setdefault(site, deque()).extend(zip(events, repeat(durable)))
         self.unsent += len(events)
-        try:
-            for start in range(0, len(events), LARGEST_BATCH):
-                durable = asyncio.get_running_loop().create_future()
-                self._waiting.append(_Write(events[start : start + LARGEST_BATCH], durable))
-                self._sending = self._sending or asyncio.create_task(self._send_waiting())
-                await asyncio.shield(durable)
-        finally:
-            self.unsent -= len(events)
+        self._sending = self._sending or asyncio.create_task(self._send_waiting())
+        await durable
 
     def close(self) -> None:
         self._thread.shutdown()
 
+    def _has_room(self, site: str, more: int) -> bool:
+        """A site can always have its equal share of MAX_WAITING_EVENTS, however much the others have taken."""
+        share = MAX_WAITING_EVENTS // (len(self._queues) + (site not in self._queues))
+        return self.unsent + more <= MAX_WAITING_EVENTS or len(self._queues.get(site, ())) + more <= share
+
     async def _send_waiting(self) -> None:
-        while self._waiting:
-            events, writes = list[Event](), list[_Write]()
-            while self._waiting and len(events) < LARGEST_BATCH:
-                writes.append(self._waiting.popleft())
-                events += writes[-1].events
-            errors: dict[str, Exception]  # by site
+        while self._queues:
+            turns = self._next_turns()
+            events = [event for turn in turns.values() for event in turn]
+            sizes = {site: len(turn) for site, turn in turns.items()}
+            errors: Mapping[str, Exception]  # by site
             try:
                 with metrics.BATCH_SECONDS.labels("gateway").time():
                     loop = asyncio.get_running_loop()
-                    errors = {**await loop.run_in_executor(self._thread, self._runtime.send, POSTS, events)}
+                    errors = await loop.run_in_executor(self._thread, self._runtime.send, POSTS, events)
                 self._failed_at = None
             except Exception as error:
                 metrics.ERRORS.labels("gateway").inc()
                 if isinstance(error, Unavailable):  # those behind would only wait for the same answer
                     self._failed_at = time.monotonic()
-                    writes += self._waiting
-                    self._waiting.clear()
-                errors = {write.events[0].site: error for write in writes}
-            for sent, done in writes:
-                if failure := errors.get(sent[0].site):
-                    done.set_exception(failure)
-                else:
-                    metrics.MESSAGES.labels("gateway").inc(len(sent))
-                    done.set_result(None)
+                    sizes = {site: len(queue) for site, queue in self._queues.items()}
+                errors = dict.fromkeys(sizes, error)
+            for site, size in sizes.items():
+                self._end_turn(site, size, errors.get(site))
         self._sending = None
+
+    def _next_turns(self) -> dict[str, list[Event]]:
+        """The turns of the first sites in line, as many whole ones as fit in a batch."""
+        turns: dict[str, list[Event]] = {}
+        total_size = total_cost = 0
+        for site, queue in self._queues.items():
+            turn, cost = list[Event](), 0
+            for event, _ in islice(queue, LARGEST_BATCH):
+                turn.append(event)
+                if (cost := cost + self._cost(event)) >= MAX_BATCH_COST:
+                    break
+            total_size, total_cost = total_size + len(turn), total_cost + cost
+            if turns and (total_size > LARGEST_BATCH or total_cost > MAX_BATCH_COST):
+                break
+            turns[site] = turn
+        return turns
+
+    def _end_turn(self, site: str, size: int, error: Exception | None) -> None:
+        """Answer the writes that ended or failed in the site's first `size` events, and put the site last in line."""
+        queue = self._queues.pop(site)
+        self.unsent -= len(queue)
+        for durable in dict.fromkeys(queue.popleft()[1] for _ in range(size)):
+            if durable.cancelled():
+                continue
+            if error:
+                durable.set_exception(error)
+            elif not queue or queue[0][1] is not durable:
+                durable.set_result(None)
+        while queue and queue[0][1].done():  # the rest of a write that failed or was cancelled
+            queue.popleft()
+        self.unsent += len(queue)
+        if queue:
+            self._queues[site] = queue
+        if not error:
+            metrics.MESSAGES.labels("gateway").inc(size)
