@@ -18,7 +18,9 @@ from tagstream_services.pipeline import DECIDER, LEARNER, PUBLISHER, SCORER
 from tagstream_services.publisher import outbox, sender
 from tagstream_services.runtime.kafka import clients
 from tagstream_services.runtime.kafka.positions import Position, StoredPositions
+from tests.chaos import launcher
 from tests.chaos.cluster import SERVICES, TIMEOUT, start_together, until
+from tests.chaos.site import CODECS
 from tests.chaos.workload import SITES
 
 
@@ -73,6 +75,25 @@ def join_and_leave(run, service):
     third = run.services.add(service)
     until(lambda: third.healthy and third.metric("tagstream_messages_total"))
     run.services.remove(third)
+    yield
+
+
+def break_codec(run, codec, seconds):
+    """The tokenizers' fetches raise at each batch in this codec, while other partitions have records for them."""
+    tokenizers = run.services["tokenizer"]
+
+    def has_stalled():
+        run.send_compressible_batch()
+        return any(codec in line["reason"] for one in tokenizers for line in one.logged("a partition is stalled"))
+
+    for tokenizer in tokenizers:
+        (tokenizer.folder / launcher.BROKEN_CODEC).write_text(codec)
+    try:
+        until(has_stalled)
+        time.sleep(seconds)
+    finally:
+        for tokenizer in tokenizers:
+            (tokenizer.folder / launcher.BROKEN_CODEC).unlink()
     yield
 
 
@@ -232,6 +253,7 @@ def schedule(rng):
         faults += [Fault(f"kill -9 {service}", kill_mid_batch, (service, moment)) for moment in ("before", "after")]
         faults += [Fault("an instance joins and leaves", join_and_leave, (service,))]
     faults += [Fault(f"{service.name} frozen", freeze, (service,)) for service in (LEARNER, LEARNER, SCORER)]
+    faults += [Fault("batches cannot be decoded", break_codec, (codec, 3)) for codec in CODECS]
     faults += [Fault("leader killed", end_leader, (topic, "kill")) for topic in ("posts", "tokens", "suggestions")]
     faults += [
         Fault("leader restarted", end_leader, ("candidates", "stop")),

@@ -2,6 +2,7 @@
 
 `signal` holds a moment and a signal, such as "before SIGKILL". The process sends itself that signal during its next
 batch, before or after sending the output. `inspect` asks for the digests of the models in memory.
+`broken-codec` names a codec whose batches the process fails to decode.
 With `--commit-first` the service is broken on purpose: it commits offsets as soon as it has fetched the records.
 """
 
@@ -11,10 +12,13 @@ import signal
 import sys
 import threading
 import time
+from contextlib import suppress
+from functools import partial
 from hashlib import blake2b
 from pathlib import Path
 
 SIGNAL, INSPECT, DIGESTS = Path("signal"), Path("inspect"), Path("digests.json")
+BROKEN_CODEC = Path("broken-codec")
 
 
 def digest(model):
@@ -43,7 +47,7 @@ def digest(model):
 
 
 def _allow_signals():
-    from tagstream_services.runtime.kafka.faust_app import BatchProducer
+    from tagstream_services.runtime.kafka.faust_producer import BatchProducer
 
     deliver = BatchProducer.deliver
 
@@ -60,8 +64,27 @@ def _allow_signals():
     BatchProducer.deliver = deliver_with_signals
 
 
+def _allow_broken_codecs():
+    from tagstream_services.runtime.kafka import faust_app
+
+    limit_decoders = faust_app.limit_decoders
+
+    def decode_unless_broken(codec, decode, data):
+        with suppress(FileNotFoundError):
+            if BROKEN_CODEC.read_text() == codec:
+                raise ValueError(f"{codec} is broken")
+        return decode(data)
+
+    def limit_and_break(module):
+        limit_decoders(module)
+        for name in [name for name in vars(module) if name.endswith("_decode")]:
+            setattr(module, name, partial(decode_unless_broken, name.removesuffix("_decode"), getattr(module, name)))
+
+    faust_app.limit_decoders = limit_and_break
+
+
 def _commit_first():
-    from tagstream_services.runtime.kafka.faust_app import BatchConsumer
+    from tagstream_services.runtime.kafka.faust_consumer import BatchConsumer
     from tagstream_services.runtime.kafka.positions import Position
 
     fetch, commit = BatchConsumer.fetch, BatchConsumer.force_commit
@@ -112,6 +135,7 @@ if __name__ == "__main__":
         _commit_first()
     if "gateway" not in sys.argv:
         _allow_signals()
+        _allow_broken_codecs()
     if {"scorer", "gateway"} & set(sys.argv):
         _allow_inspection()
     main()

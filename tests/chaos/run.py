@@ -16,7 +16,7 @@ from tagstream.errors import Unavailable
 from tagstream.messages_pb2 import TextSettings
 from tagstream.stores.redis_connection import SiteKeys
 from tagstream_services.publisher import outbox
-from tagstream_services.runtime.kafka.producer import Producer
+from tagstream_services.runtime.kafka.cluster import POSTS_CONFIG
 from tagstream_services.sites.keys import create_key
 from tagstream_services.sites.settings import configure_site
 from tagstream_services.sites.webhooks import set_webhook
@@ -24,7 +24,7 @@ from tests.chaos import history
 from tests.chaos.cluster import SERVICES, Supervisor, until
 from tests.chaos.observer import Observer
 from tests.chaos.replicated_redis import ReplicatedRedis
-from tests.chaos.site import Client, WebhookReceiver
+from tests.chaos.site import ON_KAFKA, Client, WebhookReceiver
 from tests.chaos.workload import SITES, sent, workload
 from tests.kafka.pipeline import Pipeline, lags
 from tests.publisher.receiver import SECRET
@@ -45,7 +45,7 @@ class Run:
         with ExitStack() as stack:
             self.history = stack.enter_context(closing(history.History(self.folder / "history.jsonl")))
             self.pipeline = pipeline = Pipeline(self.folder, self.settings)
-            pipeline.producer = Producer(pipeline.cluster)  # with the gateway's short timeout
+            pipeline.cluster.configs["posts"] = POSTS_CONFIG | {"compression.type": "producer"}
             pipeline.redis = ReplicatedRedis(self.folder)
             stack.enter_context(pipeline)
             self.webhook = stack.enter_context(WebhookReceiver(self.history))
@@ -76,6 +76,9 @@ class Run:
                 self.history.add("fault", name=fault.name)
                 if probing:
                     self._probe(fault=fault.name, since=over)
+
+    def send_compressible_batch(self):
+        self._client.send([self._new_probe(ON_KAFKA, partition=0) for _ in range(20)])
 
     def finish(self):
         """Wait until the pipeline is idle, and record its final state."""

@@ -4,6 +4,7 @@ import asyncio
 import socket
 import threading
 import time
+from dataclasses import replace
 from datetime import datetime
 from itertools import count, groupby
 from operator import attrgetter
@@ -17,16 +18,21 @@ from deploy.local.process import HOST
 from tagstream.errors import Unavailable
 from tagstream.messages_pb2 import Event, Tags
 from tagstream_services.runtime.kafka.clients import OutgoingRecord, record_key
+from tagstream_services.runtime.kafka.cluster import Cluster
+from tagstream_services.runtime.kafka.producer import Producer
 from tests.chaos.cluster import TIMEOUT
 from tests.publisher.receiver import SECRET
 
 ON_KAFKA = "travel"  # this site writes to the topic itself, and the others call the gateway
+CODECS = ("gzip", "snappy", "lz4", "zstd")  # which it uses in turn
 
 
 class Client:
     def __init__(self, pipeline, gateways, keys, history):
         self._pipeline, self._gateways, self._keys, self._history = pipeline, gateways, keys, history
         self._http, self._turns = httpx.Client(timeout=15, trust_env=False), count()
+        self._producers = [_producer(pipeline.cluster, codec) for codec in CODECS] if pipeline else []
+        self._batches = count()
 
     def send(self, events):
         """Return once each is acknowledged or refused. A site's events keep their order."""
@@ -40,7 +46,8 @@ class Client:
                 self._history.add("refused" if "reason" in outcome else "acknowledged", **event._asdict(), **outcome)
 
     def close(self):
-        self._http.close()
+        for client in self._http, *self._producers:
+            client.close()
 
     def _post(self, site, events):
         gateway = self._gateways[next(self._turns) % len(self._gateways)]
@@ -69,10 +76,16 @@ class Client:
             value = b"\xff" * 9 if junk else event.SerializeToString()
             records.append(OutgoingRecord(topic, None, record_key(event), value))
         try:
-            locations = self._pipeline.producer.send_records(records)
+            locations = self._producers[next(self._batches) % len(CODECS)].send_records(records)
         except Unavailable:
             return None
         return [{"location": list(location)} for location in locations]
+
+
+def _producer(cluster, codec):
+    """With the gateway's short timeout. It lingers, since a batch of one record is seldom worth compressing."""
+    settings = replace(cluster.settings, kafka_option=f"compression.type={codec},linger.ms=20")
+    return Producer(Cluster(settings, cluster.pipeline))
 
 
 class WebhookReceiver:

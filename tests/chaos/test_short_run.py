@@ -15,6 +15,7 @@ CRASH = Fault("kill -9 tokenizer", faults.kill_mid_batch, ("tokenizer", "before"
 FAULTS = [
     Fault("Redis loses its last writes", faults.lose_redis_tail, (1,)),
     Fault("webhook failing", faults.degrade_webhook, (0.3, 0, 500)),
+    Fault("batches cannot be decoded", faults.break_codec, ("snappy", 0.5)),
     CRASH,
     Fault("Redis master killed", faults.replace_redis_master, ("killed",)),
     Fault("Redis wiped", faults.wipe_redis),
