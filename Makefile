@@ -15,7 +15,7 @@ unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: help install models demo up down test test-all chaos lint proto lock
 .PHONY: lexicons weights answer-model reference
-.PHONY: bench bench-accuracy bench-scale bench-http load soak papers reader-memory
+.PHONY: bench bench-accuracy bench-scale bench-http bench-heavy load soak papers reader-memory
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -106,6 +106,9 @@ bench-http: install ## Measure suggest over HTTP, with the se-physics posts in D
 	$(if $(DATA),,$(error Name the folder that holds the posts: make bench-http DATA=...))
 	OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks.http_suggest "$$DATA/se-physics.jsonl.gz"
 
+bench-heavy: install ## Measure what one site's bulk of heavy posts costs another site
+	OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks.heavy_site $(ARGS)
+
 load: install ## Measure the Kafka pipeline beside one that does nothing, with the se-physics posts in DATA=...
 	$(if $(DATA),,$(error Name the folder that holds the posts: make load DATA=...))
 	$(BIN)/python -m benchmarks.load "$$DATA" $(ARGS)
@@ -115,7 +118,7 @@ soak: install ## Watch the pipeline's memory through 30 minutes of edits to the 
 	$(BIN)/python -m benchmarks.load.soak "$$DATA" $(ARGS)
 
 $(BIN)/uv:
-	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Tagstream needs Python 3.11 or newer: set PYTHON=...")'
+	@$(PYTHON) scripts/check_python.py
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint requirements.lock uv
 

@@ -25,6 +25,7 @@ USER 10001
 WORKDIR /home/tagstream
 COPY examples/sample.jsonl ./
 # On a processor of another kind the kernels are compiled again at the start, so their cache is this user's.
+# Under another user or a read-only root, it is still read.
 RUN python -m tagstream.warm_up
 ENTRYPOINT ["tagstream"]
 CMD ["--help"]

@@ -38,7 +38,7 @@ def commands() -> None:
 def up(
     folder: Path, kafka_port: int, redis_port: int, metrics_port: int, gateway_port: int, prometheus_port: int
 ) -> None:
-    """Start Kafka, Redis, Prometheus and the services, and wait until they are ready."""
+    """Start Kafka, Redis, the services and, where it installs, Prometheus, and wait until they are ready."""
     stack = Stack(folder, Ports(kafka_port, redis_port, metrics_port, gateway_port, prometheus_port))
     click.echo("Starting Kafka, Redis, Prometheus and the services...", err=True)
     try:
@@ -48,7 +48,8 @@ def up(
             f"{error} Free it, or give `make up` a PORT, KAFKA_PORT, REDIS_PORT, METRICS_PORT or PROMETHEUS_PORT."
         ) from error
     click.echo(f"\n  {'kafka':10} {stack.kafka.address}\n  {'redis':10} {stack.redis.url}")
-    click.echo(f"  {'prometheus':10} {stack.prometheus.url}/api/v1/alerts")
+    alerts = f"{stack.prometheus.url}/api/v1/alerts" if stack.prometheus.running else "not running"
+    click.echo(f"  {'prometheus':10} {alerts}")
     for service in stack.services:
         click.echo(f"  {service.name:10} http://{HOST}:{service.metrics_port}/metrics")
     tagstream = os.path.relpath(TAGSTREAM)

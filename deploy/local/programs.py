@@ -129,7 +129,7 @@ def _from_conda(name: str, specs: Sequence[str], fill: Callable[[Path], Coroutin
         try:
             asyncio.run(fill(folder))
         except Exception as error:  # rattler's errors share no base class
-            raise LaunchError(f"Could not fetch {name} from {CHANNEL}: {error}") from error
+            raise LaunchError(f"Could not fetch {name} from {CHANNEL}: {' '.join(str(error).split())}") from error
 
     return _cached(name, "\n".join(specs), fetch)
 

@@ -1,12 +1,14 @@
 """Kafka, Redis, Prometheus and every service, started and stopped together."""
 
 import json
+import sys
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
+from deploy.local import programs
 from deploy.local.kafka_server import KafkaServer
 from deploy.local.process import LaunchError, Server, require_free
 from deploy.local.prometheus_server import PrometheusServer
@@ -43,11 +45,16 @@ class Stack:
         self._ports_file = folder / "ports.json"
 
     def up(self) -> None:
-        """Start whatever is not running. If any of it fails, stop what this call started."""
+        """Start whatever is not running. If any of it fails, stop what this call started.
+
+        Nothing depends on Prometheus, so it is left out where it cannot be installed.
+        """
         servers = [server for stage in self._stages for server in stage]
         missing = [server for server in servers if not server.running]
         if missing != servers and (in_use := self._ports_file.read_text()) != self._ports:
             raise LaunchError(f"Tagstream is already up on other ports, {in_use}. Run `make down` first.")
+        if self.prometheus in missing and not _install_prometheus():
+            missing.remove(self.prometheus)
         for server in missing:
             for port in server.ports:
                 require_free(port, server.name)
@@ -70,3 +77,12 @@ class Stack:
         with ThreadPoolExecutor() as pool:
             for stage in reversed(self._stages):
                 list(pool.map(Server.stop, stage))
+
+
+def _install_prometheus() -> bool:
+    try:
+        programs.prometheus()
+    except LaunchError as error:
+        print(f"Going on without Prometheus, so no alerts are evaluated. {error}", file=sys.stderr)
+        return False
+    return True

@@ -82,17 +82,21 @@ def write(place, recorded):
             place.run("tags", "alias", *alias, "--site", site)
         place.run("webhook", "set", receiver.url, "--secret", SECRET, "--site", ENGLISH)
         sites = _clients(gateway, keys)
-        _send(sites, _LIVE)
+        refused = [post for post in _LIVE[ENGLISH] if post["id"] == "failed"]  # last, as its 410 disables the webhook
+        _send(sites, {site: [post for post in live if post not in refused] for site, live in _LIVE.items()})
         sites[ENGLISH]("POST", "/answer", json=QUESTION).raise_for_status()
         if isinstance(place, OnKafka):
             place.send("posts", f"{ENGLISH}/unreadable", b"\xff")
         place.drain()
 
-        def unsettled():
+        def unsettled(failed):
             shown = place.json("webhook", "show", "--site", ENGLISH)
-            return None if (shown["waiting"], shown["failed"], bool(shown["error"])) == (1, 1, True) else shown
+            return None if (shown["waiting"], shown["failed"], bool(shown["error"])) == (1, failed, True) else shown
 
-        wait_for("one delivery to wait and one to fail", unsettled)
+        wait_for("one delivery to wait", lambda: unsettled(0))
+        _send(sites, {ENGLISH: refused})
+        place.drain()
+        wait_for("another to fail", lambda: unsettled(1))
         if isinstance(place, OnKafka):
             _leave_unread_messages(place)
         gateway.stop()

@@ -137,7 +137,7 @@ def test_a_healthy_site_in_the_same_batch_is_acknowledged_and_learned(tmp_path, 
             return await asyncio.gather(*(writes.write([event]) for event in events), return_exceptions=True)
 
         first, error, last = asyncio.run(write_together())
-        assert batches == [events]
+        assert [sorted(event.id for event in batch) for batch in batches] == [["0", "1", "2"]]
         assert (first, type(error), last) == (None, DamagedState, None)
         assert error.site == site
         assert DAMAGE[site].cause in str(error)

@@ -118,7 +118,7 @@ def test_a_backup_or_a_restart_makes_no_reader_start_anew(own_redis, own_store, 
 
 def test_a_snapshot_that_is_loaded_into_the_running_server_is_noticed(redis_store, client):
     learn(redis_store, RYE)
-    snapshot = {key: client.dump(key) for key in client.keys()}
+    snapshot = {key: client.dump(key) for key in client.scan_iter()}
     learn(redis_store, SUSHI)
     (follower := Follower(redis_store)).catch_up()
     client.flushall()
@@ -192,7 +192,7 @@ def test_a_full_redis_still_lets_us_read_and_remove(own_redis, own_store):
     own_store.drop(MODEL)
     put(own_store, "s", "t", {"a": None})
     with redis.Redis.from_url(own_redis.url) as client:
-        assert client.keys() == [b"tagstream:format"]
+        assert client.scan_iter() == [b"tagstream:format"]
 
 
 def test_too_few_replicas_is_passing_trouble(own_redis, own_store):

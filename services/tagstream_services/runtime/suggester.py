@@ -6,12 +6,15 @@ from collections.abc import Sequence
 from typing import Any
 
 from tagstream.events import DEFAULT_LIMIT
+from tagstream.learning_cost import estimated_cost
 from tagstream.ledger import ModelId
+from tagstream.messages_pb2 import Event
 from tagstream.stores.base import attributed_to
 from tagstream.suggestions import Suggestions
 from tagstream_services.runtime.batches import PostBatch
 from tagstream_services.runtime.steps import LARGEST_BATCH, Context, Pipeline
 from tagstream_services.sites.models import serving_model
+from tagstream_services.sites.replica import Replica
 
 
 class Suggester:
@@ -21,6 +24,7 @@ class Suggester:
         self._services, self._context = pipeline.scoring_path(), context
         self._steps: dict[str, list[Any]] = {}  # by site
         self._latest: dict[str, list[Any]] = {}  # also those that failed to load, for the next try to go on from
+        self._replicas: dict[str, Replica | None] = {}  # by site, the one that its steps use
         self._revisions: dict[str, object] = {}  # by site, the store's at the last refresh
         self._refreshing: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
 
@@ -40,7 +44,13 @@ class Suggester:
                 steps = self._latest[site] = [service.step(self._context, model) for service in self._services]
             for step in steps:
                 step.refresh()
+            self._replicas[site] = self._context.replicas.loaded.get(model)
             self._steps[site], self._revisions[site] = steps, revision
+
+    def cost(self, event: Event) -> int:
+        """The event's `estimated_cost`, plus that of unlearning the post that it replaces. It never blocks."""
+        replica = self._replicas.get(event.site)
+        return estimated_cost(event) + (replica.model.unlearning_cost(event.id) if replica else 0)
 
     def suggest(
         self,
@@ -50,11 +60,20 @@ class Suggester:
         *,
         limit: int = DEFAULT_LIMIT,
         explain: bool = False,
+        blocking: bool = True,
     ) -> list[Suggestions]:
         """`chosen` holds, for each text, the tags that it already has.
 
         The site must be loaded, and the arguments must have passed `events.check_suggest_request`.
+        Unless `blocking`, it raises `BlockingIOError` while the site's model is being changed.
         """
+        if not blocking and (replica := self._replicas.get(site)):
+            if not replica.changing.acquire(blocking=False):
+                raise BlockingIOError
+            try:
+                return self.suggest(site, texts, chosen, limit=limit, explain=explain)
+            finally:
+                replica.changing.release()
         steps, suggestions = self._steps[site], list[Suggestions]()
         for start in range(0, len(texts), LARGEST_BATCH):
             part = slice(start, start + LARGEST_BATCH)

@@ -1,7 +1,6 @@
 """A model in this process's memory, kept current from its ledger."""
 
 import threading
-from contextlib import nullcontext
 from weakref import WeakValueDictionary
 
 from tagstream.errors import TagstreamError
@@ -16,11 +15,14 @@ _SPARE_POSTS = 10_000  # forgotten posts that may take up room in any model
 
 
 class Replica:
-    """Hold `lock` while using `model`. During a reload, readers keep the old model until the new one is whole."""
+    """Hold `lock` while using `model`. During a reload, readers keep the old model until the new one is whole.
+
+    A change can hold `lock` for long. It takes `changing` first, so a reader that holds that waits only for readers.
+    """
 
     def __init__(self, store: Store, model: ModelId) -> None:
         compile_kernels()
-        self.lock = threading.Lock()
+        self.lock, self.changing = threading.Lock(), threading.Lock()
         self.model = self._updated = Model(DEFAULT_TEXT_SETTINGS.language)
         self.behind = 0  # the writes that the last `catch_up` found lacking
         self._ledger = LedgerFollower(store, model)
@@ -50,8 +52,11 @@ class Replica:
                 self._updated = Model(language)
             if page.from_scratch or unapplied is None:
                 self.behind = unapplied = len(page.entries) + page.remaining
-            with self.lock if self._updated is self.model else nullcontext():
+            if self._updated is not self.model:
                 self._updated.apply(page.entries)
+            elif page.entries:
+                with self.changing, self.lock:
+                    self._updated.apply(page.entries)
             if (unapplied := unapplied - len(page.entries)) <= 0:  # or a busy ledger could keep the call from ending
                 return
 

@@ -46,6 +46,11 @@ class Model:
         """How many edited or deleted posts still take up memory."""
         return self._posts.tags_by_post.size - len(self)
 
+    def unlearning_cost(self, post_id: str) -> int:
+        """About how many counts an edit or a deletion of the post subtracts from. Any thread may ask at any time."""
+        number = self._posts.numbers.get(post_id)
+        return 0 if number is None else int(self._posts.costs[number])
+
     def apply(self, entries: Iterable[Entry]) -> None:
         """Learn each entry in place of its post's earlier entry. An entry without tags only unlearns the post."""
         latest: dict[str, Entry] = {}

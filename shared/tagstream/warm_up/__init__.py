@@ -11,16 +11,17 @@ from tagstream.decision.network import forward, gradient
 from tagstream.messages_pb2 import Entry, Tags
 from tagstream.model.features import FEATURES
 from tagstream.model.model import Model
+from tagstream.model.tables.kernel_cache import warned_of_no_cache
 from tagstream.text.analyzer import Analyses
 
 
 class _CompileWarning(event.Listener):
-    """Logs one warning if a kernel is not in the cache and has to be compiled."""
+    """Logs one warning if a kernel is not in the cache and has to be compiled, unless the cache has logged its own."""
 
     logged = False
 
     def on_start(self, _: event.Event) -> None:
-        if not self.logged:
+        if not (self.logged or warned_of_no_cache()):
             self.logged = True
             logging.getLogger(__name__).warning("Compiling for this machine. It is done once, in about half a minute.")
 

@@ -8,6 +8,8 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from tagstream.model.tables.kernel_cache import cached
+
 Ints = NDArray[np.int32]
 Longs = NDArray[np.int64]
 Bytes = NDArray[np.uint8]
@@ -22,14 +24,14 @@ NONE = 0  # as a term's or tag's number, means "none"; its counts are always zer
 
 
 def kernel(function: Function) -> Function:
-    """Compile a function on first use, and keep the machine code on disk."""
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    """Compile a function on first use, and keep the machine code on disk if possible."""
+    return cast(Function, cached(numba.njit(nogil=True, error_model="numpy")(function)))
 
 
 def inlined(function: Function) -> Function:
     """Compile a function into the kernels that call it. It must not allocate: reference counting is off."""
-    options: dict[str, Any] = {"cache": True, "error_model": "numpy", "forceinline": True, "_nrt": False}
-    return cast(Function, numba.njit(**options)(function))
+    options: dict[str, Any] = {"error_model": "numpy", "forceinline": True, "_nrt": False}
+    return cast(Function, cached(numba.njit(**options)(function)))
 
 
 @inlined

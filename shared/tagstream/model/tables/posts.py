@@ -6,7 +6,7 @@ import numpy as np
 
 from tagstream.messages_pb2 import Entry
 from tagstream.model.tables.arrays import NONE, Flags, GrowingLists, Ints, Lists, Longs, grown, kernel, span
-from tagstream.tags import tag_hash, tag_key
+from tagstream.tags import distinct_tags, tag_hash, tag_key
 
 
 class TagVocabulary:
@@ -69,6 +69,7 @@ class LearnedPosts:
         self.language = language
         self.numbers: dict[str, int] = {}  # by post id, for live posts only
         self.is_live: Flags = np.zeros(0, np.bool_)  # by post: False once it has been edited or deleted
+        self.costs: Ints = np.zeros(0, np.int32)  # by post: about how many counts it adds to
         self.tags = TagVocabulary()
         self.tags_by_post = GrowingLists()
         self._spellings_by_post = GrowingLists()
@@ -79,11 +80,14 @@ class LearnedPosts:
     def add(self, entries: Sequence[Entry]) -> Longs:
         """Number the posts and store their tags, without counting them yet. Returns the numbers."""
         first, end = self.tags_by_post.size, self.tags_by_post.size + len(entries)
+        self.is_live, self.costs = grown(self.is_live, end), grown(self.costs, end)
         self.numbers.update(zip([entry.id for entry in entries], range(first, end), strict=True))
-        self.is_live = grown(self.is_live, end)
-        spellings = self.tags.number_spellings([entry.tags.names[:] for entry in entries])
+        # A stored entry may have tags that differ only by invisible characters, or consist of them.
+        spellings = self.tags.number_spellings([[*distinct_tags(entry.tags.names[:]).values()] for entry in entries])
         self._spellings_by_post.extend(spellings)
         self.tags_by_post.extend(self.tags.tags_of(spellings))
+        tags = np.diff(spellings.starts)
+        self.costs[first:end] = tags * (tags + [entry.terms.count(" ") + 1 for entry in entries])
         return np.arange(first, end)
 
     def count(self, posts: Longs, sign: int) -> Lists:
