@@ -62,7 +62,7 @@ def test_a_failure_is_shared_with_all_who_wait_and_who_come_just_after():
 
 def test_the_backlog_is_bounded():
     with pytest.raises(Unavailable, match="faster"):
-        asyncio.run(write_batcher(list).write([post(1)] * (MAX_WAITING_EVENTS + 1)))
+        asyncio.run(write_batcher([].append).write([post(1)] * (MAX_WAITING_EVENTS + 1)))
 
 
 def heavy_post(number, site="heavy"):
@@ -79,7 +79,7 @@ def test_a_site_waits_for_one_turn_of_another_sites_bulk():
 
 
 def test_a_site_that_fills_the_backlog_leaves_room_for_another():
-    batcher, flood = write_batcher(list), [post(1, site="flood")] * MAX_WAITING_EVENTS
+    batcher, flood = write_batcher([].append), [post(1, site="flood")] * MAX_WAITING_EVENTS
     answers = together(lambda: [batcher.write(events) for events in (flood, flood[:1], [post(1)])])
     assert [type(answer) for answer in answers] == [type(None), Unavailable, type(None)]
 
