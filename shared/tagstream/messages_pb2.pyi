@@ -128,16 +128,18 @@ class Suggestion(_message.Message):
     def __init__(self, tag: _Optional[str] = ..., confidence: _Optional[float] = ..., selected: _Optional[bool] = ..., reasons: _Optional[_Iterable[str]] = ..., present: _Optional[bool] = ...) -> None: ...
 
 class Result(_message.Message):
-    __slots__ = ("event", "suggestions", "held_out", "abstention")
+    __slots__ = ("event", "suggestions", "held_out", "abstention", "has_origin")
     EVENT_FIELD_NUMBER: _ClassVar[int]
     SUGGESTIONS_FIELD_NUMBER: _ClassVar[int]
     HELD_OUT_FIELD_NUMBER: _ClassVar[int]
     ABSTENTION_FIELD_NUMBER: _ClassVar[int]
+    HAS_ORIGIN_FIELD_NUMBER: _ClassVar[int]
     event: Event
     suggestions: _containers.RepeatedCompositeFieldContainer[Suggestion]
     held_out: bool
     abstention: Abstention
-    def __init__(self, event: _Optional[_Union[Event, _Mapping]] = ..., suggestions: _Optional[_Iterable[_Union[Suggestion, _Mapping]]] = ..., held_out: _Optional[bool] = ..., abstention: _Optional[_Union[Abstention, str]] = ...) -> None: ...
+    has_origin: bool
+    def __init__(self, event: _Optional[_Union[Event, _Mapping]] = ..., suggestions: _Optional[_Iterable[_Union[Suggestion, _Mapping]]] = ..., held_out: _Optional[bool] = ..., abstention: _Optional[_Union[Abstention, str]] = ..., has_origin: _Optional[bool] = ...) -> None: ...
 
 class DeadLetter(_message.Message):
     __slots__ = ("service", "reason", "topic", "partition", "offset", "key", "value", "time_ms")

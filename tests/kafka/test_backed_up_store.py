@@ -9,9 +9,11 @@ from click.testing import CliRunner
 
 from deploy.local import free_port
 from deploy.local.process import HOST
-from tagstream.errors import Unavailable
+from tagstream.decision.policy import MAX_RULES, Policy
+from tagstream.errors import InvalidSetting, Unavailable
 from tagstream.ledger import ModelId
-from tagstream.messages_pb2 import Event, Result, TextSettings
+from tagstream.messages_pb2 import Entry, Event, Result, TextSettings
+from tagstream.stores.base import DOCUMENTS
 from tagstream.stores.redis import RedisStore
 from tagstream.text.settings import DEFAULT_TEXT_SETTINGS
 from tagstream_services.cli import tagstream
@@ -29,8 +31,9 @@ from tagstream_services.runtime.kafka.settings_topic import read_copies, write_c
 from tagstream_services.runtime.step_runner import StepRunner
 from tagstream_services.runtime.steps import Context
 from tagstream_services.sites.keys import create_key, digest, read_keys, revoke_key
-from tagstream_services.sites.models import site_models
+from tagstream_services.sites.models import SiteModels, replace_models, site_models
 from tagstream_services.sites.settings import (
+    TEXT,
     change_policy,
     configure_site,
     ensure_text_settings,
@@ -134,6 +137,32 @@ def test_what_was_removed_stays_removed_when_redis_goes_back(store, process, cli
     go_back()
     new = create_key(store, "forum", "secret")
     assert read_keys(store, "forum").keys() == {digest(new)}
+
+
+def test_an_older_redis_goes_on_with_the_model_that_it_holds(store, client):
+    first, new = ModelId("forum"), ModelId("forum", "new")
+    configure_site(store, "forum", TextSettings(language="de"))
+    store.write(entries={first: [Entry(id="1", terms="brot", tags={"names": ["Brot"]})]})
+    go_back = snapshot(client)
+    add_standby(store, "forum", DEFAULT_TEXT_SETTINGS, new)
+    replace_models(store, SiteModels(first, new), SiteModels(new))
+    store.write(records={(first, DOCUMENTS): {TEXT: None}})
+    for lose in go_back, client.flushall:
+        lose()
+        store.sync()
+        assert (site_models(store, "forum"), text_settings(store, first).language) == (SiteModels(first), "de")
+
+
+def test_the_largest_policy_is_copied_and_a_larger_one_refused(store, client):
+    def with_aliases(length):
+        return lambda _: Policy(aliases={f"{n:a>{length}}": f"{n:b>{length}}" for n in range(MAX_RULES)})
+
+    change_policy(store, "forum", with_aliases(95))
+    with pytest.raises(InvalidSetting, match="4,000,000 bytes"):
+        change_policy(store, "forum", with_aliases(100))
+    client.flushall()
+    store.restore_if_wiped()
+    assert len(site_policy(store, "forum").aliases) == MAX_RULES
 
 
 def test_a_copy_that_is_written_late_undoes_nothing(store, cluster, client):

@@ -3,6 +3,7 @@
 import sys
 import tracemalloc
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 from types import ModuleType
@@ -12,12 +13,13 @@ from kafka import KafkaProducer, codec
 from kafka.record import default_records
 
 from tagstream.messages_pb2 import Tokens
-from tagstream_services.pipeline import TOKENIZER
+from tagstream_services.pipeline import PIPELINE, TOKENIZER
 from tagstream_services.runtime.kafka import clients, compression
+from tagstream_services.runtime.kafka.cluster import Cluster
 from tagstream_services.runtime.kafka.compression import MAX_BATCH_BYTES, MAX_FETCH_BYTES
 from tagstream_services.runtime.kafka.history import History
 from tagstream_services.runtime.kafka.stalls import UnreadableBatch
-from tests.kafka.pipeline import TOY, Instance, Pipeline, eventually, fresh_settings, lags, post
+from tests.kafka.pipeline import REAL, TOY, Instance, Pipeline, eventually, fresh_settings, lags, post
 
 WITHOUT_CODECS = (
     sys.executable,
@@ -91,7 +93,7 @@ def test_an_unreadable_batch_stalls_only_its_partition_and_loses_nothing(kafka, 
         assert tokenized(pipeline) == ["before 0", "before 1", "beside"]
         status, fault = lacking.get("/healthz")
         assert status == 503
-        assert f"offset 1 of {pipeline.settings.topic('posts')}, partition 0 (the next is at 3)" in fault
+        assert f"`--skip-batch {pipeline.settings.topic('posts')}:0:1:3`" in fault
         [line] = lacking.logged("a partition is stalled")
         assert "snappy" in line["reason"]
         lacking.stop()
@@ -113,6 +115,21 @@ def test_a_reader_takes_a_few_megabytes_at_a_time_and_stops_at_a_batch_that_is_t
                 parts.extend(clients.read_spans(reader, pipeline.spans("posts")))
             assert [record.offset for record in chain(*parts)] == list(range(20))
             assert max(map(len, parts)) <= MAX_FETCH_BYTES // 2**20 + 1
+
+
+def test_a_batch_that_is_given_up_stops_neither_a_service_nor_a_reader(kafka, tmp_path):
+    with keeping_codecs(tmp_path, kafka) as pipeline:
+        write(pipeline, posts("before"))
+        write(pipeline, TOO_LARGE, "zstd")
+        write(pipeline, posts("behind"))
+        batch = f"{pipeline.settings.topic('posts')}:0:1:{1 + len(TOO_LARGE)}"
+        skipping = replace(pipeline.settings, skip_batch=batch)
+        tokenizer = Instance("tokenizer", tmp_path / "one", skipping, pipeline.redis.url, REAL)
+        pipeline.instances.append(tokenizer)
+        tokenizer.launch()
+        eventually(lambda: not lags(pipeline.cluster)["tokenizer"])
+        assert tokenized(pipeline) == ["before", "behind"]
+        assert [event.id for event in History(Cluster(skipping, PIPELINE), "default")] == ["before", "behind"]
 
 
 @pytest.mark.parametrize(("name", "encode"), ENCODERS)

@@ -30,12 +30,21 @@ def learner(kafka, store):
         yield handler
 
 
-def handled(learner, *events, start=0):
+def records_of(events, start=0):
     values = (Candidates(tokens=Tokens(event=event, terms=event.text)).SerializeToString() for event in events)
-    records = [
-        SimpleNamespace(partition=0, offset=n, timestamp=0, value=value) for n, value in enumerate(values, start)
-    ]
-    return learner.handle(records, {0: Position(start)})
+    return [SimpleNamespace(partition=0, offset=n, timestamp=0, value=value) for n, value in enumerate(values, start)]
+
+
+def handled(learner, *events, start=0):
+    return learner.handle(records_of(events, start), {0: Position(start)})
+
+
+def test_heavy_posts_are_written_a_few_at_a_time_and_titles_all_at_once(learner):
+    heavy = records_of(post(number, "word " * 800, list(map(str, range(100)))) for number in range(400))
+    parts = list(learner.split(heavy))
+    assert [record for part in parts for record in part] == heavy
+    assert max(map(len, parts)) < 20
+    assert len(list(learner.split(records_of(map(post, range(500)))))) == 1
 
 
 def test_a_learner_that_wakes_with_an_old_batch_writes_nothing(learner, store):

@@ -132,3 +132,10 @@ def test_all_that_is_kept_can_be_sent_to_a_later_webhook(store, new_receiver):
     set_webhook(store, "default", new_receiver().url)
     assert outbox.resend_all(store, "default") == 2
     assert sorted(body["data"]["id"] for body in bodies(store)) == ["2", "a/b"]
+
+
+def test_a_replay_replaces_a_result_of_the_first_release_but_no_later_live_one(store):
+    store.write(records={("default", RESULTS): {"1": result(1).SerializeToString()}})
+    publish(store, [result(2)])
+    publish(store, [result(number, deleted=True, replay="file") for number in (1, 2)])
+    assert (kept(store, "1"), kept(store, "2")) == (None, "bread")

@@ -69,7 +69,9 @@ def _to_store(result: Result, stored: bytes | None) -> Result | None:
 
     Only an arrival on a topic names one event, and so tells a repeat from an edit.
     """
-    event, old = result.event, Result.FromString(stored or b"").event
+    event, old = result.event, (earlier := Result.FromString(stored or b"")).event
+    if not earlier.has_origin:  # as the ledger takes an entry without one
+        old.replay, old.overwrites = "unknown", True
     versions = (one.version for one in (event, old) if one.HasField("version"))
     bare = Event(site=event.site, id=event.id, version=next(versions, None), deleted=event.deleted)
     if event.replay:
@@ -82,7 +84,7 @@ def _to_store(result: Result, stored: bytes | None) -> Result | None:
         bare.overwrites = True  # so that a live event which this one has outdated stays stale
     if not from_topic:
         bare.arrival.CopyFrom(_arriving_now())
-    kept = Result(event=bare)
+    kept = Result(event=bare, has_origin=True)
     if not event.deleted:
         kept.held_out, kept.abstention = result.held_out, result.abstention
         for one in result.suggestions:

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from tagstream.answers.questions import check_question
 from tagstream.errors import InvalidPost
 from tagstream.events import DEFAULT_LIMIT, DEFAULT_SITE, MAX_EVENT_BYTES, check_event, check_identity
+from tagstream.learning_cost import estimated_cost
 from tagstream.ledger import ModelId, Owner, site_of
 from tagstream.messages_pb2 import Abstention, Answer, Candidates, Event, Question, Result, TextSettings, Tokens
 from tagstream.model.evidence.base import WIDTH
@@ -53,6 +54,11 @@ class Batch(ABC, Generic[M]):
         """The event, question or answer that each message is about. Its site and id are the key of the record."""
         return self.to_messages()
 
+    @staticmethod
+    def learning_cost(message: M) -> int:
+        """The `estimated_cost` of a message on a topic that the learner reads."""
+        return 0
+
 
 @dataclass
 class PostBatch(Batch[Event]):
@@ -81,6 +87,10 @@ class PostBatch(Batch[Event]):
 
     def to_messages(self) -> Sequence[Event]:
         return self.events
+
+    @staticmethod
+    def learning_cost(message: Event) -> int:
+        return estimated_cost(message)
 
 
 @dataclass
@@ -173,6 +183,10 @@ class CandidateBatch(Batch[Candidates]):
 
     def subjects(self) -> Sequence[Event]:
         return self.tokens.subjects()
+
+    @staticmethod
+    def learning_cost(message: Candidates) -> int:
+        return estimated_cost(message.tokens.event)
 
 
 def _unpack(messages: Sequence[Candidates]) -> CandidateColumns:

@@ -15,6 +15,7 @@ from tagstream.text.settings import CHOICES, DEFAULT_TEXT_SETTINGS, parse_text_s
 from tagstream_services.sites.models import MODELS, SiteModels, parse_models
 
 TEXT, POLICY = "text", "policy"
+MAX_POLICY_BYTES = 4_000_000  # so that its copy fits in one Kafka record
 # A change of the text settings stores this before it checks that the model has no posts, and a write of posts removes
 # it. Each is written only if this document is as it was read, so one of the two always notices the other.
 _CHANGING = "changing text"
@@ -104,7 +105,9 @@ def change_policy(store: Store, site: str, change: Callable[[Policy], Policy]) -
 
     def apply(transaction: Transaction) -> bool:
         new = change(old := _parse_policy(site, transaction.get(site, DOCUMENTS, POLICY)))
-        transaction.put(site, DOCUMENTS, POLICY, new.to_bytes())
+        if len(content := new.to_bytes()) > MAX_POLICY_BYTES and len(content) > len(old.to_bytes()):
+            raise InvalidSetting(f"a site's blocked tags and aliases can take at most {MAX_POLICY_BYTES:,} bytes")
+        transaction.put(site, DOCUMENTS, POLICY, content)
         return new != old
 
     return store.transact(apply)

@@ -12,11 +12,13 @@ from collections.abc import Collection, Iterable, Mapping
 from tagstream.errors import TagstreamError
 from tagstream.events import now_ms
 from tagstream.messages_pb2 import Setting
-from tagstream.stores.base import NO_SITE, Entries, Records, Transaction
+from tagstream.stores.base import NO_SITE, Cursor, Entries, Records, Store, Transaction
 from tagstream.stores.redis import RedisStore
 from tagstream_services.monitoring.faults import BackgroundTasks, isolating_site
 from tagstream_services.runtime.kafka.settings import KafkaSettings
 from tagstream_services.runtime.kafka.settings_topic import COPIED, SettingId, read_copies, write_copies
+from tagstream_services.sites.imports import IMPORT
+from tagstream_services.sites.models import MODELS
 from tagstream_services.sites.settings import TEXT
 from tagstream_services.sites.webhooks import RESEND, WEBHOOK
 
@@ -172,13 +174,27 @@ def _differences(transaction: Transaction, settings: Collection[SettingId], copi
         with isolating_site("settings", setting.owner.site):
             content, copy = transaction.get(*setting), copies.get(setting, Setting())
             revision = int(transaction.get(NO_SITE, _REVISIONS, str(setting)) or 0)
-            if revision < copy.revision:
+            if revision < copy.revision and _outruns_ledgers(transaction.store, setting, copy):
+                log.warning("Redis has lost a rebuild or import: run it again", extra={"setting": str(setting)})
+                uncopied[setting] = _next(copy.revision, content)
+            elif revision < copy.revision:
                 restored[setting] = copy
             elif revision > copy.revision:
                 uncopied[setting] = Setting(revision=revision, content=content)
             elif content != _content(copy):
                 uncopied[setting] = _next(revision, content)
     return restored, uncopied
+
+
+def _outruns_ledgers(store: Store, setting: SettingId, copy: Setting) -> bool:
+    """Whether the copy tells of a rebuild or import that came after the site's ledgers in Redis.
+
+    The learner goes on from those ledgers, so a model that was filled later would serve without its history.
+    """
+    if setting.name not in (MODELS, IMPORT) and (setting.name != TEXT or _content(copy)):
+        return False
+    models = (model for model in store.models() if model.site == setting.owner.site)
+    return any(store.changes(model, Cursor(), 0).remaining for model in models)
 
 
 def _next(revision: int, content: bytes | None) -> Setting:

@@ -156,8 +156,8 @@ def _naming_the_cause() -> Iterator[None]:
         logger.removeHandler(listener)
 
 
-def open_producer(settings: KafkaSettings, timeout: float = TIMEOUT) -> KafkaProducer:
-    own = options(settings, timeout) | user_options(settings, KafkaProducer.DEFAULT_CONFIG)
+def open_producer(settings: KafkaSettings, timeout: float = TIMEOUT, **defaults: int) -> KafkaProducer:
+    own = defaults | options(settings, timeout) | user_options(settings, KafkaProducer.DEFAULT_CONFIG)
     with translating_errors(settings):
         return KafkaProducer(
             **own,
@@ -185,7 +185,7 @@ def reader(settings: KafkaSettings) -> Iterator[KafkaConsumer]:
     own |= user_options(settings, KafkaConsumer.DEFAULT_CONFIG)
     limit_decoders(default_records, legacy_records)
     with translating_errors(settings), closing(KafkaConsumer(**options(settings) | own)) as client:
-        client._fetcher.PartitionRecords = _PartitionRecords
+        client._fetcher.PartitionRecords, client.offset_after_skipped = _PartitionRecords, settings.offset_after_skipped
         yield client
 
 
@@ -210,12 +210,18 @@ def start_at(client: KafkaConsumer, offsets: Mapping[TopicPartition, int]) -> No
 
 
 def read_spans(reader: KafkaConsumer, wanted: Mapping[TopicPartition, range]) -> Iterator[list[Record]]:
-    """The records at these offsets, in batches of one partition each. Raises `UnreadableBatch` on reaching one."""
+    """The records at these offsets, in batches of one partition each. Raises `UnreadableBatch` unless it is skipped."""
     for partition, span in wanted.items():
         start_at(reader, {partition: span.start})
         position, moved_at = span.start, time.monotonic()
         while position < span.stop:
-            fetched = reader.poll(timeout_ms=100).get(partition, [])
+            try:
+                fetched = reader.poll(timeout_ms=100).get(partition, [])
+            except UnreadableBatch as error:
+                if not (after := reader.offset_after_skipped(*partition, error.offset)):
+                    raise
+                reader.seek(partition, after)
+                fetched = []
             if records := [record for record in fetched if record.offset < span.stop]:
                 yield records
             # Not the last record's offset: a transaction's markers take up offsets too.

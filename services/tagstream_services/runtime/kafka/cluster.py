@@ -43,7 +43,12 @@ POSTS_CONFIG = {
 _SETTINGS_CONFIG = {"cleanup.policy": "compact"}
 # A topic that exists already is checked for the above only.
 _NEW_POSTS_CONFIG = POSTS_CONFIG | {"compression.type": "uncompressed"}  # so the size limit holds for the plain bytes
-_NEW_SETTINGS_CONFIG = _SETTINGS_CONFIG | {"max.compaction.lag.ms": str(7 * _DAY_MS)}  # so replaced secrets go
+MAX_SETTING_BYTES = 4 * MAX_RECORD_BYTES
+_NEW_SETTINGS_CONFIG = _SETTINGS_CONFIG | {
+    "max.compaction.lag.ms": str(7 * _DAY_MS),  # so replaced secrets go
+    "max.message.bytes": str(MAX_SETTING_BYTES),
+    "segment.bytes": str(MAX_SETTING_BYTES),  # the topic is read whole, and its last segment is never compacted
+}
 
 Spans = dict[TopicPartition, range]  # the offsets that each partition holds
 

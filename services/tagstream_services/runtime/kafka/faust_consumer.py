@@ -127,7 +127,11 @@ class BatchConsumer(driver.Consumer):
             fetch.extend(within_fetch_limit(islice(records, most - len(fetch))))
         except Exception as error:  # each decompressor has errors of its own
             where = tp.topic, tp.partition, records.next_fetch_offset
-            fetch.unreadable.append(UnreadableBatch(*where, error, _end_of_batch(error)))
+            if after := self.app.kafka.offset_after_skipped(*where):
+                log.warning("a batch is given up", extra={"partition": tp.partition, "offset": where[2]})
+                records.next_fetch_offset = after
+            else:
+                fetch.unreadable.append(UnreadableBatch(*where, error, _end_of_batch(error)))
         if span := range(start, records.next_fetch_offset):
             fetch.spans[tp.partition] = span
             buffer._update_position()

@@ -103,6 +103,10 @@ class Handler(ABC):
         self._retry_at: dict[tuple[int, str], float] = {}  # by partition and held site
         self._clients = ExitStack()
 
+    def split(self, records: Sequence[Record]) -> Iterator[Sequence[Record]]:
+        """The parts to `handle` and `finish` one after the other. There is at least one."""
+        yield records
+
     def handle(self, records: Sequence[Record], positions: Positions) -> Outcome:
         """Each partition's records come in order, from its position on."""
         end = {record.partition: record.offset + 1 for record in records}
@@ -114,8 +118,8 @@ class Handler(ABC):
         holds = ((partition, site) for partition, position in positions.items() for site in position.held)
         for partition, site in (hold for hold in holds if time.monotonic() >= self._retry_at.get(hold, 0)):
             position = positions[partition]
-            records = next(self._read(partition, range(position.held[site], position.offset)), [])
-            records = records[: self.service.largest_batch]
+            records: Sequence[Record] = next(self._read(partition, range(position.held[site], position.offset)), [])
+            records = next(self.split(records[: self.service.largest_batch]))
             reached = records[-1].offset + 1 if records else position.offset
             return self._run(records, Outcome(positions, {partition: position.with_hold(site, reached)}), site)
         return None

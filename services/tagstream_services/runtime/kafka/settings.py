@@ -55,6 +55,13 @@ class KafkaSettings:
         default=None,
         metadata={"help": "A setting for Kafka's clients, as NAME=VALUE. Repeatable.", "repeats_as_tuple": True},
     )
+    skip_batch: str | tuple[str, ...] | None = field(
+        default=None,
+        metadata={
+            "help": "An undecodable batch to give up, as the log names it. Repeatable.",
+            "repeats_as_tuple": True,
+        },
+    )
 
     def __post_init__(self) -> None:
         for server in self.server_list:
@@ -82,6 +89,7 @@ class KafkaSettings:
         if not 6 <= self.session_timeout <= 1800:
             raise InvalidSetting("the session timeout must be from 6 to 1800 seconds, as brokers require")
         self._check_client_options()
+        self._skipped_batches()
 
     def _check_oauth(self) -> None:
         if not self.uses_sasl:
@@ -104,6 +112,20 @@ class KafkaSettings:
             raise InvalidSetting("the Kafka option connections.max.idle.ms must be more than request.timeout.ms")
         if given.get("heartbeat_interval_ms", 0) > self.session_timeout * 500:
             raise InvalidSetting("the Kafka option heartbeat.interval.ms must be at most half the session timeout")
+
+    def _skipped_batches(self) -> list[tuple[str, int, range]]:
+        given = self.skip_batch if isinstance(self.skip_batch, str) else ",".join(self.skip_batch or ())
+        found = [
+            re.fullmatch(r"([\w.-]+):(\d{1,9}):(\d{1,19}):(\d{1,19})", one) for one in given.replace(",", " ").split()
+        ]
+        if not all(found):
+            raise InvalidSetting("a batch to skip must be given as TOPIC:PARTITION:OFFSET:NEXT_OFFSET")
+        return [(one[1], int(one[2]), range(int(one[3]), int(one[4]))) for one in found if one]
+
+    def offset_after_skipped(self, topic: str, partition: int, offset: int) -> int | None:
+        """Where to go on, if the undecodable batch at this offset is given up."""
+        spans = (span for *where, span in self._skipped_batches() if where == [topic, partition])
+        return next((span.stop for span in spans if offset in span), None)
 
     @property
     def server_list(self) -> list[str]:

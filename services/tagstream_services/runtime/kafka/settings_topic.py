@@ -1,7 +1,7 @@
 """The compacted topic that holds a copy of every site's settings, keys and webhook."""
 
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from itertools import chain
 from typing import NamedTuple, Self
 
@@ -11,7 +11,7 @@ from tagstream.ledger import ModelId, Owner
 from tagstream.messages_pb2 import Setting
 from tagstream.stores.base import DOCUMENTS
 from tagstream_services.runtime.kafka import clients
-from tagstream_services.runtime.kafka.cluster import SETTINGS, topic_spans
+from tagstream_services.runtime.kafka.cluster import MAX_SETTING_BYTES, SETTINGS, topic_spans
 from tagstream_services.runtime.kafka.settings import KafkaSettings
 from tagstream_services.sites.imports import IMPORT
 from tagstream_services.sites.keys import KEYS
@@ -63,11 +63,14 @@ def read_copies(kafka: KafkaSettings) -> dict[SettingId, Setting] | None:
 
 
 def write_copies(kafka: KafkaSettings, copies: Mapping[SettingId, Setting]) -> None:
-    topic, producer = kafka.topic(SETTINGS), clients.open_producer(kafka)
+    """A copy that fails does not keep the others from being written."""
+    topic, producer = kafka.topic(SETTINGS), clients.open_producer(kafka, max_request_size=MAX_SETTING_BYTES)
     try:
-        with clients.translating_errors(kafka):
-            sent = [producer.send(topic, copy.SerializeToString(), str(key).encode()) for key, copy in copies.items()]
-            for future in sent:
-                future.get(clients.TIMEOUT)
+        with clients.translating_errors(kafka), ExitStack() as acknowledgements:
+            for key, copy in sorted(
+                copies.items(), key=lambda item: item[1].ByteSize()
+            ):  # one too large raises at once
+                sent = producer.send(topic, copy.SerializeToString(), str(key).encode())
+                acknowledgements.callback(sent.get, clients.TIMEOUT)
     finally:
         clients.close_producer(producer)

@@ -2,9 +2,15 @@
 
 import logging
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import chain
 
+from google.protobuf.message import DecodeError
+
+from tagstream.learning_cost import MAX_BATCH_COST
 from tagstream.stores.base import Transaction
+from tagstream_services.runtime.kafka.clients import Record
 from tagstream_services.runtime.kafka.cluster import Cluster
 from tagstream_services.runtime.kafka.handlers import Handler, Outcome, Positions, RecordGroup
 from tagstream_services.runtime.kafka.positions import Position, PositionMoved, StoredPositions
@@ -24,6 +30,17 @@ class SinkHandler(Handler):
         self._recovery = service.recovery and _Recovery(service.recovery, context, cluster)
         if self._recovery:
             self._clients.callback(self._recovery.close)
+
+    def split(self, records: Sequence[Record]) -> Iterator[Sequence[Record]]:
+        """A write blocks Redis for every site, so each is kept to about MAX_BATCH_COST."""
+        batch, start, cost = self.service.reads.batch, 0, 0
+        for place, record in enumerate(records):
+            if cost >= MAX_BATCH_COST:
+                yield records[start:place]
+                start, cost = place, 0
+            with suppress(DecodeError):
+                cost += batch.learning_cost(batch.message_type.FromString(record.value or b""))
+        yield records[start:]
 
     def finish(self, outcome: Outcome) -> None:
         """The write comes only after the dead letters are safe: once the position has moved, nothing is read again."""
@@ -90,7 +107,8 @@ class _Recovery(SinkHandler):
         if time.monotonic() > deadline:
             return False
         positions = self._stored.read([partition])
-        for records in self._read(partition, range(positions[partition].offset, self._spans()[partition].stop)):
+        fetched = self._read(partition, range(positions[partition].offset, self._spans()[partition].stop))
+        for records in chain.from_iterable(map(self.split, fetched)):
             self.finish(outcome := self.handle(records, positions))
             positions = outcome.end
             if time.monotonic() > deadline:

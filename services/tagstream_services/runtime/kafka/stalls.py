@@ -17,9 +17,11 @@ class UnreadableBatch(Unavailable):
 
     def __init__(self, topic: str, partition: int, offset: int, cause: Exception, end: int | None = None) -> None:
         reason = " ".join(str(cause).split())[:200] or type(cause).__name__
-        where = f"offset {offset} of {topic}, partition {partition}" + (f" (the next is at {end})" if end else "")
-        super().__init__(f"cannot decode the batch at {where}: {reason}")
-        self.partition = partition
+        remedy = f"; `--skip-batch {topic}:{partition}:{offset}:{end}` gives it up" if end else ""
+        super().__init__(
+            f"cannot decode the batch at offset {offset} of {topic}, partition {partition}: {reason}{remedy}"
+        )
+        self.partition, self.offset = partition, offset
 
 
 class _Stall(NamedTuple):

@@ -157,7 +157,10 @@ class Worker:
 
     async def _handle(self, records: list[Record], spans: Mapping[int, range]) -> None:
         started = time.perf_counter()
-        outcome = self._handler.handle(records, dict(self._app.consumer.done))
+        *earlier, last = self._handler.split(records)
+        for part in earlier:
+            await self._complete(self._handler.handle(part, dict(self._app.consumer.done)))
+        outcome = self._handler.handle(last, dict(self._app.consumer.done))
         outcome.extend_to({p: span.stop for p, span in spans.items()})
         await self._complete(outcome)
         self._messages.inc(len(records))
