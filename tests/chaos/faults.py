@@ -171,6 +171,8 @@ def replace_redis_master(run, how):
                 _await_writes(directly, run)
         if how == "killed":
             old.kill()
+        elif how == "isolated":  # until then, the services work well with the old master
+            until(lambda: group.master is not old)
         yield
         assert group.master is not old
     finally:

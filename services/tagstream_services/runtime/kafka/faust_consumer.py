@@ -60,6 +60,7 @@ class BatchConsumer(driver.Consumer):
     """Reads one topic, and commits nothing but what its user has put in `done`."""
 
     logger = faust_log
+    app: Any
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
