@@ -67,9 +67,8 @@ def write_copies(kafka: KafkaSettings, copies: Mapping[SettingId, Setting]) -> N
     topic, producer = kafka.topic(SETTINGS), clients.open_producer(kafka, max_request_size=MAX_SETTING_BYTES)
     try:
         with clients.translating_errors(kafka), ExitStack() as acknowledgements:
-            for key, copy in sorted(
-                copies.items(), key=lambda item: item[1].ByteSize()
-            ):  # one too large raises at once
+            # The largest go last, because sending one that is too large raises at once.
+            for key, copy in sorted(copies.items(), key=lambda item: item[1].ByteSize()):
                 sent = producer.send(topic, copy.SerializeToString(), str(key).encode())
                 acknowledgements.callback(sent.get, clients.TIMEOUT)
     finally:
