@@ -119,7 +119,8 @@ def test_a_fetch_takes_a_few_megabytes_and_stops_at_a_batch_that_is_too_large(ka
         write(pipeline, TOO_LARGE, "zstd")
         fetches = asyncio.run(fetch_all(pipeline.settings))
     assert [fetch.spans[0] for fetch in fetches if fetch] == [range(9), range(9, 18), range(18, 20)]
-    assert str(fetches[-1].unreadable[0]).endswith("(the next is at 85): it holds more than 64 MiB uncompressed")
+    remedy = f"`--skip-batch {pipeline.settings.topic('posts')}:0:20:85` gives it up"
+    assert str(fetches[-1].unreadable[0]).endswith(f"it holds more than 64 MiB uncompressed; {remedy}")
 
 
 def test_records_fetched_before_a_rebalance_do_not_skip_what_was_held_and_not_committed(kafka):
