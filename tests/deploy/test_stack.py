@@ -106,7 +106,7 @@ def damaged_site(stack, http):
         yield site
         assert run_command(stack, "repair", "--site", site).exit_code == 0
         eventually(lambda: latest_result(store, site, post))
-    eventually(lambda: not json.loads(run_command(stack, "status", "--json").stdout)["errors"])
+    eventually(lambda: not json.loads(run_command(stack, "status", "--json", "--site", site).stdout)["errors"])
 
 
 def test_each_query_of_the_dashboard_and_each_metric_of_an_alert_has_data(traffic, damaged_site, prometheus_query):

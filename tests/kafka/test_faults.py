@@ -122,7 +122,7 @@ def test_a_refusal_by_redis_makes_no_dead_letter(toys):
         client.execute_command("ACL", "SETUSER", "default", "-smembers")
         try:
             toys.send([post(1, site="refused")])
-            eventually(lambda: "smembers" in toys["scorer"].get("/healthz")[1])
+            eventually(lambda: "too few rights" in toys["scorer"].get("/healthz")[1])
         finally:
             client.execute_command("ACL", "SETUSER", "default", "+smembers")
     eventually(lambda: learned(toys, "refused"))
