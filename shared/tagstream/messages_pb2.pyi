@@ -28,7 +28,7 @@ ORIGIN_LIVE: Origin
 ORIGIN_REPLAY: Origin
 
 class Event(_message.Message):
-    __slots__ = ("site", "id", "text", "tags", "version", "deleted", "created_at_ms", "replay", "arrival", "overwrites")
+    __slots__ = ("site", "id", "text", "tags", "version", "deleted", "created_at_ms", "replay", "arrival", "overwrites", "body", "category")
     SITE_FIELD_NUMBER: _ClassVar[int]
     ID_FIELD_NUMBER: _ClassVar[int]
     TEXT_FIELD_NUMBER: _ClassVar[int]
@@ -39,6 +39,8 @@ class Event(_message.Message):
     REPLAY_FIELD_NUMBER: _ClassVar[int]
     ARRIVAL_FIELD_NUMBER: _ClassVar[int]
     OVERWRITES_FIELD_NUMBER: _ClassVar[int]
+    BODY_FIELD_NUMBER: _ClassVar[int]
+    CATEGORY_FIELD_NUMBER: _ClassVar[int]
     site: str
     id: str
     text: str
@@ -49,7 +51,9 @@ class Event(_message.Message):
     replay: str
     arrival: Arrival
     overwrites: bool
-    def __init__(self, site: _Optional[str] = ..., id: _Optional[str] = ..., text: _Optional[str] = ..., tags: _Optional[_Union[Tags, _Mapping]] = ..., version: _Optional[int] = ..., deleted: _Optional[bool] = ..., created_at_ms: _Optional[int] = ..., replay: _Optional[str] = ..., arrival: _Optional[_Union[Arrival, _Mapping]] = ..., overwrites: _Optional[bool] = ...) -> None: ...
+    body: str
+    category: str
+    def __init__(self, site: _Optional[str] = ..., id: _Optional[str] = ..., text: _Optional[str] = ..., tags: _Optional[_Union[Tags, _Mapping]] = ..., version: _Optional[int] = ..., deleted: _Optional[bool] = ..., created_at_ms: _Optional[int] = ..., replay: _Optional[str] = ..., arrival: _Optional[_Union[Arrival, _Mapping]] = ..., overwrites: _Optional[bool] = ..., body: _Optional[str] = ..., category: _Optional[str] = ...) -> None: ...
 
 class Tags(_message.Message):
     __slots__ = ("names",)
@@ -68,17 +72,21 @@ class Arrival(_message.Message):
     def __init__(self, time_ms: _Optional[int] = ..., offset: _Optional[int] = ..., partition: _Optional[int] = ...) -> None: ...
 
 class TextSettings(_message.Message):
-    __slots__ = ("language", "tagger", "word_classes")
+    __slots__ = ("language", "tagger", "word_classes", "encoder", "encoder_version")
     LANGUAGE_FIELD_NUMBER: _ClassVar[int]
     TAGGER_FIELD_NUMBER: _ClassVar[int]
     WORD_CLASSES_FIELD_NUMBER: _ClassVar[int]
+    ENCODER_FIELD_NUMBER: _ClassVar[int]
+    ENCODER_VERSION_FIELD_NUMBER: _ClassVar[int]
     language: str
     tagger: str
     word_classes: str
-    def __init__(self, language: _Optional[str] = ..., tagger: _Optional[str] = ..., word_classes: _Optional[str] = ...) -> None: ...
+    encoder: str
+    encoder_version: str
+    def __init__(self, language: _Optional[str] = ..., tagger: _Optional[str] = ..., word_classes: _Optional[str] = ..., encoder: _Optional[str] = ..., encoder_version: _Optional[str] = ...) -> None: ...
 
 class Tokens(_message.Message):
-    __slots__ = ("event", "settings", "words", "terms", "model", "standby", "standby_terms")
+    __slots__ = ("event", "settings", "words", "terms", "model", "standby", "standby_terms", "body_terms", "vector", "standby_body_terms", "standby_vector")
     EVENT_FIELD_NUMBER: _ClassVar[int]
     SETTINGS_FIELD_NUMBER: _ClassVar[int]
     WORDS_FIELD_NUMBER: _ClassVar[int]
@@ -86,6 +94,10 @@ class Tokens(_message.Message):
     MODEL_FIELD_NUMBER: _ClassVar[int]
     STANDBY_FIELD_NUMBER: _ClassVar[int]
     STANDBY_TERMS_FIELD_NUMBER: _ClassVar[int]
+    BODY_TERMS_FIELD_NUMBER: _ClassVar[int]
+    VECTOR_FIELD_NUMBER: _ClassVar[int]
+    STANDBY_BODY_TERMS_FIELD_NUMBER: _ClassVar[int]
+    STANDBY_VECTOR_FIELD_NUMBER: _ClassVar[int]
     event: Event
     settings: TextSettings
     words: str
@@ -93,7 +105,11 @@ class Tokens(_message.Message):
     model: str
     standby: str
     standby_terms: str
-    def __init__(self, event: _Optional[_Union[Event, _Mapping]] = ..., settings: _Optional[_Union[TextSettings, _Mapping]] = ..., words: _Optional[str] = ..., terms: _Optional[str] = ..., model: _Optional[str] = ..., standby: _Optional[str] = ..., standby_terms: _Optional[str] = ...) -> None: ...
+    body_terms: str
+    vector: bytes
+    standby_body_terms: str
+    standby_vector: bytes
+    def __init__(self, event: _Optional[_Union[Event, _Mapping]] = ..., settings: _Optional[_Union[TextSettings, _Mapping]] = ..., words: _Optional[str] = ..., terms: _Optional[str] = ..., model: _Optional[str] = ..., standby: _Optional[str] = ..., standby_terms: _Optional[str] = ..., body_terms: _Optional[str] = ..., vector: _Optional[bytes] = ..., standby_body_terms: _Optional[str] = ..., standby_vector: _Optional[bytes] = ...) -> None: ...
 
 class Candidates(_message.Message):
     __slots__ = ("tokens", "tags", "features", "held_out", "abstention", "hashes", "feature_list")
@@ -128,18 +144,20 @@ class Suggestion(_message.Message):
     def __init__(self, tag: _Optional[str] = ..., confidence: _Optional[float] = ..., selected: _Optional[bool] = ..., reasons: _Optional[_Iterable[str]] = ..., present: _Optional[bool] = ...) -> None: ...
 
 class Result(_message.Message):
-    __slots__ = ("event", "suggestions", "held_out", "abstention", "has_origin")
+    __slots__ = ("event", "suggestions", "held_out", "abstention", "has_origin", "language")
     EVENT_FIELD_NUMBER: _ClassVar[int]
     SUGGESTIONS_FIELD_NUMBER: _ClassVar[int]
     HELD_OUT_FIELD_NUMBER: _ClassVar[int]
     ABSTENTION_FIELD_NUMBER: _ClassVar[int]
     HAS_ORIGIN_FIELD_NUMBER: _ClassVar[int]
+    LANGUAGE_FIELD_NUMBER: _ClassVar[int]
     event: Event
     suggestions: _containers.RepeatedCompositeFieldContainer[Suggestion]
     held_out: bool
     abstention: Abstention
     has_origin: bool
-    def __init__(self, event: _Optional[_Union[Event, _Mapping]] = ..., suggestions: _Optional[_Iterable[_Union[Suggestion, _Mapping]]] = ..., held_out: _Optional[bool] = ..., abstention: _Optional[_Union[Abstention, str]] = ..., has_origin: _Optional[bool] = ...) -> None: ...
+    language: str
+    def __init__(self, event: _Optional[_Union[Event, _Mapping]] = ..., suggestions: _Optional[_Iterable[_Union[Suggestion, _Mapping]]] = ..., held_out: _Optional[bool] = ..., abstention: _Optional[_Union[Abstention, str]] = ..., has_origin: _Optional[bool] = ..., language: _Optional[str] = ...) -> None: ...
 
 class DeadLetter(_message.Message):
     __slots__ = ("service", "reason", "topic", "partition", "offset", "key", "value", "time_ms")
@@ -162,7 +180,7 @@ class DeadLetter(_message.Message):
     def __init__(self, service: _Optional[str] = ..., reason: _Optional[str] = ..., topic: _Optional[str] = ..., partition: _Optional[int] = ..., offset: _Optional[int] = ..., key: _Optional[bytes] = ..., value: _Optional[bytes] = ..., time_ms: _Optional[int] = ...) -> None: ...
 
 class Entry(_message.Message):
-    __slots__ = ("id", "version", "arrival", "terms", "tags", "origin", "text_hash")
+    __slots__ = ("id", "version", "arrival", "terms", "tags", "origin", "text_hash", "body_terms", "category", "vector", "language")
     ID_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     ARRIVAL_FIELD_NUMBER: _ClassVar[int]
@@ -170,6 +188,10 @@ class Entry(_message.Message):
     TAGS_FIELD_NUMBER: _ClassVar[int]
     ORIGIN_FIELD_NUMBER: _ClassVar[int]
     TEXT_HASH_FIELD_NUMBER: _ClassVar[int]
+    BODY_TERMS_FIELD_NUMBER: _ClassVar[int]
+    CATEGORY_FIELD_NUMBER: _ClassVar[int]
+    VECTOR_FIELD_NUMBER: _ClassVar[int]
+    LANGUAGE_FIELD_NUMBER: _ClassVar[int]
     id: str
     version: int
     arrival: Arrival
@@ -177,7 +199,11 @@ class Entry(_message.Message):
     tags: Tags
     origin: Origin
     text_hash: int
-    def __init__(self, id: _Optional[str] = ..., version: _Optional[int] = ..., arrival: _Optional[_Union[Arrival, _Mapping]] = ..., terms: _Optional[str] = ..., tags: _Optional[_Union[Tags, _Mapping]] = ..., origin: _Optional[_Union[Origin, str]] = ..., text_hash: _Optional[int] = ...) -> None: ...
+    body_terms: str
+    category: str
+    vector: bytes
+    language: str
+    def __init__(self, id: _Optional[str] = ..., version: _Optional[int] = ..., arrival: _Optional[_Union[Arrival, _Mapping]] = ..., terms: _Optional[str] = ..., tags: _Optional[_Union[Tags, _Mapping]] = ..., origin: _Optional[_Union[Origin, str]] = ..., text_hash: _Optional[int] = ..., body_terms: _Optional[str] = ..., category: _Optional[str] = ..., vector: _Optional[bytes] = ..., language: _Optional[str] = ...) -> None: ...
 
 class Question(_message.Message):
     __slots__ = ("site", "id", "question", "passages")

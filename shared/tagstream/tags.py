@@ -6,32 +6,33 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from tagstream.invisible import without_invisible
+from tagstream.text.languages import fold_case
 
 
 @lru_cache(maxsize=1 << 16)
-def tag_key(spelling: str) -> str:
+def tag_key(spelling: str, language: str = "") -> str:
     r"""The identity of a tag, whatever its letter case, spacing, Unicode form or invisible characters.
 
     >>> tag_key(" Street  FOOD\u200b")
     'street food'
     """
-    key = _fold(tidy := tidy_tag(spelling))
-    return key if key == tidy else _fold(tidy_tag(key))  # folding can leave a selector without its emoji
+    key = _fold(tidy := tidy_tag(spelling), language)
+    return key if key == tidy else _fold(tidy_tag(key), language)  # folding can leave a selector without its emoji
 
 
 @lru_cache(maxsize=1 << 16)
-def stored_tag_key(spelling: str) -> str:
+def stored_tag_key(spelling: str, language: str = "") -> str:
     """What names a stored spelling in sums, fingerprints and ids, so it must never change.
 
     A ledger may hold spellings with invisible characters, and unlearning one subtracts from the row that it added to.
     """
-    return _fold(spelling)
+    return _fold(spelling, language)
 
 
 @lru_cache(maxsize=1 << 16)
-def tag_hash(spelling: str) -> int:
+def tag_hash(spelling: str, language: str = "") -> int:
     """32 bits that depend on the tag alone, and are the same in every process."""
-    return zlib.crc32(tag_key(spelling).encode(errors="replace"))
+    return zlib.crc32(tag_key(spelling, language).encode(errors="replace"))
 
 
 @lru_cache(maxsize=1 << 16)
@@ -40,7 +41,7 @@ def tidy_tag(spelling: str) -> str:
     return " ".join(without_invisible(spelling).split())
 
 
-def distinct_tags(spellings: Iterable[str]) -> dict[str, str]:
+def distinct_tags(spellings: Iterable[str], language: str = "") -> dict[str, str]:
     """Map each tag's key to the first of its spellings, tidied. Blank ones are dropped.
 
     >>> distinct_tags(["Food ", "food", ""])
@@ -48,10 +49,10 @@ def distinct_tags(spellings: Iterable[str]) -> dict[str, str]:
     """
     tags: dict[str, str] = {}
     for spelling in spellings:
-        if (key := tag_key(spelling)) and key not in tags:
+        if (key := tag_key(spelling, language)) and key not in tags:
             tags[key] = spelling if spelling == key else tidy_tag(spelling)
     return tags
 
 
-def _fold(spelling: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", spelling).casefold()).split())
+def _fold(spelling: str, language: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", fold_case(unicodedata.normalize("NFKC", spelling), language)).split())

@@ -32,14 +32,8 @@ from tagstream_services.runtime.step_runner import StepRunner
 from tagstream_services.runtime.steps import Context
 from tagstream_services.sites.keys import create_key, digest, read_keys, revoke_key
 from tagstream_services.sites.models import SiteModels, replace_models, site_models
-from tagstream_services.sites.settings import (
-    TEXT,
-    change_policy,
-    configure_site,
-    ensure_text_settings,
-    site_policy,
-    text_settings,
-)
+from tagstream_services.sites.policy import change_policy, site_policy
+from tagstream_services.sites.settings import TEXT, configure_site, ensure_text_settings, text_settings
 from tagstream_services.sites.webhooks import remove_webhook, set_webhook, site_webhook
 from tests.kafka.pipeline import eventually, fresh_cluster
 from tests.publisher.receiver import SECRET, Receiver

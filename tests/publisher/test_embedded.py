@@ -21,8 +21,8 @@ from tagstream_services.publisher.sender import WebhookSender
 from tagstream_services.publisher.webhook_client import signed_headers
 from tagstream_services.runtime.embedded import EmbeddedRuntime
 from tagstream_services.runtime.steps import Context
+from tagstream_services.sites.policy import change_policy
 from tagstream_services.sites.results import latest_result
-from tagstream_services.sites.settings import change_policy
 from tagstream_services.sites.webhooks import confirm_webhook, disable_webhook, set_webhook, site_webhook
 from tests.kafka.pipeline import eventually, post
 from tests.publisher.receiver import SECRET

@@ -26,7 +26,7 @@ from tagstream_services.runtime.steps import Context
 from tagstream_services.runtime.suggester import Suggester
 from tagstream_services.sites.keys import KEYS
 from tagstream_services.sites.models import serving_model
-from tagstream_services.sites.settings import change_policy
+from tagstream_services.sites.policy import change_policy
 from tagstream_services.sites.weights import StoredWeights, read_weights
 from tests.replay.commands import TOPICS, clean_build, kill_import, posts, run, send_live, status, write
 

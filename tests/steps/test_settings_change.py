@@ -10,7 +10,7 @@ from tagstream.messages_pb2 import TextSettings
 from tagstream.stores.base import Transaction
 from tagstream.stores.redis import RedisStore
 from tagstream.stores.sqlite import SqliteStore
-from tagstream.text.analyzer import shared_analyzer
+from tagstream.text.posts import shared_analyzer
 from tagstream_services.learner.step import Learner, Relearner
 from tagstream_services.operations.rebuild import start
 from tagstream_services.runtime.batches import CandidateBatch, PostBatch, TokenBatch

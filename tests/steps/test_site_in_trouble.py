@@ -20,7 +20,7 @@ from tagstream.messages_pb2 import TextSettings
 from tagstream.stores.base import DOCUMENTS
 from tagstream.stores.sqlite import SqliteStore
 from tagstream.text import taggers
-from tagstream.text.analyzer import shared_analyzer
+from tagstream.text.posts import shared_analyzer
 from tagstream.text.settings import with_defaults
 from tagstream_services.api import Site
 from tagstream_services.cli import tagstream
@@ -28,8 +28,9 @@ from tagstream_services.gateway.batching import WriteBatcher
 from tagstream_services.pipeline import PIPELINE, POSTS
 from tagstream_services.runtime.deployment import Deployment
 from tagstream_services.sites.keys import KEYS, create_key, read_keys
+from tagstream_services.sites.policy import POLICY
 from tagstream_services.sites.results import latest_result
-from tagstream_services.sites.settings import POLICY, TEXT
+from tagstream_services.sites.settings import TEXT
 from tagstream_services.sites.webhooks import SETTING, WEBHOOK
 from tagstream_services.sites.weights import FEATURE_LIST, WEIGHTS
 from tests.gateway.served import TOPICS, Served, refusal

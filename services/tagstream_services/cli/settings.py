@@ -14,7 +14,8 @@ from tagstream_services.cli.options import printable
 from tagstream_services.runtime.deployment import Deployment
 from tagstream_services.sites.keys import create_key, read_keys, revoke_key
 from tagstream_services.sites.models import check_exists
-from tagstream_services.sites.settings import change_policy, configure_site, site_policy
+from tagstream_services.sites.policy import change_policy, site_policy
+from tagstream_services.sites.settings import configure_site
 
 
 @click.command()

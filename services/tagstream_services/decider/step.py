@@ -16,11 +16,11 @@ from tagstream.model.tables.arrays import NONE, Floats
 from tagstream.stores.base import Store
 from tagstream.suggestions import ABSTENTIONS, Suggestions
 from tagstream.tags import tag_hash, tag_key
-from tagstream.text.analyzer import shared_analyzer
+from tagstream.text.posts import shared_analyzer
 from tagstream.warm_up import compile_network
 from tagstream_services.runtime.batches import CandidateBatch, ResultBatch
 from tagstream_services.runtime.steps import Context, Transform
-from tagstream_services.sites.settings import site_policy
+from tagstream_services.sites.policy import site_policy
 from tagstream_services.sites.weights import StoredWeights, read_weights, write_weights
 
 
@@ -113,7 +113,7 @@ class Decider(Transform[CandidateBatch, ResultBatch]):
     def _reasons(self, candidates: CandidateBatch, ranked: Ranked) -> list[list[list[str]] | None]:
         """By post and tag. A tag that is suggested in place of its aliases has their reasons too."""
         tokens, replica, aliases = candidates.tokens, self.context.replicas[self.model], self._policy.aliases_by_target
-        analyzer = shared_analyzer(tokens.settings.SerializeToString())
+        analyzer = shared_analyzer(tokens.settings.SerializeToString()).titles
         with replica.lock:
             return [
                 replica.model.explain(text, analyzer, [[tag, *aliases.get(tag_key(tag), ())] for tag in tags])

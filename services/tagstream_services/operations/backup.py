@@ -17,7 +17,8 @@ from tagstream_services.operations import rebuild
 from tagstream_services.runtime.base import Runtime
 from tagstream_services.sites.imports import IMPORT, UnfinishedImport, unfinished_import
 from tagstream_services.sites.models import SiteModels, new_model, replace_models, serving_model, site_models
-from tagstream_services.sites.settings import POLICY, configure_site, site_policy, text_settings
+from tagstream_services.sites.policy import POLICY, site_policy
+from tagstream_services.sites.settings import configure_site, text_settings
 from tagstream_services.sites.weights import StoredWeights, read_weights, write_weights
 
 

@@ -10,7 +10,8 @@ from tagstream.text.settings import CHOICES, DEFAULT_TEXT_SETTINGS
 from tagstream_services.sites.imports import describe_import
 from tagstream_services.sites.keys import KEYS, read_keys
 from tagstream_services.sites.models import site_models
-from tagstream_services.sites.settings import POLICY, site_policy, text_settings
+from tagstream_services.sites.policy import POLICY, site_policy
+from tagstream_services.sites.settings import text_settings
 from tagstream_services.sites.webhooks import SETTING, WEBHOOK, site_webhook
 from tagstream_services.sites.weights import StoredWeights, read_weights, write_weights
 

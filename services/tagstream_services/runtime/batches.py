@@ -71,6 +71,8 @@ class PostBatch(Batch[Event]):
     chosen: Sequence[Sequence[str]] | None = None  # for each text, the tags that it already has
     limit: int = DEFAULT_LIMIT
     explain: bool = False
+    bodies: Sequence[str] = ()  # for each text, or none at all; so are the categories
+    categories: Sequence[str] = ()
 
     @staticmethod
     def receive(message: Event, time_ms: int, partition: int, offset: int) -> tuple[str, ...]:
@@ -128,7 +130,7 @@ class TokenBatch(Batch[Tokens]):
         model, standby = str(self.owner) if self.owner.suffix else "", str(self.standby or "")
         common = Tokens(settings=self.settings, model=model, standby=standby).SerializeToString()
         messages = [Tokens.FromString(common) for _ in self.posts.events]  # quicker than passing the same fields
-        for message, event, words, terms in zip(messages, self.posts.events, *self.analyses, strict=True):
+        for message, event, words, terms in zip(messages, self.posts.events, *self.analyses[:2], strict=True):
             message.event.CopyFrom(event)
             message.words, message.terms = words, terms
         for message, terms in zip(messages, self.standby_terms, strict=False):

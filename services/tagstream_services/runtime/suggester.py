@@ -58,11 +58,13 @@ class Suggester:
         texts: Sequence[str],
         chosen: Sequence[Sequence[str]] | None = None,
         *,
+        bodies: Sequence[str] = (),
+        categories: Sequence[str] = (),
         limit: int = DEFAULT_LIMIT,
         explain: bool = False,
         blocking: bool = True,
     ) -> list[Suggestions]:
-        """`chosen` holds, for each text, the tags that it already has.
+        """`chosen` holds, for each text, the tags that it already has. So do `bodies` and `categories`, unless empty.
 
         The site must be loaded, and the arguments must have passed `events.check_suggest_request`.
         Unless `blocking`, it raises `BlockingIOError` while the site's model is being changed.
@@ -71,13 +73,17 @@ class Suggester:
             if not replica.changing.acquire(blocking=False):
                 raise BlockingIOError
             try:
-                return self.suggest(site, texts, chosen, limit=limit, explain=explain)
+                return self.suggest(
+                    site, texts, chosen, bodies=bodies, categories=categories, limit=limit, explain=explain
+                )
             finally:
                 replica.changing.release()
         steps, suggestions = self._steps[site], list[Suggestions]()
         for start in range(0, len(texts), LARGEST_BATCH):
             part = slice(start, start + LARGEST_BATCH)
-            batch: Any = PostBatch(steps[0].owner, texts[part], (), chosen and chosen[part], limit, explain)
+            batch: Any = PostBatch(
+                steps[0].owner, texts[part], (), chosen and chosen[part], limit, explain, bodies[part], categories[part]
+            )
             for step in steps:
                 batch = step(batch)
             suggestions += batch.suggestions

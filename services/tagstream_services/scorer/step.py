@@ -6,7 +6,7 @@ from dataclasses import replace
 from tagstream.ledger import Owner
 from tagstream.messages_pb2 import ABSTENTION_NONE, Event, TextSettings
 from tagstream.model.model import Model
-from tagstream.text.analyzer import shared_analyzer
+from tagstream.text.posts import shared_analyzer
 from tagstream.warm_up import compile_kernels
 from tagstream_services.monitoring import metrics
 from tagstream_services.monitoring.faults import isolating_site

@@ -1,21 +1,19 @@
-"""A model's text settings, and a site's policy: its miss cost and tag rules."""
+"""A model's stored text settings, and configuring a site."""
 
 import secrets
-from collections.abc import Callable
 from dataclasses import replace
-from functools import lru_cache
 
-from tagstream.decision.policy import Policy, parse_miss_cost
-from tagstream.errors import DamagedState, InvalidSetting
+from tagstream.decision.policy import parse_miss_cost
+from tagstream.errors import InvalidSetting
 from tagstream.ledger import ModelId
 from tagstream.messages_pb2 import TextSettings
 from tagstream.stores.base import DOCUMENTS, Store, Transaction
-from tagstream.text.analyzer import shared_analyzer
+from tagstream.text.posts import shared_analyzer
 from tagstream.text.settings import CHOICES, DEFAULT_TEXT_SETTINGS, parse_text_settings
 from tagstream_services.sites.models import MODELS, SiteModels, parse_models
+from tagstream_services.sites.policy import change_policy
 
-TEXT, POLICY = "text", "policy"
-MAX_POLICY_BYTES = 4_000_000  # so that its copy fits in one Kafka record
+TEXT = "text"
 # A change of the text settings stores this before it checks that the model has no posts, and a write of posts removes
 # it. Each is written only if this document is as it was read, so one of the two always notices the other.
 _CHANGING = "changing text"
@@ -94,29 +92,3 @@ def ensure_text_settings(store: Store, model: ModelId, defaults: TextSettings) -
 def merged(settings: TextSettings, changes: TextSettings) -> TextSettings:
     """A copy of `settings` with the fields that `changes` fills in."""
     return TextSettings.FromString(settings.SerializeToString() + changes.SerializeToString())
-
-
-def site_policy(store: Store, site: str) -> Policy:
-    return _parse_policy(site, store.document(site, POLICY))
-
-
-def change_policy(store: Store, site: str, change: Callable[[Policy], Policy]) -> bool:
-    """Says whether the policy now differs."""
-
-    def apply(transaction: Transaction) -> bool:
-        new = change(old := _parse_policy(site, transaction.get(site, DOCUMENTS, POLICY)))
-        if len(content := new.to_bytes()) > MAX_POLICY_BYTES and len(content) > len(old.to_bytes()):
-            raise InvalidSetting(f"a site's blocked tags and aliases can take at most {MAX_POLICY_BYTES:,} bytes")
-        transaction.put(site, DOCUMENTS, POLICY, content)
-        return new != old
-
-    return store.transact(apply)
-
-
-@lru_cache(256)
-def _parse_policy(site: str, stored: bytes | None) -> Policy:
-    try:
-        policy = Policy.from_bytes(stored)
-        return Policy(parse_miss_cost(policy.miss_cost), {**policy.blocked}, {**policy.aliases})
-    except (ValueError, TypeError, InvalidSetting):
-        raise DamagedState(f"the stored miss cost and tag rules of site {site} are damaged") from None

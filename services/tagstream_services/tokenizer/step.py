@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from tagstream.events import now_ms
 from tagstream.ledger import ModelId, Owner
 from tagstream.messages_pb2 import TextSettings
-from tagstream.text.analyzer import Analyzer, shared_analyzer
+from tagstream.text.analyzer import Analyzer
+from tagstream.text.posts import shared_analyzer
 from tagstream_services.monitoring.faults import isolating_site
 from tagstream_services.runtime.batches import PostBatch, TokenBatch
 from tagstream_services.runtime.steps import Context, Transform

@@ -6,7 +6,7 @@ A term is the stem of a content word (`bake`), a function word (`_how`), or one 
 
 import threading
 from collections.abc import Callable, Iterable, Sequence
-from functools import cache, partial
+from functools import partial
 from typing import NamedTuple
 
 import regex
@@ -85,12 +85,6 @@ class Analyzer:
     def _stem(self, word: str) -> str:
         with self._stemmer_lock:
             return str(self._stemmer.stemWord(word))
-
-
-@cache
-def shared_analyzer(settings: bytes) -> Analyzer:
-    """Returns this process's one analyzer for these serialised settings, so that all callers share its cache."""
-    return Analyzer(TextSettings.FromString(settings))
 
 
 class _ChunkCache(dict[str, Chunk]):

@@ -4,9 +4,10 @@ from google.protobuf.message import DecodeError
 
 from tagstream.errors import DamagedState, InvalidSetting
 from tagstream.messages_pb2 import TextSettings
+from tagstream.text.languages import LANGUAGES
 
 CHOICES = {
-    "language": ("The language of the posts.", ("en", "de")),
+    "language": ("The language of the posts.", tuple(LANGUAGES)),
     "tagger": ("What finds the word classes: a shipped table, or spaCy in context.", ("lexicon", "spacy")),
     "word_classes": ("Which words become terms.", ("all", "open", "nouns-verbs")),
 }

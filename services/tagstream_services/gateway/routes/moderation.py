@@ -13,7 +13,7 @@ from tagstream_services.gateway.access import AuthorizedSite
 from tagstream_services.gateway.protocol import Problem, blaming, check_path, json_response, read_object
 from tagstream_services.gateway.state import Gateway, gateway_of
 from tagstream_services.gateway.unknown_fields import UnknownFields
-from tagstream_services.sites.settings import change_policy, site_policy
+from tagstream_services.sites.policy import change_policy, site_policy
 
 router = APIRouter(prefix="/v1/sites/{site}/moderation", tags=["moderation"], responses=schemas.SITE_REFUSALS)
 
