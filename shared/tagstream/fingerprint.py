@@ -3,12 +3,16 @@
 The sums form a table of post counts by tag and term, in which `ALL` stands for any tag or any term. The fingerprint
 adds up count * hash(tag) * hash(term) in a prime field. That sum can be taken in any order and any grouping: by
 centroid, as Redis holds the counts, or by post, as the ledger does.
+
+A body and category count as one term, their digest, since a count for each of their terms would cost Redis twenty
+times as much as a title does. Vectors are left out, because their last bit can depend on the processor.
 """
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from functools import cache, partial
 from hashlib import blake2b
+from itertools import repeat
 
 from tagstream.ledger import is_learned
 from tagstream.messages_pb2 import Entry
@@ -20,13 +24,18 @@ _PRIME = 2**127 - 1
 
 def rows_of(entry: Entry) -> set[str]:
     """The rows of the table in which an entry counts. A tombstone counts in none."""
+    if not is_learned(entry):
+        return set()
     # Protobuf copies a list faster than it steps through one.
-    return {ALL, *map(stored_tag_key, entry.tags.names[:])} if is_learned(entry) else set()
+    return {ALL, *map(stored_tag_key, entry.tags.names[:], repeat(entry.language))}
 
 
 def columns_of(entry: Entry) -> set[str]:
     """The columns in which an entry adds one to each of its rows, however often it repeats a term."""
-    return {ALL, *entry.terms.split()}
+    columns = {ALL, *entry.terms.split()}
+    if entry.body_terms or entry.category:
+        columns.add(" " + blake2b(f"{entry.body_terms}\0{entry.category}".encode(), digest_size=8).hexdigest())
+    return columns
 
 
 def change_in_sums(added: Iterable[Entry], removed: Iterable[Entry]) -> dict[str, dict[str, int]]:

@@ -5,6 +5,7 @@ from tagstream.messages_pb2 import Event
 MAX_COUNTS = 10_000  # as many as the most tags that a post may have make with each other
 MAX_BATCH_COST = 500_000  # a full batch of long titles, or about a dozen posts of the greatest length and tags
 _BYTES_PER_TERM = 4
+_MOST_BYTES = 10_000  # of a post that become terms
 _COUNTS_PER_BYTE = 4  # what analysing, scoring and storing a post cost, whatever its tags
 
 
@@ -27,7 +28,7 @@ def learned_terms(terms: str, tags: int) -> str:
 
 def estimated_cost(event: Event) -> int:
     """About what scoring and learning an event costs, judged without analysing its text. A title is about 500."""
-    size, tags = event.ByteSize(), len(event.tags.names)
+    size, tags = min(event.ByteSize(), _MOST_BYTES), len(event.tags.names)
     return size * _COUNTS_PER_BYTE + min(size // _BYTES_PER_TERM * tags, MAX_COUNTS) + tags * tags
 
 

@@ -8,7 +8,7 @@ from zlib import crc32
 
 from tagstream.learning_cost import learned_terms
 from tagstream.messages_pb2 import ORIGIN_LIVE, ORIGIN_REPLAY, ORIGIN_UNSPECIFIED, Arrival, Entry, Event, Origin
-from tagstream.tags import distinct_tags
+from tagstream.tags import distinct_tags, stored_tag_key
 
 MAX_CLOCK_SKEW_MS = 60_000
 
@@ -51,7 +51,9 @@ def origin_of(change: Entry | Event) -> Origin:
     return ORIGIN_UNSPECIFIED if change.overwrites else ORIGIN_REPLAY
 
 
-def entry_for(event: Event, terms: str) -> Entry:
+def entry_for(
+    event: Event, terms: str, body_terms: str = "", category: str = "", vector: bytes = b"", language: str = ""
+) -> Entry:
     """The entry that an event asks for. A deleted or untagged post leaves a tombstone, with no text."""
     entry = Entry()  # assigning fields is quicker than passing them
     entry.id, entry.origin = event.id, origin_of(event)
@@ -61,15 +63,26 @@ def entry_for(event: Event, terms: str) -> Entry:
         entry.arrival.CopyFrom(event.arrival)
     if event.HasField("tags") and not event.deleted:
         (tags := entry.tags).SetInParent()
-        tags.names.extend(distinct_tags(event.tags.names[:]).values())
-        entry.terms = learned_terms(terms, len(tags.names))
-        entry.text_hash = crc32(event.text.strip().encode()) or 1  # readers of tables strip their cells
+        tags.names.extend(names := [*distinct_tags(event.tags.names[:], language).values()])
+        entry.terms, entry.text_hash = learned_terms(terms, len(names)), _text_hash(event)
+        if body_terms or category or vector:
+            entry.body_terms, entry.category, entry.vector = learned_terms(body_terms, len(names)), category, vector
+        if any(stored_tag_key(name, language) != stored_tag_key(name) for name in names):
+            entry.language = language
     return entry
 
 
+def _text_hash(event: Event) -> int:
+    """Of the title, body and category. They are stripped, as readers of tables strip their cells."""
+    content = event.text.strip()
+    if event.body or event.category:
+        content = f"{content}\0{event.category.strip()}\0{event.body.strip()}"
+    return crc32(content.encode()) or 1
+
+
 def has_content_of(entry: Entry, event: Event) -> bool:
-    """Whether the event has the entry's text and tags, or leaves a tombstone as the entry is one."""
-    wanted = entry_for(event, "")
+    """Whether the event has the entry's texts and tags, or leaves a tombstone as the entry is one."""
+    wanted = entry_for(event, "", language=entry.language)
     return (is_learned(entry), entry.text_hash, entry.tags) == (is_learned(wanted), wanted.text_hash, wanted.tags)
 
 

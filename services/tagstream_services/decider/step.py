@@ -1,12 +1,13 @@
 """The decider's step: candidates in, suggestions out. Every held-out post that has tags also trains it."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import chain
+from itertools import chain, repeat
 
 import numpy as np
 
 from tagstream.decision.chosen import rescore_with_chosen
 from tagstream.decision.classifier import CandidateFeatures, MetaClassifier, TrainingBatch
+from tagstream.decision.format_1 import format_1_classifier
 from tagstream.decision.policy import Policy
 from tagstream.decision.ranking import Ranked, rank
 from tagstream.ledger import ModelId, Owner
@@ -16,7 +17,7 @@ from tagstream.model.tables.arrays import NONE, Floats
 from tagstream.stores.base import Store
 from tagstream.suggestions import ABSTENTIONS, Suggestions
 from tagstream.tags import tag_hash, tag_key
-from tagstream.text.posts import shared_analyzer
+from tagstream.text.posts import shared_analyzer, summary_of
 from tagstream.warm_up import compile_network
 from tagstream_services.runtime.batches import CandidateBatch, ResultBatch
 from tagstream_services.runtime.steps import Context, Transform
@@ -84,6 +85,9 @@ class Decider(Transform[CandidateBatch, ResultBatch]):
 
     def __call__(self, candidates: CandidateBatch) -> ResultBatch:
         posts, columns, classifier = candidates.tokens.posts, candidates.columns, self._weights.classifier
+        if is_earlier := columns.feature_list != FEATURE_LIST:
+            classifier = format_1_classifier()
+        language = candidates.tokens.settings.language
         features = CandidateFeatures(columns.features, columns.hashes, columns.tags != NONE)
         ranked = self._rank(candidates, classifier.confidences(features))
         threshold = classifier.threshold(self._policy.miss_cost)
@@ -92,8 +96,8 @@ class Decider(Transform[CandidateBatch, ResultBatch]):
             rows = zip(*ranked, reasons, map(ABSTENTIONS.get, columns.abstentions), strict=True)
             return ResultBatch(posts.owner, (), [Suggestions(t, p, threshold, why, none) for t, p, why, none in rows])
         outputs = zip(posts.events, *ranked, columns.held_out, columns.abstentions, strict=True)
-        results = [_result(*output, threshold, self._policy.aliases) for output in outputs]
-        if training := _training_batch(posts.events, columns.held_out, features):
+        results = [_result(*output, threshold, self._policy.aliases, language) for output in outputs]
+        if not is_earlier and (training := _training_batch(posts.events, columns.held_out, features, language)):
             self._weights.learn(training)
         return ResultBatch(posts.owner, results)
 
@@ -113,26 +117,27 @@ class Decider(Transform[CandidateBatch, ResultBatch]):
     def _reasons(self, candidates: CandidateBatch, ranked: Ranked) -> list[list[list[str]] | None]:
         """By post and tag. A tag that is suggested in place of its aliases has their reasons too."""
         tokens, replica, aliases = candidates.tokens, self.context.replicas[self.model], self._policy.aliases_by_target
-        analyzer = shared_analyzer(tokens.settings.SerializeToString()).titles
+        analyzer, language = shared_analyzer(tokens.settings.SerializeToString()).titles, tokens.settings.language
+        texts = list(map(summary_of, tokens.posts.texts, tokens.posts.bodies or repeat("")))
         with replica.lock:
             return [
-                replica.model.explain(text, analyzer, [[tag, *aliases.get(tag_key(tag), ())] for tag in tags])
+                replica.model.explain(text, analyzer, [[tag, *aliases.get(tag_key(tag, language), ())] for tag in tags])
                 if tags
                 else None
-                for text, tags in zip(tokens.posts.texts, ranked.tags, strict=True)
+                for text, tags in zip(texts, ranked.tags, strict=True)
             ]
 
 
 def _result(
     event: Event, tags: list[str], confidences: list[float], held_out: bool, abstention: Abstention, threshold: float,
-    aliases: Mapping[str, str],
+    aliases: Mapping[str, str], language: str,
 ) -> Result:  # fmt: skip
-    present = set(map(tag_key, event.tags.names[:]))
+    present = set(map(tag_key, event.tags.names[:], repeat(language)))
     if aliases:  # a suggested tag is never an alias
-        present.update([tag_key(aliases[key]) for key in present if key in aliases])
+        present.update([tag_key(aliases[key], language) for key in present if key in aliases])
     result = Result()  # assigning fields is quicker than passing them
     result.event.CopyFrom(event)
-    result.held_out = held_out
+    result.held_out, result.language = held_out, language
     if abstention:
         result.abstention = abstention
     add = result.suggestions.add
@@ -141,17 +146,17 @@ def _result(
         suggestion.tag, suggestion.confidence = tag, confidence
         if confidence >= threshold:
             suggestion.selected = True
-        if present and tag_key(tag) in present:
+        if present and tag_key(tag, language) in present:
             suggestion.present = True
     return result
 
 
 def _training_batch(
-    events: Sequence[Event], held_out: Sequence[bool], candidates: CandidateFeatures
+    events: Sequence[Event], held_out: Sequence[bool], candidates: CandidateFeatures, language: str
 ) -> TrainingBatch | None:
     """The held-out posts that have both tags and candidates."""
     true_hashes = {
-        post: set(map(tag_hash, events[post].tags.names[:]))
+        post: set(map(tag_hash, events[post].tags.names[:], repeat(language)))
         for post in np.flatnonzero(candidates.present[:, 0] & held_out).tolist()
         if events[post].HasField("tags")
     }

@@ -1,8 +1,11 @@
 """The learner's step: candidates in, entries for the ledger out. Only people's tags are learned."""
 
-from tagstream.ledger import Owner, entry_for
+from itertools import repeat
+
+from tagstream.ledger import ModelId, Owner, entry_for
 from tagstream.messages_pb2 import TextSettings
 from tagstream.stores.base import DOCUMENTS, Transaction
+from tagstream.text.posts import AnalyzedPosts
 from tagstream_services.runtime.batches import CandidateBatch, PostBatch, TokenBatch
 from tagstream_services.runtime.steps import Context, Sink
 from tagstream_services.sites.models import MODELS, SiteModels, parse_models
@@ -51,6 +54,10 @@ def _are_current(tokens: TokenBatch, models: SiteModels, transaction: Transactio
 
 
 def _learn(tokens: TokenBatch, transaction: Transaction) -> None:
-    transaction.learn(tokens.owner, map(entry_for, tokens.posts.events, tokens.analyses.terms))
-    if tokens.standby:
-        transaction.learn(tokens.standby, map(entry_for, tokens.posts.events, tokens.standby_terms))
+    def learn(model: ModelId, analyses: AnalyzedPosts, settings: TextSettings | None) -> None:
+        language = repeat(settings.language if settings else "")
+        transaction.learn(model, map(entry_for, tokens.posts.events, *analyses[1:], language))
+
+    learn(tokens.owner, tokens.analyses, tokens.settings)
+    if tokens.standby and tokens.standby_analyses:
+        learn(tokens.standby, tokens.standby_analyses, hold_text_settings(transaction, tokens.standby))

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
+from operator import attrgetter
 from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -17,11 +18,13 @@ from tagstream.learning_cost import estimated_cost
 from tagstream.ledger import ModelId, Owner, site_of
 from tagstream.messages_pb2 import Abstention, Answer, Candidates, Event, Question, Result, TextSettings, Tokens
 from tagstream.model.evidence.base import WIDTH
-from tagstream.model.features import FEATURE_LIST, FEATURES, check_feature_list
+from tagstream.model.features import FEATURE_LIST, FEATURES, KNOWN_LISTS, check_feature_list
 from tagstream.suggestions import Suggestions
-from tagstream.text.analyzer import Analyses
+from tagstream.text.posts import AnalyzedPosts, category_keys, shared_analyzer
 
 MAX_MESSAGE_BYTES = 1_000_000  # what a broker takes by default, less room for the key and the batch's header
+
+_NO_CONTENT = "", "", ""
 
 M = TypeVar("M", Event, Tokens, Candidates, Result, Question, Answer)
 
@@ -85,7 +88,12 @@ class PostBatch(Batch[Event]):
 
     @classmethod
     def from_messages(cls, messages: Sequence[Event], owner: Owner | None = None) -> Self:
-        return cls(owner or messages[0].site, ["" if event.deleted else event.text for event in messages], messages)
+        contents = [_NO_CONTENT if event.deleted else (event.text, event.body, event.category) for event in messages]
+        texts, bodies, categories = zip(*contents, strict=True)
+        return cls(owner or messages[0].site, texts, messages, bodies=bodies, categories=categories)
+
+    def analyzed(self, settings: TextSettings) -> AnalyzedPosts:
+        return shared_analyzer(settings.SerializeToString())(self.texts, self.bodies, self.categories)
 
     def to_messages(self) -> Sequence[Event]:
         return self.events
@@ -95,15 +103,19 @@ class PostBatch(Batch[Event]):
         return estimated_cost(message)
 
 
+_ANALYSIS = attrgetter("words", "terms", "body_terms", "vector")
+_STANDBY_ANALYSIS = attrgetter("standby_terms", "standby_body_terms", "standby_vector")
+
+
 @dataclass
 class TokenBatch(Batch[Tokens]):
     message_type = Tokens
     owner: ModelId  # the model that scores and learns these terms
     posts: PostBatch
     settings: TextSettings
-    analyses: Analyses
+    analyses: AnalyzedPosts
     standby: ModelId | None = None  # a second model that learns the posts too, during a rebuild
-    standby_terms: Sequence[str] = ()
+    standby_analyses: AnalyzedPosts | None = None  # by that model's settings
     received: Sequence[Tokens] = field(default=(), repr=False)  # quicker to copy than to build again
 
     @staticmethod
@@ -113,15 +125,18 @@ class TokenBatch(Batch[Tokens]):
         if (model or standby) and any(ModelId.parse(name).site != site for name in (model, standby) if name):
             raise InvalidPost(f"the tokens name a model that is not one of site {site}")
         settings = message.settings
-        return site, model, standby, settings.language, settings.tagger, settings.word_classes
+        return site, model, standby, settings.language, settings.tagger, settings.word_classes, settings.encoder_version
 
     @classmethod
     def from_messages(cls, messages: Sequence[Tokens]) -> Self:
         last, posts = messages[-1], PostBatch.from_messages([message.event for message in messages])
-        analyses = Analyses([message.words for message in messages], [message.terms for message in messages])
+        words, terms, bodies, vectors = zip(*map(_ANALYSIS, messages), strict=True)
+        analyses = AnalyzedPosts(words, terms, bodies, category_keys(posts.categories), vectors)
         batch = cls(ModelId.parse(last.model or posts.site), posts, last.settings, analyses, received=messages)
         if last.standby:
-            batch.standby, batch.standby_terms = ModelId.parse(last.standby), [one.standby_terms for one in messages]
+            terms, bodies, vectors = zip(*map(_STANDBY_ANALYSIS, messages), strict=True)
+            batch.standby = ModelId.parse(last.standby)
+            batch.standby_analyses = analyses._replace(terms=terms, body_terms=bodies, vectors=vectors)
         return batch
 
     def to_messages(self) -> Sequence[Tokens]:
@@ -130,11 +145,16 @@ class TokenBatch(Batch[Tokens]):
         model, standby = str(self.owner) if self.owner.suffix else "", str(self.standby or "")
         common = Tokens(settings=self.settings, model=model, standby=standby).SerializeToString()
         messages = [Tokens.FromString(common) for _ in self.posts.events]  # quicker than passing the same fields
-        for message, event, words, terms in zip(messages, self.posts.events, *self.analyses[:2], strict=True):
+        for message, event, words, terms, body, _, vector in zip(
+            messages, self.posts.events, *self.analyses, strict=True
+        ):
             message.event.CopyFrom(event)
             message.words, message.terms = words, terms
-        for message, terms in zip(messages, self.standby_terms, strict=False):
-            message.standby_terms = terms
+            if body or vector:
+                message.body_terms, message.vector = body, vector
+        if self.standby_analyses:
+            for message, _, terms, body, _, vector in zip(messages, *self.standby_analyses, strict=True):
+                message.standby_terms, message.standby_body_terms, message.standby_vector = terms, body, vector
         return messages
 
     def subjects(self) -> Sequence[Event]:
@@ -148,6 +168,7 @@ class CandidateColumns(NamedTuple):
     features: NDArray[np.uint8]  # by post, candidate and feature
     abstentions: Sequence[Abstention]  # by post
     held_out: Sequence[bool]  # by event: the model had not learned the post
+    feature_list: str = FEATURE_LIST  # an earlier release's is padded with zeros to the length of this one
 
 
 class CandidateBatch(Batch[Candidates]):
@@ -170,7 +191,7 @@ class CandidateBatch(Batch[Candidates]):
         return cls(TokenBatch.from_messages([message.tokens for message in messages]), messages)
 
     def to_messages(self) -> Sequence[Candidates]:
-        names, tags, hashes, features, abstentions, held_out = self.columns
+        names, tags, hashes, features, abstentions, held_out, feature_list = self.columns
         rows, sizes, hashes = names[tags].tolist(), np.count_nonzero(tags, axis=1).tolist(), hashes.astype("<u4")
         messages = []
         for post, (tokens, size) in enumerate(zip(self.tokens.to_messages(), sizes, strict=True)):
@@ -178,7 +199,7 @@ class CandidateBatch(Batch[Candidates]):
             message.tokens.CopyFrom(tokens)
             message.tags.extend(rows[post][:size])
             message.features, message.hashes = features[post, :size].tobytes(), hashes[post, :size].tobytes()
-            message.held_out, message.feature_list = held_out[post], FEATURE_LIST
+            message.held_out, message.feature_list = held_out[post], feature_list
             if abstention := abstentions[post]:
                 message.abstention = abstention
         return messages
@@ -192,24 +213,28 @@ class CandidateBatch(Batch[Candidates]):
 
 
 def _unpack(messages: Sequence[Candidates]) -> CandidateColumns:
-    check_feature_list(messages[0].feature_list, "the scorer's candidates")
+    feature_list = check_feature_list(messages[0].feature_list, "the scorer's candidates")
     names = [message.tags[:] for message in messages]
     sizes = np.array(list(map(len, names)))
     present = np.arange(WIDTH) < sizes[:, None]
+    features = _padded([message.features for message in messages], sizes, KNOWN_LISTS[feature_list])
     return CandidateColumns(
         np.array(["", *chain.from_iterable(names)], object),
         np.cumsum(present).reshape(present.shape) * present,
         _padded([message.hashes for message in messages], sizes, 4).view("<u4")[..., 0],
-        _padded([message.features for message in messages], sizes, len(FEATURES)),
+        np.pad(features, [(0, 0), (0, 0), (0, missing)])
+        if (missing := len(FEATURES) - features.shape[2])
+        else features,
         [message.abstention for message in messages],
         [message.held_out for message in messages],
+        feature_list,
     )
 
 
 def _padded(blocks: list[bytes], sizes: NDArray[Any], each: int) -> NDArray[np.uint8]:
     """By post, candidate and byte."""
     if sizes.max() > WIDTH or (sizes * each).tolist() != list(map(len, blocks)):
-        raise InvalidPost(f"a post must have at most {WIDTH} candidates, each with a hash and {len(FEATURES)} features")
+        raise InvalidPost(f"a post must have at most {WIDTH} candidates, each with a hash and all its features")
     # An array over `bytes` would be read-only, and numba would compile its kernels a second time for that.
     joined = bytearray().join([block.ljust(WIDTH * each, b"\0") for block in blocks])
     return np.frombuffer(joined, np.uint8).reshape(-1, WIDTH, each)

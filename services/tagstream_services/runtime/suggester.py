@@ -37,7 +37,8 @@ class Suggester:
         After a switch of models, the old one answers until the new one is loaded.
         """
         with self._refreshing[site], attributed_to(site):
-            if (revision := (self._context.store.revision(), model)) == self._revisions.get(site):
+            revision, replica = (self._context.store.revision(), model), self._replicas.get(site)
+            if revision == self._revisions.get(site) and not (replica and replica.refit_is_due):
                 return
             model, steps = model or serving_model(self._context.store, site), self._latest.get(site)
             if not steps or steps[0].owner != model:

@@ -6,7 +6,6 @@ from dataclasses import replace
 from tagstream.ledger import Owner
 from tagstream.messages_pb2 import ABSTENTION_NONE, Event, TextSettings
 from tagstream.model.model import Model
-from tagstream.text.posts import shared_analyzer
 from tagstream.warm_up import compile_kernels
 from tagstream_services.monitoring import metrics
 from tagstream_services.monitoring.faults import isolating_site
@@ -43,8 +42,7 @@ class Scorer(Transform[TokenBatch, CandidateBatch]):
 
     def __call__(self, tokens: TokenBatch) -> CandidateBatch:
         if (settings := self._settings) and tokens.settings != settings:  # made before a new site's settings changed
-            analyses = shared_analyzer(settings.SerializeToString())(tokens.posts.texts)
-            tokens = replace(tokens, settings=settings, analyses=analyses, received=())
+            tokens = replace(tokens, settings=settings, analyses=tokens.posts.analyzed(settings), received=())
         events = tokens.posts.events
         with self._replica.lock:
             model = self._replica.model

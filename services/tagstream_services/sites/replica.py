@@ -1,6 +1,7 @@
 """A model in this process's memory, kept current from its ledger."""
 
 import threading
+import time
 from weakref import WeakValueDictionary
 
 from tagstream.errors import TagstreamError
@@ -11,6 +12,7 @@ from tagstream.stores.ledger_follower import LedgerFollower
 from tagstream.text.settings import DEFAULT_TEXT_SETTINGS
 from tagstream.warm_up import compile_kernels
 
+REFIT_SECONDS = 10.0  # the least time between two fits that make a model forget edited and deleted posts
 _SPARE_POSTS = 10_000  # forgotten posts that may take up room in any model
 
 
@@ -26,7 +28,7 @@ class Replica:
         self.model = self._updated = Model(DEFAULT_TEXT_SETTINGS.language)
         self.behind = 0  # the writes that the last `catch_up` found lacking
         self._ledger = LedgerFollower(store, model)
-        self._catching_up = threading.Lock()
+        self._catching_up, self._refit_at = threading.Lock(), 0.0
 
     def catch_up(self, language: str | None = None) -> None:
         """Apply at least what had been written when the call began. Another `language` makes it reload."""
@@ -36,6 +38,7 @@ class Replica:
                 self._ledger.restart()
             try:
                 self._apply_changes(language)
+                self._refresh()
             except TagstreamError:
                 raise
             except BaseException:  # Ctrl-C or lack of memory can leave the model half changed
@@ -44,6 +47,21 @@ class Replica:
             if self.model is not self._updated:
                 with self.lock:
                     self.model = self._updated
+
+    @property
+    def refit_is_due(self) -> bool:
+        """Whether `catch_up` has work to do even if the ledger is unchanged."""
+        return self._updated.is_stale and time.monotonic() >= self._refit_at
+
+    def _refresh(self) -> None:
+        """Here, and not in the next scoring, which may be on a server's event loop."""
+        if self._updated is not self.model:
+            self._updated.refresh(refit=True)
+        elif (refit := self.refit_is_due) or self.behind:
+            with self.changing, self.lock:
+                self._updated.refresh(refit=refit)
+            if refit:
+                self._refit_at = time.monotonic() + REFIT_SECONDS
 
     def _apply_changes(self, language: str) -> None:
         unapplied = None

@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from tagstream.decision.classifier import MetaClassifier
+from tagstream.decision.format_1 import upgraded_classifier
 from tagstream.errors import DamagedState
 from tagstream.ledger import ModelId
-from tagstream.model.features import check_feature_list
+from tagstream.model.features import FORMAT_1_FEATURE_LIST, check_feature_list
 from tagstream.stores.base import DOCUMENTS, Store
 
 WEIGHTS, FEATURE_LIST = "weights", "feature_list"
@@ -19,10 +20,13 @@ class StoredWeights(NamedTuple):
     feature_list: str | None = None
 
     def classifier(self, site: str) -> MetaClassifier:
-        """Raises `DamagedState` if the weights are damaged, or are for other features than this release computes."""
+        """Raises `DamagedState` if the weights are damaged, or are for features that this release does not know."""
         try:
-            if self.content is not None:
-                check_feature_list(self.feature_list, "the stored weights")
+            if (
+                self.content is not None
+                and check_feature_list(self.feature_list, "the stored weights") == FORMAT_1_FEATURE_LIST
+            ):
+                return upgraded_classifier(self.content)
             return MetaClassifier.from_bytes(self.content)
         except DamagedState as error:
             raise DamagedState(f"{error}; `tagstream repair --site {site}` discards them") from None

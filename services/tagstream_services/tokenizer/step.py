@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from tagstream.events import now_ms
 from tagstream.ledger import ModelId, Owner
 from tagstream.messages_pb2 import TextSettings
-from tagstream.text.analyzer import Analyzer
 from tagstream.text.posts import shared_analyzer
 from tagstream_services.monitoring.faults import isolating_site
 from tagstream_services.runtime.batches import PostBatch, TokenBatch
@@ -13,11 +12,12 @@ from tagstream_services.runtime.steps import Context, Transform
 from tagstream_services.sites.models import site_models
 from tagstream_services.sites.settings import ensure_text_settings, text_settings
 
-_Target = tuple[ModelId, TextSettings, Analyzer]  # a model, and how its terms are made
+_Target = tuple[ModelId, TextSettings]  # a model, and how its terms are made
 
 
 def _target(model: ModelId, settings: TextSettings) -> _Target:
-    return model, settings, shared_analyzer(settings.SerializeToString())
+    shared_analyzer(settings.SerializeToString())  # raises if this process cannot use them
+    return model, settings
 
 
 class Tokenizer(Transform[PostBatch, TokenBatch]):
@@ -47,11 +47,11 @@ class Tokenizer(Transform[PostBatch, TokenBatch]):
                     self._standby = _target(standby, settings)
 
     def __call__(self, posts: PostBatch) -> TokenBatch:
-        model, settings, analyzer = self._serving
-        tokens = TokenBatch(model, posts, settings, analyzer(posts.texts))
+        model, settings = self._serving
+        tokens = TokenBatch(model, posts, settings, posts.analyzed(settings))
         if self._standby:
-            tokens.standby, _, analyzer = self._standby
-            tokens.standby_terms = analyzer(posts.texts).terms
+            tokens.standby, settings = self._standby
+            tokens.standby_analyses = posts.analyzed(settings)
             for event in posts.events:
                 if not event.HasField("arrival"):  # the standby's ledger needs it to tell live events from history
                     event.arrival.time_ms = now_ms()

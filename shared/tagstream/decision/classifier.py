@@ -50,6 +50,15 @@ def shipped_weights(name: str, feature_list: str) -> Floats:
         return np.asarray(stored["weights"])
 
 
+def parse_state(stored: bytes, size: int) -> Floats:
+    """The `size` numbers in these bytes. Raises DamagedState for a wrong size, or a value that is not finite."""
+    if len(stored) != 4 * size:
+        raise DamagedState(f"the decider's stored weights have {len(stored)} bytes, not {4 * size}")
+    if not np.isfinite(state := np.frombuffer(stored, "<f4")).all():
+        raise DamagedState("the decider's stored weights hold values that are not finite")
+    return state
+
+
 class MetaClassifier:
     """Turns features into confidences. All it learns is the vector `state`, so instances can add up their changes."""
 
@@ -67,20 +76,12 @@ class MetaClassifier:
     def from_bytes(cls, stored: bytes | None) -> Self:
         classifier = cls()
         if stored is not None:
-            classifier.set_state(classifier.parse(stored))
+            classifier.set_state(parse_state(stored, len(classifier.state)))
         return classifier
 
     @staticmethod
     def serialize(state: Floats) -> bytes:
         return state.astype("<f4").tobytes()
-
-    def parse(self, stored: bytes) -> Floats:
-        """The state in these bytes. Raises DamagedState for a wrong size, or a value that is not finite."""
-        if len(stored) != self.state.nbytes:
-            raise DamagedState(f"the decider's stored weights have {len(stored)} bytes, not {self.state.nbytes}")
-        if not np.isfinite(state := np.frombuffer(stored, "<f4")).all():
-            raise DamagedState("the decider's stored weights hold values that are not finite")
-        return state
 
     def set_state(self, state: Floats) -> None:
         self._unsmoothed += state[: NETWORK.size] - self.weights

@@ -18,13 +18,16 @@ def feature_list_id(features: dict[str, float]) -> str:
 FEATURES = {name: unit for source in SOURCES for name, unit in source.features.items()}
 FEATURE_LIST = feature_list_id(FEATURES)
 FORMAT_1_FEATURE_LIST = "31e43223"  # the list of weights and messages that carry no id
+# The lists that this release reads, with their lengths. Each earlier one is the start of the present one.
+KNOWN_LISTS = {FORMAT_1_FEATURE_LIST: 55, FEATURE_LIST: len(FEATURES)}
 _TILE = 192  # candidates that are encoded at once, so that their bytes stay in the processor's cache
 
 
-def check_feature_list(found: str | None, what: str) -> None:
-    """Raise DamagedState, naming `what`, unless the id `found` is this release's. No id means format 1's."""
-    if (found := found or FORMAT_1_FEATURE_LIST) != FEATURE_LIST:
+def check_feature_list(found: str | None, what: str) -> str:
+    """Returns the id, which is format 1's if there is none. Raises DamagedState, naming `what`, for an unknown one."""
+    if (found := found or FORMAT_1_FEATURE_LIST) not in KNOWN_LISTS:
         raise DamagedState(f"{what}: made for feature list {found[:40]!r}, but this release has {FEATURE_LIST!r}")
+    return found
 
 
 @kernel

@@ -15,6 +15,8 @@ from tagstream.model.shortlist import CandidateChooser, Shortlist
 from tagstream.model.tables.arrays import NONE, Doubles, Ints, Lists, Longs
 from tagstream.model.tables.posts import LearnedPosts
 from tagstream.text.analyzer import Analyses, Analyzer
+from tagstream.text.languages import fold_accents
+from tagstream.text.posts import AnalyzedPosts
 from tagstream.text.words import typed_words
 
 MOST_REASONS = 3
@@ -23,7 +25,7 @@ Analyze = Callable[[Sequence[str]], Analyses]  # the site's `Analyzer`
 
 
 class Model:
-    """Sums over a ledger, held in memory. Its results depend only on the ledger's content. Not thread-safe."""
+    """Sums over a ledger, in memory. Unless it `is_stale`, its results depend only on the ledger. Not thread-safe."""
 
     def __init__(self, language: str, sources: Sources = SOURCES) -> None:
         self._posts = LearnedPosts(language)
@@ -60,7 +62,7 @@ class Model:
         numbers = self._posts.numbers
         if replaced := [numbers.pop(post_id) for post_id in latest if post_id in numbers]:
             self._count(np.array(replaced, np.int64), -1)
-        if learned := list(filter(is_learned, latest.values())):
+        if learned := [self._without_accents(entry) for entry in latest.values() if is_learned(entry)]:
             old_tags = len(self.tags)
             posts = self._posts.add(learned)
             new_tags = self._analyze_names(self.tags.keys[old_tags:])
@@ -68,24 +70,46 @@ class Model:
                 source.add(posts, learned, new_tags)
             self._count(posts, +1)
 
+    def _without_accents(self, entry: Entry) -> Entry:
+        """Format 1 stored terms with their accents."""
+        if (terms := entry.terms).isascii() or (folded := fold_accents(terms, self.language)) == terms:
+            return entry
+        (changed := Entry()).CopyFrom(entry)
+        changed.terms = folded
+        return changed
+
     def _count(self, posts: Longs, sign: int) -> None:
         self._choose, tags = None, self._posts.count(posts, sign)
         for source in self.sources.values():
             source.count(posts, tags, sign)
 
-    def score(self, texts: Analyses) -> Shortlist:
-        """Each text's candidate tags with their features, or else the reason for abstaining."""
+    @property
+    def is_stale(self) -> bool:
+        """True while a source that is fitted, and not summed, still holds an edited or deleted post."""
+        return any(source.is_stale for source in self.sources.values())
+
+    def refresh(self, *, refit: bool = False) -> CandidateChooser:
+        """Do now what the first scoring after a change would. After `refit`, the model is not stale."""
+        for source in self.sources.values():
+            if refit and source.is_stale:
+                source.refit()
+                self._choose = None
         if self._choose is None:
             for source in self.sources.values():
                 source.refresh()
             self._choose = CandidateChooser(self.tags)
+        return self._choose
+
+    def score(self, texts: AnalyzedPosts) -> Shortlist:
+        """Each text's candidate tags with their features, or else the reason for abstaining."""
+        choose = self.refresh()
         queries: dict[type, Any] = {}
         votes, unknown = [], list(range(len(texts.words)))
         for kind, source in self.sources.items():
             queries[kind] = query = source.look_up(texts, queries)
             votes += source.propose(query)
             unknown = unknown and source.unrecognized(query, unknown)
-        candidates = self._choose(votes)
+        candidates = choose(votes)
         for text in unknown:
             candidates.tags[text] = NONE
         values, end = np.empty((len(self._scales), len(texts.words), WIDTH), np.float32), 0
@@ -93,7 +117,7 @@ class Model:
             source.describe(queries[kind], candidates, values[end : (end := end + len(source.features))])
         abstentions = [messages.ABSTENTION_NONE] * len(texts.words)
         for text in (candidates.tags[:, 0] == NONE).nonzero()[0].tolist():
-            abstentions[text] = self._reason_to_abstain(texts.words[text])
+            abstentions[text] = self._reason_to_abstain(texts.words[text] or texts.body_terms[text])
         return Shortlist(candidates.tags, encode(values, self._scales, candidates.tags), abstentions)
 
     def _reason_to_abstain(self, words: str) -> messages.Abstention:
@@ -104,7 +128,7 @@ class Model:
     def explain(self, text: str, analyze: Analyze, groups: Sequence[Sequence[str]]) -> list[list[str]]:
         """For each group of tags, such as a tag and its aliases, the text's words that suggest it most, as typed."""
         typed, (starts, tags) = typed_words(text), Lists.of(groups, lambda names: map(self.tags.find, names))
-        words, strengths = analyze(typed), np.zeros((len(typed), len(tags)))
+        words, strengths = AnalyzedPosts.of_titles(*analyze(typed)), np.zeros((len(typed), len(tags)))
         for source in self.sources.values():
             source.explain(words, tags, strengths)
         return [_strongest(typed, column) for column in np.maximum.reduceat(strengths, starts[:-1], axis=1).T]

@@ -13,7 +13,8 @@ from tagstream.errors import DamagedState, InvalidInput, InvalidPost, ServerRefu
 from tagstream.ledger import ModelId, Owner
 from tagstream.messages_pb2 import Entry
 
-FORMAT_VERSION = 1
+# Format 2 only adds to format 1. A store takes the new number in its first write, so that no older release misreads it.
+FORMAT_VERSION = 2
 
 DOCUMENTS = "documents"  # the table of settings and weights; it is read by key only
 NO_SITE = ""  # the owner of tables that belong to the whole deployment; they are read by key only

@@ -14,10 +14,10 @@ import orjson
 from tagstream.decision.policy import Policy
 from tagstream.errors import InvalidInput
 from tagstream.messages_pb2 import ORIGIN_LIVE, ORIGIN_REPLAY, Arrival, Entry, Tags, TextSettings
-from tagstream.text.settings import CHOICES
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _LONGEST_LINE = 2**26  # bytes; room for the largest policy
+_OPTIONAL_TEXTS = "body_terms", "category", "language"
 _ORIGINS = {"live": ORIGIN_LIVE, "replay": ORIGIN_REPLAY}
 _ORIGIN_NAMES = {origin: name for name, origin in _ORIGINS.items()}
 
@@ -38,7 +38,7 @@ def write_export(file: IO[bytes], header: Header, pages: Iterable[list[Entry]]) 
         "tagstream_export": FORMAT_VERSION,
         "site": header.site,
         "time_ms": header.time_ms,
-        "settings": {name: getattr(header.settings, name) for name in CHOICES},
+        "settings": {field.name: value for field, value in header.settings.ListFields()},
         "policy": asdict(header.policy),
         "weights": header.weights and b64encode(header.weights).decode(),
         "feature_list": header.feature_list,
@@ -97,6 +97,9 @@ def _to_json(entry: Entry) -> dict[str, Any]:
         row["arrival"] = entry.arrival.time_ms, entry.arrival.offset
     if entry.HasField("tags"):
         row["terms"], row["tags"] = entry.terms, entry.tags.names[:]
+        row |= {name: value for name in _OPTIONAL_TEXTS if (value := getattr(entry, name))}
+    if entry.vector:
+        row["vector"] = b64encode(entry.vector).decode()
     if entry.text_hash:
         row["text_hash"] = entry.text_hash
     if entry.origin in _ORIGIN_NAMES:
@@ -113,4 +116,6 @@ def _from_json(row: dict[str, Any]) -> Entry:
         tags=Tags(names=row["tags"]) if "tags" in row else None,
         text_hash=row.get("text_hash"),
         origin=_ORIGINS[row["origin"]] if "origin" in row else None,
+        vector=b64decode(row.get("vector", ""), validate=True),
+        **{name: row.get(name) for name in _OPTIONAL_TEXTS},
     )

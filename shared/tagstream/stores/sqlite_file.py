@@ -92,7 +92,9 @@ class SqliteFile:
                 with db:
                     db.execute("BEGIN IMMEDIATE")
                     # Another release may have upgraded the file since we opened it.
-                    check_format(db.execute("PRAGMA user_version").fetchone()[0], self.address)
+                    check_format(version := db.execute("PRAGMA user_version").fetchone()[0], self.address)
+                    if version < FORMAT_VERSION:
+                        db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
                     yield db
                 if self._log_holds_erased_text:
                     self._empty_log(db)
@@ -146,7 +148,6 @@ class SqliteFile:
                 for statement in schema:
                     db.execute(statement)
                 db.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
-                db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
 
     def _empty_log(self, db: sqlite3.Connection) -> None:
         """The write is already durable, so a long reader or a full disk only puts this off until the next one."""

@@ -1,11 +1,18 @@
 """Analysing whole posts: the title's and the body's terms, the category, and a sentence vector."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from tagstream.messages_pb2 import TextSettings
+from tagstream.tags import tag_key
 from tagstream.text.analyzer import Analyzer
+from tagstream.text.bodies import BodyAnalyzer
+from tagstream.text.encoder import load_encoder
+from tagstream.text.markup import parse_body
+
+_TITLE_LENGTH = 100  # characters of its prose that serve a post without a title as one
+_SUMMARY_LENGTH = 600
 
 
 class AnalyzedPosts(NamedTuple):
@@ -14,22 +21,60 @@ class AnalyzedPosts(NamedTuple):
     words: Sequence[str]  # of the title, as in `Analyses`
     terms: Sequence[str]
     body_terms: Sequence[str]
-    categories: Sequence[str]
+    categories: Sequence[str]  # case-folded
     vectors: Sequence[bytes]
 
     @classmethod
-    def of_titles(cls, words: Sequence[str], terms: Sequence[str]) -> "AnalyzedPosts":
+    def of_titles(cls, words: Sequence[str], terms: Sequence[str]) -> Self:
         return cls(words, terms, [""] * len(words), [""] * len(words), [b""] * len(words))
 
 
 class PostAnalyzer:
+    """Thread-safe. Making one raises `InvalidSetting` for unusable settings, such as a missing model."""
+
     def __init__(self, settings: TextSettings) -> None:
-        self.titles = Analyzer(settings)
+        self.titles, self._bodies = Analyzer(settings), BodyAnalyzer(settings.language)
+        self._encoder = load_encoder(settings.encoder, settings.encoder_version) if settings.encoder else None
 
     def __call__(
         self, texts: Sequence[str], bodies: Sequence[str] = (), categories: Sequence[str] = ()
     ) -> AnalyzedPosts:
-        return AnalyzedPosts.of_titles(*self.titles(texts))
+        """`bodies` and `categories` have an item for each text, or none at all."""
+        titles, summaries, body_terms = list(texts), list(texts), [""] * len(texts)
+        for post, body in enumerate(bodies):
+            if body:
+                parsed = parse_body(body)
+                if self._encoder:
+                    summaries[post] = _summary(texts[post], parsed.prose)
+                if not texts[post].strip():
+                    titles[post] = _start(parsed.prose.strip() or parsed.code, _TITLE_LENGTH)
+                body_terms[post] = self._bodies(titles[post], parsed)
+        vectors = [b""] * len(texts)
+        if self._encoder and (posts := [post for post, summary in enumerate(summaries) if summary.strip()]):
+            for post, vector in zip(posts, self._encoder([summaries[post] for post in posts]), strict=True):
+                vectors[post] = vector.tobytes()
+        folded = category_keys(categories) or [""] * len(texts)
+        return AnalyzedPosts(*self.titles(titles), body_terms, folded, vectors)
+
+
+def category_keys(categories: Iterable[str]) -> list[str]:
+    """Two spellings are one category if they would be one tag."""
+    return [category and tag_key(category) for category in categories]
+
+
+def summary_of(text: str, body: str) -> str:
+    """The title and the start of the body's prose: what an encoder reads, and where reasons are looked for."""
+    return _summary(text, parse_body(body).prose) if body else text
+
+
+def _summary(text: str, prose: str) -> str:
+    return f"{text}\n{_start(prose, _SUMMARY_LENGTH)}"
+
+
+def _start(text: str, length: int) -> str:
+    """With single spaces, and without a word that is cut in two."""
+    text = " ".join(text[: 4 * length].split())
+    return text if len(text) <= length else text[: max(text.rfind(" ", 0, length), length - 30)]
 
 
 @cache

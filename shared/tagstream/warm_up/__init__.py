@@ -13,6 +13,7 @@ from tagstream.model.features import FEATURES
 from tagstream.model.model import Model
 from tagstream.model.tables.kernel_cache import warned_of_no_cache
 from tagstream.text.analyzer import Analyses
+from tagstream.text.posts import AnalyzedPosts
 
 
 class _CompileWarning(event.Listener):
@@ -35,8 +36,8 @@ def compile_kernels() -> None:
     model, terms = Model("en"), " ".join(f"word{number}" for number in range(100))  # enough to grow a table
     with event.install_listener("numba:compile", _CompileWarning()):
         for _ in range(2):  # the second time it is an edit
-            model.apply([Entry(id="post", terms=terms, tags=Tags(names=["tag"]))])
-        model.score(Analyses([terms], [terms]))
+            model.apply([Entry(id="post", terms=terms, body_terms=terms, tags=Tags(names=["tag"]))])
+        model.score(AnalyzedPosts([terms], [terms], [terms], ["category"], [b""]))
         model.explain("word1", lambda words: Analyses(words, words), [["tag"]])
         compile_network()
 

@@ -8,6 +8,7 @@ from tagstream.messages_pb2 import Entry
 from tagstream.model.tables.arrays import Doubles, Floats, Ints, Lists, Longs
 from tagstream.model.tables.posts import LearnedPosts
 from tagstream.text.analyzer import Analyses
+from tagstream.text.posts import AnalyzedPosts
 
 WIDTH = 24  # candidates for each text; NONE pads a shorter list
 Query = TypeVar("Query")  # what a source's `look_up` returns, and its other scoring methods are given
@@ -53,7 +54,15 @@ class EvidenceSource(ABC, Generic[Query]):
     def refresh(self) -> None:
         """Compute values that derive from the sums. It is called before the first scoring after a change."""
 
-    def look_up(self, texts: Analyses, earlier: BySource) -> Query:
+    @property
+    def is_stale(self) -> bool:
+        """True while something that was fitted to the posts still holds an unlearned one. Sums never do."""
+        return False
+
+    def refit(self) -> None:
+        """Make the next `refresh` fit it again from the live posts."""
+
+    def look_up(self, texts: AnalyzedPosts, earlier: BySource) -> Query:
         """Prepare a batch of texts for the next three methods. `earlier` holds the queries of earlier sources."""
         return cast(Query, texts)
 
@@ -69,5 +78,5 @@ class EvidenceSource(ABC, Generic[Query]):
     def describe(self, query: Query, candidates: CandidateTags, out: Floats) -> None:
         """Fill all of `out[feature, text, candidate]` with finite values of at least zero."""
 
-    def explain(self, words: Analyses, tags: Ints, out: Doubles) -> None:
+    def explain(self, words: AnalyzedPosts, tags: Ints, out: Doubles) -> None:
         """Add to `out[word, tag]` how strongly each word of one text suggests each tag, on a scale of 0 to 1."""

@@ -7,12 +7,12 @@ from tagstream.model.evidence.terms import describe_rows, row_features
 from tagstream.model.tables.arrays import Floats, Lists, Longs
 from tagstream.model.tables.counts import CountTable
 from tagstream.model.tables.posts import LearnedPosts
-from tagstream.text.analyzer import Analyses
+from tagstream.text.posts import AnalyzedPosts
 
 _TOP = 4  # candidates whose rows are read
 
 
-class CoOccurrence(EvidenceSource[Analyses]):
+class CoOccurrence(EvidenceSource[AnalyzedPosts]):
     features = row_features("cooccurrence")
 
     def __init__(self, posts: LearnedPosts, earlier: BySource) -> None:
@@ -21,7 +21,7 @@ class CoOccurrence(EvidenceSource[Analyses]):
     def count(self, posts: Longs, tags: Lists, sign: int) -> None:
         self.counts.add(tags, tags, sign)
 
-    def describe(self, query: Analyses, candidates: CandidateTags, out: Floats) -> None:
+    def describe(self, query: AnalyzedPosts, candidates: CandidateTags, out: Floats) -> None:
         tags, votes = candidates.tags[:, :_TOP].flatten(), candidates.votes[:, :_TOP].flatten()
         rows = Lists(np.arange(0, len(tags) + 1, _TOP), tags)
         describe_rows(self.counts.rows, rows, votes, 96, True, candidates.smoothed_uses, candidates, out)

@@ -17,6 +17,7 @@ from tagstream.model.tables.counts import TAG, TOTAL, CountTable, Rows, count_of
 from tagstream.model.tables.keys import EMPTY_KEY, KeyTable, Slots, extend_key, get, term_keys
 from tagstream.model.tables.posts import LearnedPosts
 from tagstream.text.analyzer import Analyses
+from tagstream.text.posts import AnalyzedPosts
 
 MOST_WORDS = 4  # that one name may span
 SHORTEST_PART = 4  # bytes of a name that counts inside a longer word
@@ -54,45 +55,47 @@ class TagNames(EvidenceSource[tuple[Matches, TermQuery]]):
 
     def __init__(self, posts: LearnedPosts, earlier: BySource) -> None:
         self._terms: Terms = earlier[Terms]
-        self._by_spelling, self._by_word = CountTable(), CountTable()  # each cell counts the uses of its tag
+        self._by_spelling, self.by_word = CountTable(), CountTable()  # each cell counts the uses of its tag
         self._spellings = KeyTable()  # the rows of `_by_spelling`
-        self._words, self._ends = arrays.GrowingLists(1), arrays.GrowingLists(1)  # by tag, as are the next three
-        self._spelling, self._length, self._vote = np.zeros(1, np.int32), np.zeros(1, np.int64), np.zeros(1, np.float32)
+        self.words, self._ends = arrays.GrowingLists(1), arrays.GrowingLists(1)  # by tag, as are the next three
+        self._spelling, self._length, self.vote = np.zeros(1, np.int32), np.zeros(1, np.int64), np.zeros(1, np.float32)
 
     def add(self, posts: Longs, entries: list[Entry], new_tags: Analyses) -> None:
         if new_tags.words:
             names, (words, ends) = Texts.of(new_tags.words), term_keys(Texts.of(new_tags.terms))
-            self._words.extend(self._terms.words.number(words))
+            self.words.extend(self._terms.words.number(words))
             self._ends.extend(self._terms.minor.number(ends))
             self._spelling = np.append(self._spelling, self._spellings.number(_name_keys(names)))
             self._length = np.append(self._length, np.diff(names.starts))
-            self._vote = np.append(self._vote, (1 / np.diff(words.starts).clip(1) ** 2).astype(np.float32) * 0.12)
-        self._by_word.reserve(len(self._terms.words))
+            self.vote = np.append(self.vote, (1 / np.diff(words.starts).clip(1) ** 2).astype(np.float32) * 0.12)
 
     def count(self, posts: Longs, tags: Lists, sign: int) -> None:
         singly = Lists(np.arange(len(tags.values) + 1), tags.values)
-        self._by_word.add(self._words.pick(tags.values.astype(np.int64)), singly, sign)
+        self.by_word.add(self.words.pick(tags.values.astype(np.int64)), singly, sign)
         self._by_spelling.add(Lists(singly.starts, self._spelling[tags.values]), singly, sign)
 
-    def look_up(self, texts: Analyses, earlier: BySource) -> tuple[Matches, TermQuery]:
+    def refresh(self) -> None:
+        self.by_word.reserve(len(self._terms.words))
+
+    def look_up(self, texts: AnalyzedPosts, earlier: BySource) -> tuple[Matches, TermQuery]:
         return _find_names(Texts.of(texts.words), self._spellings.slots, self._by_spelling.rows), earlier[Terms]
 
     def propose(self, query: tuple[Matches, TermQuery]) -> list[Votes]:
         """Votes for the names that a text spells out, and for names with one of its words, more for shorter names."""
-        found, (starts, tags, _) = query[0], row_votes(self._by_word.rows, query[1].words, _TAGS_BY_WORD, 1.0)
-        return [Votes(found.starts, found.tags, found.shares**2 * 0.4), Votes(starts, tags, self._vote.take(tags))]
+        found, (starts, tags, _) = query[0], row_votes(self.by_word.rows, query[1].words, _TAGS_BY_WORD, 1.0)
+        return [Votes(found.starts, found.tags, found.shares**2 * 0.4), Votes(starts, tags, self.vote.take(tags))]
 
     def unrecognized(self, query: tuple[Matches, TermQuery], texts: list[int]) -> list[int]:
         starts, _, shares, _ = query[0]
         return [text for text in texts if shares[starts[text] : starts[text + 1]].max(initial=0) < _SUFFICIENT_SHARE]
 
     def describe(self, query: tuple[Matches, TermQuery], candidates: CandidateTags, out: Floats) -> None:
-        names, ends, tags, terms = self._words.lists, self._ends.lists, candidates.tags, self._terms
+        names, ends, tags, terms = self.words.lists, self._ends.lists, candidates.tags, self._terms
         (matches, (words, minor, _)), table, levels = query, terms.words.counts, terms.centroids.levels
         _describe_spelling(matches, self._length, tags, out)
         _describe_words(names, ends, words, minor, table.rows, table.places.slots, terms.idf, levels, tags, out)
 
-    def explain(self, words: Analyses, tags: Ints, out: arrays.Doubles) -> None:
+    def explain(self, words: AnalyzedPosts, tags: Ints, out: arrays.Doubles) -> None:
         """The words of a whole match get 1, which is more than any count gives."""
         matches = _find_names(Texts.of([" ".join(words.words)]), self._spellings.slots, self._by_spelling.rows)
         typed_word = np.repeat(np.arange(len(out)), [parts.count(" ") + 1 for parts in words.words])
@@ -199,7 +202,7 @@ def _describe_spelling(matches: Matches, lengths: Longs, tags: Ints, out: Floats
 
 
 @inlined
-def _holds(terms: Lists, text: int, term: int) -> bool:
+def holds(terms: Lists, text: int, term: int) -> bool:
     found = False
     for i in span(terms.starts, text):
         found |= terms.values[i] == term
@@ -219,7 +222,7 @@ def _describe_words(
                 word = names.values[j]
                 weight = idf[levels[word]]
                 total += weight
-                if _holds(words, text, word):
+                if holds(words, text, word):
                     held += weight
                     together = count_of(heads, cells, places, word, tag)
                     reliability = max(reliability, (together + 0.5) / (heads[word, TOTAL] + 2))
@@ -229,5 +232,5 @@ def _describe_words(
             out[RELIABILITY, text, place] = reliability
             held_ends = 0
             for j in span(ends.starts, tag):
-                held_ends += _holds(minor, text, ends.values[j])
+                held_ends += holds(minor, text, ends.values[j])
             out[ENDS, text, place] = held_ends and held_ends / (ends.starts[tag + 1] - ends.starts[tag])

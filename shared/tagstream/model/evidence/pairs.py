@@ -15,6 +15,7 @@ from tagstream.model.tables.index import find_rows
 from tagstream.model.tables.keys import Keys, KeyTable, Slots, get, pair_key, put
 from tagstream.model.tables.posts import LearnedPosts
 from tagstream.text.analyzer import Analyses
+from tagstream.text.posts import AnalyzedPosts
 
 WINDOW = 2  # two content words this near to each other form a pair, in either order
 _NO_OWNER = -1
@@ -46,7 +47,7 @@ class WordPairs(EvidenceSource[PairQuery]):
         rows, _ = find_rows(self.rows.slots, self.counts.rows.heads, _pair_keys(self._terms.words.by_post.pick(posts)))
         self.counts.add(_distinct(rows, self._owners), tags, sign)
 
-    def look_up(self, texts: Analyses, earlier: BySource) -> PairQuery:
+    def look_up(self, texts: AnalyzedPosts, earlier: BySource) -> PairQuery:
         return find_rows(self.rows.slots, self.counts.rows.heads, _pair_keys(earlier[Terms].words))
 
     def propose(self, query: PairQuery) -> list[Votes]:

@@ -7,7 +7,7 @@ from tagstream.model.evidence.pairs import WordPairs
 from tagstream.model.evidence.terms import TermQuery, Terms
 from tagstream.model.tables.arrays import Floats, Ints, Longs, at, kernel
 from tagstream.model.tables.posts import LearnedPosts
-from tagstream.text.analyzer import Analyses
+from tagstream.text.posts import AnalyzedPosts
 
 _WINDOWS = np.array([200, 2000, 10000])  # posts
 _FEATURES = {
@@ -39,7 +39,7 @@ class Popularity(EvidenceSource[tuple[TermQuery, Ints]]):
         table[USES], table[SHARE], table[RECENT:SITE_TAGS] = uses, uses / posts, recent / sizes[:, None]
         table[SITE_TAGS] = recent[-1].sum() / sizes[-1]
 
-    def look_up(self, texts: Analyses, earlier: BySource) -> tuple[TermQuery, Ints]:
+    def look_up(self, texts: AnalyzedPosts, earlier: BySource) -> tuple[TermQuery, Ints]:
         return earlier[Terms], earlier[WordPairs][1]
 
     def describe(self, query: tuple[TermQuery, Ints], candidates: CandidateTags, out: Floats) -> None:

@@ -7,11 +7,12 @@ import numpy as np
 from tagstream.messages_pb2 import Entry
 from tagstream.model.evidence.base import WIDTH, BySource, CandidateTags, EvidenceSource, Votes
 from tagstream.model.tables.arrays import Doubles, Floats, Ints, Lists, Longs, Texts, at, kernel, span
-from tagstream.model.tables.counts import COUNT, TAG, TOTAL, Rows, top_cells
+from tagstream.model.tables.counts import COUNT, TAG, TOTAL, CountTable, Rows, top_cells
 from tagstream.model.tables.index import Centroids, TermIndex, find_rows, idf_by_level, level_of
 from tagstream.model.tables.keys import Slots, term_keys
 from tagstream.model.tables.posts import LearnedPosts
 from tagstream.text.analyzer import Analyses
+from tagstream.text.posts import AnalyzedPosts
 
 _ROW_FEATURES = {
     "odds": 2e-3,  # the sum of about p / (1 - p), which ranks like a noisy-or
@@ -61,7 +62,7 @@ class Terms(EvidenceSource[TermQuery]):
     def refresh(self) -> None:
         self.idf, self._lengths = idf_by_level(len(self._posts)), self.centroids.lengths(len(self._posts))
 
-    def look_up(self, texts: Analyses, earlier: BySource) -> TermQuery:
+    def look_up(self, texts: AnalyzedPosts, earlier: BySource) -> TermQuery:
         words, minor, terms = self.words, self.minor, Texts.of(texts.terms)
         return _look_up(terms, words.rows.slots, words.counts.rows.heads, minor.rows.slots, minor.counts.rows.heads)
 
@@ -78,16 +79,19 @@ class Terms(EvidenceSource[TermQuery]):
         describe_rows(words, query.words, self.idf, 96, False, self._lengths, candidates, out[:_SIZE])
         describe_rows(minor, query.minor, self.idf, 48, False, uses, candidates, out[_SIZE:])
 
-    def explain(self, words: Analyses, tags: Ints, out: Doubles) -> None:
-        """A word's strength is how far one of its terms raises the tag's probability above the tag's share of posts."""
-        query, strengths = self.look_up(words, {}), np.zeros_like(out)
-        shares = self._posts.tags.uses[tags] / (len(self._posts) + 2)
-        for table, rows, weight in (self.words.counts, query.words, 1), (self.minor.counts, query.minor, 0.1):
-            chances = table.look_up(rows.values, tags)
-            chances /= table.rows.heads[rows.values, TOTAL, None] + 2
-            word_of_row = np.repeat(np.arange(len(out)), np.diff(rows.starts))
-            np.maximum.at(strengths, word_of_row, weight * np.maximum(chances - shares, chances / 100))
-        out += strengths
+    def explain(self, words: AnalyzedPosts, tags: Ints, out: Doubles) -> None:
+        query = self.look_up(words, {})
+        of_words = lift_over_share(self.words.counts, query.words, tags, self._posts)
+        out += np.maximum(of_words, lift_over_share(self.minor.counts, query.minor, tags, self._posts) / 10)
+
+
+def lift_over_share(table: CountTable, rows: Lists, tags: Ints, posts: LearnedPosts) -> Doubles:
+    """By list of rows and tag: how far one of the rows raises the tag's probability above the tag's share of posts."""
+    chances, lifts = table.look_up(rows.values, tags), np.zeros((len(rows.starts) - 1, len(tags)))
+    chances /= table.rows.heads[rows.values, TOTAL, None] + 2
+    shares, owners = posts.tags.uses[tags] / (len(posts) + 2), np.repeat(np.arange(len(lifts)), np.diff(rows.starts))
+    np.maximum.at(lifts, owners, np.maximum(chances - shares, chances / 100))
+    return lifts
 
 
 @kernel

@@ -12,7 +12,8 @@ from tagstream.tags import distinct_tags, tag_hash, tag_key
 class TagVocabulary:
     """A site's tags by number. `names`, `hashes` and `uses` have spare room after the last tag."""
 
-    def __init__(self) -> None:
+    def __init__(self, language: str = "") -> None:
+        self._language = language
         self.keys = [""]
         self.names = np.array([""], object)  # the spelling that most of the tag's posts use
         self.hashes = np.zeros(1, np.uint32)
@@ -28,7 +29,7 @@ class TagVocabulary:
 
     def find(self, spelling: str) -> int:
         """The tag's number, or NONE."""
-        return self._tags.get(tag_key(spelling), NONE)
+        return self._tags.get(tag_key(spelling, self._language), NONE)
 
     def number_spellings(self, tags_by_post: Sequence[Sequence[str]]) -> Lists:
         """The numbers of these spellings. New spellings and new tags get the next numbers."""
@@ -48,13 +49,13 @@ class TagVocabulary:
         return Lists(spellings.starts, self._tag_of[spellings.values])
 
     def _add(self, spelling: str) -> int:
-        key, number = tag_key(spelling), len(self._spellings)
+        key, number = tag_key(spelling, self._language), len(self._spellings)
         tag = self._tags.setdefault(key, len(self.keys))
         if tag == len(self.keys):
             self.keys.append(key)
             self.names, self.hashes = grown(self.names, tag + 1), grown(self.hashes, tag + 1)
             self.uses = grown(self.uses, tag + 1)
-            self.names[tag], self.hashes[tag] = spelling, tag_hash(spelling)
+            self.names[tag], self.hashes[tag] = spelling, tag_hash(spelling, self._language)
         else:
             self._variants.setdefault(tag, [self.names[tag]]).append(spelling)
         self._tag_of, self._votes = grown(self._tag_of, number + 1), grown(self._votes, number + 1)
@@ -70,7 +71,7 @@ class LearnedPosts:
         self.numbers: dict[str, int] = {}  # by post id, for live posts only
         self.is_live: Flags = np.zeros(0, np.bool_)  # by post: False once it has been edited or deleted
         self.costs: Ints = np.zeros(0, np.int32)  # by post: about how many counts it adds to
-        self.tags = TagVocabulary()
+        self.tags = TagVocabulary(language)
         self.tags_by_post = GrowingLists()
         self._spellings_by_post = GrowingLists()
 
@@ -83,11 +84,14 @@ class LearnedPosts:
         self.is_live, self.costs = grown(self.is_live, end), grown(self.costs, end)
         self.numbers.update(zip([entry.id for entry in entries], range(first, end), strict=True))
         # A stored entry may have tags that differ only by invisible characters, or consist of them.
-        spellings = self.tags.number_spellings([[*distinct_tags(entry.tags.names[:]).values()] for entry in entries])
+        names = [[*distinct_tags(entry.tags.names[:], self.language).values()] for entry in entries]
+        spellings = self.tags.number_spellings(names)
         self._spellings_by_post.extend(spellings)
         self.tags_by_post.extend(self.tags.tags_of(spellings))
         tags = np.diff(spellings.starts)
-        self.costs[first:end] = tags * (tags + [entry.terms.count(" ") + 1 for entry in entries])
+        self.costs[first:end] = tags * (
+            tags + [one.terms.count(" ") + one.body_terms.count(" ") + 1 for one in entries]
+        )
         return np.arange(first, end)
 
     def count(self, posts: Longs, sign: int) -> Lists:

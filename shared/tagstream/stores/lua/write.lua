@@ -75,7 +75,7 @@ local function update_key_order(keys, write, kept, gone)
   redis.call(redis.call('EXISTS', write.hash) == 1 and 'SADD' or 'SREM', keys.tables, write.table)
 end
 
-redis.call('SETNX', FORMAT, ARGV[1])
+redis.call('SET', FORMAT, ARGV[1])
 for n, write in ipairs(plan.writes) do
   local keys, kept, gone = site_keys(n), {}, {}
   for i, key in ipairs(write.keys) do

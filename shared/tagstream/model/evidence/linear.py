@@ -1,0 +1,166 @@
+"""Evidence from a linear model of the newest posts, which weighs words against each other as sums cannot.
+
+It is fitted anew whenever the number of posts reaches one of a fixed series, and learns each post in between as it
+comes. So every process that holds the same ledger has the same weights, also after a restart, and none are stored.
+Only an edit or a deletion makes it stale, until `refit`.
+"""
+
+from collections.abc import Sequence
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from tagstream.messages_pb2 import Entry
+from tagstream.model.evidence.base import WIDTH, BySource, CandidateTags, EvidenceSource, Votes
+from tagstream.model.tables.arrays import NONE, Floats, Ints, Lists, Longs, Texts, grown, kernel
+from tagstream.model.tables.keys import Keys
+from tagstream.model.tables.logistic import BODY, LETTERS, LogisticRegression, post_keys
+from tagstream.model.tables.posts import LearnedPosts
+from tagstream.text.analyzer import Analyses
+from tagstream.text.posts import AnalyzedPosts
+
+WINDOW = 8192  # posts that are fitted
+STEP = 2048  # the most posts between two fits
+MOST_TAGS, SPARE_TAGS = 224, 32  # the window's most used tags, and those that come into use before the next fit
+PASSES_UP_TO = 3000
+_KEPT = 2 * WINDOW  # posts whose terms stay in memory, since each deletion moves an older one into the window
+_AT_ONCE_UP_TO = 500  # posts of a site that is so quick to fit that it is never left stale
+_LEAST_VOTE = np.float32(-3.5)  # as a logit
+_SUFFICIENT_SHARE = 0.5  # of a title's n-grams that must be known to suggest tags from them alone
+_FEATURES = {
+    "linear.covers": 0.5,  # 1 if the tag is one of the model's
+    "linear.title_odds": 2e-3,
+    "linear.odds": 2e-3,
+    "linear.known_letters": 0.1,  # the share of the title's n-grams that the model knows, by idf
+    "linear.known_body": 0.1,
+}
+COVERS, TITLE_ODDS, ODDS, KNOWN_LETTERS, KNOWN_BODY = range(len(_FEATURES))
+
+_Content = tuple[str, str, str]  # a post's title terms, body terms and category
+
+
+class LinearQuery(NamedTuple):
+    logits: Floats  # [text, stage, column]
+    known: Floats  # [text, group]
+
+
+def last_fit(posts: int) -> int:
+    """The greatest number of posts, up to `posts`, at which the model is fitted.
+
+    >>> [last_fit(posts) for posts in (7, 100, 1000, 100_000)]
+    [7, 96, 896, 98304]
+    """
+    return posts - posts % min(1 << max(posts.bit_length() - 3, 0), STEP)
+
+
+class LinearModel(EvidenceSource[LinearQuery]):
+    features = _FEATURES
+
+    def __init__(self, posts: LearnedPosts, earlier: BySource) -> None:
+        self._posts = posts
+        self._newest: dict[int, _Content] = {}  # of live posts, by number and in order
+        self._unlearned: list[int] = []  # posts that have come since the last `refresh`
+        self._fitted_at, self._stale = -1, False
+
+    def add(self, posts: Longs, entries: list[Entry], new_tags: Analyses) -> None:
+        numbers = posts.tolist()
+        self._newest.update(zip(numbers, [(one.terms, one.body_terms, one.category) for one in entries], strict=True))
+        for post in list(islice(self._newest, max(len(self._newest) - _KEPT, 0))):
+            del self._newest[post]
+        self._unlearned += numbers
+        if len(self._unlearned) > STEP:
+            self.refit()
+
+    def count(self, posts: Longs, tags: Lists, sign: int) -> None:
+        if sign < 0:
+            self._stale = True
+            for post in posts.tolist():
+                self._newest.pop(post, None)
+
+    @property
+    def is_stale(self) -> bool:
+        return self._stale
+
+    def refit(self) -> None:
+        self._fitted_at, self._unlearned = -1, []
+
+    def refresh(self) -> None:
+        size = len(self._posts)
+        if last_fit(size) > self._fitted_at or (self._stale and size <= _AT_ONCE_UP_TO):
+            self._fitted_at, self._stale, newest = last_fit(size), False, list(self._newest)
+            end = max(len(newest) - (size - self._fitted_at), 0)
+            self._fit(newest[max(end - WINDOW, 0) : end])
+            self._unlearned = newest[end:]
+        self._columns = grown(self._columns, len(self._posts.tags))
+        if posts := [post for post in self._unlearned if post in self._newest]:
+            tags = self._posts.tags_by_post.pick(np.array(posts))
+            self._add_columns(tags.values[self._columns[tags.values] == NONE].tolist())
+            self._regression.learn(self._regression.inputs(self._keys(posts)), self._columns_of(tags))
+        self._unlearned = []
+
+    def _fit(self, posts: list[int]) -> None:
+        tags, vocabulary = self._posts.tags_by_post.pick(np.array(posts, np.int64)), self._posts.tags
+        used, uses = np.unique(tags.values, return_counts=True)
+        best = np.lexsort((vocabulary.hashes[used], -uses))[:MOST_TAGS]
+        shares = np.full(-(-(len(best) + min(len(best), SPARE_TAGS - 1) + 1) // 8) * 8, 1e-3, np.float32)
+        shares[1 : len(best) + 1] = uses[best] / (len(posts) + 1)
+        self._tags, self._size = np.zeros(len(shares), np.int32), 1  # by column; column NONE has no tag
+        self._columns: Ints = np.zeros(len(vocabulary), np.int32)  # by tag
+        self._add_columns(used[best].tolist())
+        keys = self._keys(posts)
+        self._regression = LogisticRegression(keys.values, len(posts), shares)
+        inputs, columns = self._regression.inputs(keys), self._columns_of(tags)
+        for _ in range(min(max(PASSES_UP_TO // max(len(posts), 1), 1), 4)):
+            self._regression.learn(inputs, columns)
+
+    def _add_columns(self, tags: list[int]) -> None:
+        for tag in islice(dict.fromkeys(tags), len(self._tags) - self._size):
+            self._tags[self._size], self._columns[tag] = tag, self._size
+            self._size += 1
+
+    def _columns_of(self, tags: Lists) -> Lists:
+        """Without the tags that have none."""
+        columns = self._columns[tags.values]
+        return Lists(np.append(0, np.cumsum(columns != NONE))[tags.starts], columns[columns != NONE])
+
+    def _keys(self, posts: Sequence[int]) -> Keys:
+        return post_keys(*(Texts.of(self._newest[post][part] for post in posts) for part in range(3)))
+
+    def look_up(self, texts: AnalyzedPosts, earlier: BySource) -> LinearQuery:
+        keys = post_keys(Texts.of(texts.terms), Texts.of(texts.body_terms), Texts.of(texts.categories))
+        return LinearQuery(self._regression.logits(inputs := self._regression.inputs(keys)), inputs.known)
+
+    def propose(self, query: LinearQuery) -> list[Votes]:
+        return [_votes(query.logits, self._tags, self._posts.tags.uses)]
+
+    def unrecognized(self, query: LinearQuery, texts: list[int]) -> list[int]:
+        known = query.known[:, LETTERS].tolist()
+        return [text for text in texts if known[text] < _SUFFICIENT_SHARE]
+
+    def describe(self, query: LinearQuery, candidates: CandidateTags, out: Floats) -> None:
+        _describe(query.logits, query.known, self._columns, candidates.tags, out)
+
+
+@kernel
+def _votes(logits: Floats, tag_of: Ints, uses: Ints) -> Votes:
+    starts, size = np.zeros(len(logits) + 1, np.int64), 0
+    tags, weights = np.empty(len(logits) * len(tag_of), np.int32), np.empty(len(logits) * len(tag_of), np.float32)
+    for text in range(len(logits)):
+        for column in range(len(tag_of)):
+            if logits[text, 1, column] > _LEAST_VOTE and uses[tag_of[column]]:
+                tags[size], weights[size] = tag_of[column], 1 / (1 + np.exp(-logits[text, 1, column]))
+                size += 1
+        starts[text + 1] = size
+    return Votes(starts, tags[:size], weights[:size])
+
+
+@kernel
+def _describe(logits: Floats, known: Floats, column_of: Ints, tags: Ints, out: Floats) -> None:
+    for text in range(len(tags)):
+        for place in range(WIDTH):
+            column = column_of[tags[text, place]]
+            out[COVERS, text, place] = column != NONE
+            for stage in range(2):
+                out[TITLE_ODDS + stage, text, place] = np.exp(min(logits[text, stage, column], 10)) if column else 0
+            out[KNOWN_LETTERS, text, place], out[KNOWN_BODY, text, place] = known[text, LETTERS], known[text, BODY]

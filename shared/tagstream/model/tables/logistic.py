@@ -1,0 +1,213 @@
+"""Logistic regression for a few hundred tags at once, over tf-idf, trained by AdaGrad one post at a time.
+
+It has two stages. The title's weights are trained to predict alone, and those of the body and the category to correct
+that prediction. So a bare title gets the scores that it would on a site without bodies.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tagstream.model.tables.arrays import NONE, Floats, Ints, Lists, Longs, Texts, at, inlined, kernel, span
+from tagstream.model.tables.keys import EMPTY_KEY, Keys, KeyTable, Slots, extend_key, get
+
+# A post has a list of keys for each group, and each group is scaled to a length of its own.
+WORDS, LETTERS, BODY, CATEGORY = range(GROUPS := 4)
+LENGTHS = np.array([1.0, 1.0, 1.5, 0.5], np.float32)
+RATE = 0.7
+MOST_WEIGHTS = 1 << 22
+_FIRST_SQUARE = 0.01  # damps a weight's first steps
+_LEAST_ERROR = 0.01  # a smaller one is not learned from
+_LEAST_LOGIT = np.float32(np.log(_LEAST_ERROR / (1 - _LEAST_ERROR)))
+_BIAS_INPUT = np.float32(0.2)
+_SHORTEST, _LONGEST, _MOST_TERMS = 3, 5, 32  # characters of an n-gram, and a title's terms that give them
+_SPACE, _HYPHEN, _UNDERSCORE = b" -_"
+_BIAS_ROWS = 2  # row 0 is the title stage's bias, and row 1 the other's
+
+
+class Inputs(NamedTuple):
+    """Each post's known keys, laid out like `Lists`, with one list for each of its two stages."""
+
+    starts: Longs
+    rows: Ints
+    values: Floats
+    known: Floats  # [post, group]: the share of the squared length that is on known keys
+
+
+class LogisticRegression:
+    """Its vocabulary is the most frequent of `keys`, which are those of `posts` posts. It learns no other key."""
+
+    def __init__(self, keys: Longs, posts: int, shares: Floats) -> None:
+        """`shares` has each column's share of the posts."""
+        distinct, counts = np.unique(keys, return_counts=True)
+        most = MOST_WEIGHTS // len(shares)
+        kept = counts > (np.partition(counts, -most)[-most] if len(counts) > most else 0)
+        self._rows = KeyTable()
+        self._rows.number(distinct[kept])
+        self._idf = np.log((posts + 2) / np.append(1, counts[kept] + 1).clip(max=posts + 1), dtype=np.float32) + 1
+        self._weights = np.zeros((_BIAS_ROWS + self._rows.size, len(shares)), np.float32)
+        self._squares = np.zeros_like(self._weights)
+        self._weights[0] = np.log(shares / (1 - shares)) / _BIAS_INPUT
+
+    def inputs(self, keys: Keys) -> Inputs:
+        return _inputs(keys, self._rows.slots, self._idf, LENGTHS)
+
+    def learn(self, inputs: Inputs, columns: Lists) -> None:
+        """`columns` has those that are true of each post."""
+        _learn(self._weights, self._squares, inputs, columns, RATE, _FIRST_SQUARE)
+
+    def logits(self, inputs: Inputs) -> Floats:
+        """By post, stage and column."""
+        return _logits(self._weights, inputs)
+
+
+@kernel
+def post_keys(titles: Texts, bodies: Texts, categories: Texts) -> Keys:
+    """GROUPS lists for each post: the title's terms and adjacent pairs, its n-grams, the body's terms, the category."""
+    posts, size = len(titles.starts) - 1, 0
+    most = (_LONGEST - _SHORTEST + 2) * len(titles.values) + len(bodies.values) // 2 + 8 * posts
+    starts, keys = np.zeros(GROUPS * posts + 1, np.int64), np.empty(most, np.int64)
+    for post in range(posts):
+        first = size
+        size = _add_terms(titles, post, WORDS, keys, size)
+        size = _add_pairs(titles, post, keys, first, size)
+        starts[GROUPS * post + WORDS + 1] = size
+        starts[GROUPS * post + LETTERS + 1] = size = _add_ngrams(titles, post, keys, size)
+        starts[GROUPS * post + BODY + 1] = size = _add_terms(bodies, post, BODY, keys, size)
+        key = extend_key(EMPTY_KEY, CATEGORY)
+        for i in span(categories.starts, post):
+            keys[size] = key = extend_key(key, categories.values[i])
+        starts[GROUPS * post + CATEGORY + 1] = size = size + (categories.starts[post + 1] > categories.starts[post])
+    return Keys(starts, keys[:size])
+
+
+@inlined
+def _add_terms(texts: Texts, post: int, group: int, keys: Longs, size: int) -> int:
+    key = empty = extend_key(EMPTY_KEY, group)
+    for i in span(texts.starts, post):
+        if texts.values[i] == _SPACE:
+            keys[at(size)], key, size = key, empty, size + (key != empty)
+        else:
+            key = extend_key(key, texts.values[i])
+    keys[at(size)] = key
+    return size + (key != empty)
+
+
+@inlined
+def _term_end(texts: Texts, start: int, last: int) -> int:
+    while start < last and texts.values[at(start)] != _SPACE:
+        start += 1
+    return start
+
+
+@inlined
+def _is_word_end(texts: Texts, start: int, end: int) -> bool:
+    return bool((texts.values[start] == _HYPHEN) | (texts.values[end - 1] == _HYPHEN))
+
+
+@inlined
+def _add_pairs(titles: Texts, post: int, keys: Longs, term: int, size: int) -> int:
+    """The keys of the title's terms stand from `term` on."""
+    start, last, previous = titles.starts[post], titles.starts[post + 1], np.int64(0)
+    while start < last:
+        end = _term_end(titles, start, last)
+        if end > start and not _is_word_end(titles, start, end):
+            keys[size] = extend_key(previous, _SPACE) ^ keys[term]
+            size, previous = size + (previous != 0), keys[term]
+        start, term = end + 1, term + (end > start)
+    return size
+
+
+@inlined
+def _add_ngrams(titles: Texts, post: int, keys: Longs, size: int) -> int:
+    """Of each content word with a space on either side. A byte 10xxxxxx continues a character."""
+    text, start, last, terms = titles.values, titles.starts[post], titles.starts[post + 1], 0
+    while start < last and terms < _MOST_TERMS:
+        end = _term_end(titles, start, last)
+        if end > start and text[start] != _UNDERSCORE and not _is_word_end(titles, start, end):
+            terms += 1
+            for first in range(start - 1, end):
+                if first >= start and text[first] & 0xC0 == 0x80:
+                    continue
+                key, length = extend_key(EMPTY_KEY, LETTERS), 0
+                for i in range(first, end + 1):
+                    key = extend_key(key, text[i] if start <= i < end else np.uint8(_SPACE))
+                    if i + 1 >= end or text[i + 1] & 0xC0 != 0x80:
+                        keys[size], length = key, length + 1
+                        size += length >= _SHORTEST
+                        if length == _LONGEST:
+                            break
+        start = end + 1
+    return size
+
+
+@kernel
+def _inputs(keys: Keys, slots: Slots, idf: Floats, lengths: Floats) -> Inputs:
+    posts, size = (len(keys.starts) - 1) // GROUPS, 0
+    starts, known = np.zeros(2 * posts + 1, np.int64), np.zeros((posts, GROUPS), np.float32)
+    rows, values = np.empty(len(keys.values) + 2 * posts, np.int32), np.empty(len(keys.values) + 2 * posts, np.float32)
+    found = np.empty(len(keys.values), np.int32)
+    for i in range(len(found)):  # on its own, so that the processor can overlap the cache misses
+        found[i] = get(slots, keys.values[i])
+    for post in range(posts):
+        for group in range(GROUPS):
+            stage, first = group // 2, GROUPS * post + group
+            if group == WORDS or (group == BODY and keys.starts[first + 2] > keys.starts[first]):
+                rows[size], values[size], size = stage, _BIAS_INPUT, size + 1
+            begin, square, unknown = size, np.float32(1e-9), np.float32(1e-9)
+            for i in span(keys.starts, first):
+                row = found[i]
+                rows[at(size)], values[at(size)] = row + _BIAS_ROWS - 1, idf[row]
+                square += idf[row] * idf[row]
+                unknown += idf[row] * idf[row] * np.float32(row == NONE)
+                size += row != NONE
+            scale, known[post, group] = lengths[group] / np.sqrt(square), max(1 - unknown / square, 0)
+            for i in range(begin, size):
+                values[i] *= scale
+            starts[2 * post + stage + 1] = size
+    return Inputs(starts, rows[:size], values[:size], known)
+
+
+@inlined
+def _add_logits(weights: Floats, inputs: Inputs, which: int, logits: Floats) -> None:
+    for i in span(inputs.starts, which):
+        row, value = at(inputs.rows[i]), inputs.values[i]
+        for column in range(len(logits)):
+            logits[column] += value * weights[row, column]
+
+
+@kernel
+def _logits(weights: Floats, inputs: Inputs) -> Floats:
+    logits, sums = np.empty((len(inputs.known), 2, weights.shape[1]), np.float32), np.empty_like(weights[0])
+    for post in range(len(logits)):
+        sums[:] = 0
+        for stage in range(2):
+            _add_logits(weights, inputs, 2 * post + stage, sums)
+            for column in range(len(sums)):
+                logits[post, stage, column] = sums[column]
+    return logits
+
+
+@kernel
+def _learn(weights: Floats, squares: Floats, inputs: Inputs, true: Lists, rate: float, first_square: float) -> None:
+    logits, labels = np.empty_like(weights[0]), np.zeros_like(weights[0])
+    wrong, errors = np.empty(len(logits), np.uint32), np.empty_like(logits)
+    for post in range(len(inputs.known)):
+        logits[:], labels[:] = 0, 0
+        for i in span(true.starts, post):
+            labels[true.values[i]] = 1
+        for which in range(2 * post, 2 * post + 2):
+            if inputs.starts[which] == inputs.starts[which + 1]:
+                continue
+            _add_logits(weights, inputs, which, logits)
+            size = 0
+            for column in range(len(logits)):
+                if labels[column] or logits[column] > _LEAST_LOGIT:
+                    wrong[size], errors[size] = column, 1 / (1 + np.exp(-logits[column])) - labels[column]
+                    size += abs(errors[size]) > _LEAST_ERROR
+            for i in span(inputs.starts, which):
+                row, value = at(inputs.rows[i]), inputs.values[i]
+                for j in range(size):
+                    gradient = errors[j] * value
+                    squares[row, wrong[j]] = square = squares[row, wrong[j]] + gradient * gradient
+                    weights[row, wrong[j]] -= np.float32(rate) * gradient / np.sqrt(square + np.float32(first_square))
