@@ -1,7 +1,9 @@
 """The checks that every post and suggest request passes, whichever way it comes in, and a post's JSON form."""
 
+import math
 import re
 import time
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from decimal import Decimal
 from functools import lru_cache
@@ -15,14 +17,23 @@ DEFAULT_SITE = "default"
 SITE_PATTERN = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}"
 MAX_ID_LENGTH = 256
 MAX_TEXT_LENGTH = 4000
+MAX_BODY_BYTES = 2**20  # as UTF-8
+KEPT_BODY_LENGTH = 16_000
+MAX_CATEGORY_LENGTH = 256
 MAX_TAGS = 100
 MAX_TAG_LENGTH = 256
 MAX_VERSION = 2**63 - 1
 MAX_EVENT_BYTES = 256 * 1024
 DEFAULT_LIMIT, MAX_LIMIT = 5, 100  # suggestions for one text
-POST_FIELDS = ("id", "text", "tags", "created_at", "version", "deleted")  # those that `event_from_json` reads
+CONTENT_FIELDS = ("text", "body", "category")  # those that `content_from_json` reads
+POST_FIELDS = ("id", *CONTENT_FIELDS, "tags", "created_at", "version", "deleted")  # and `event_from_json`
 
 _NOT_TAGS = "tags must be a list of strings or numbers"
+_DATA_URI = re.compile(
+    r"""data:(?<!\wdata:)(?:[a-z]++/[\w.+-]++|(?=;))(?:;[\w=.+-]++)*+,[^\s"'<>)]*+"""
+    r"(?:\r?\n[A-Za-z0-9+/=]{60,}+)*+",  # Base64 that is wrapped, as in an email
+    re.ASCII,
+)
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _NAIVE_EPOCH = datetime(1970, 1, 1)  # a time without a zone is UTC
 
@@ -59,6 +70,43 @@ def check_text(text: Any) -> None:
         raise _too_long("text", text, MAX_TEXT_LENGTH)
 
 
+def kept_body(body: Any) -> str:
+    """Returns the part of a body that is kept: its start, without inline `data:` URIs. That part is kept whole.
+
+    >>> kept_body("See ![the crumb](data:image/png;base64,iVBORw0KGgo=) here.")
+    'See ![the crumb]( ) here.'
+    """
+    if not isinstance(body, str):
+        raise InvalidPost("body must be a string", "body")
+    if len(body) > MAX_BODY_BYTES // 4 and (
+        len(body) > MAX_BODY_BYTES or len(body.encode(errors="surrogatepass")) > MAX_BODY_BYTES
+    ):
+        raise InvalidPost(f"body has more than {MAX_BODY_BYTES} bytes (1 MiB) as UTF-8: send only its start", "body")
+    # With a space in a URI's place, its two neighbours cannot join into another.
+    return _DATA_URI.sub(" ", body)[:KEPT_BODY_LENGTH]
+
+
+def category_name(category: Any) -> str:
+    """Returns the text of a string, of a number, or of an object's `name`."""
+    if isinstance(category, Mapping):
+        category = category.get("name")
+    if isinstance(category, float) and math.isfinite(category):  # one empty cell makes pandas hold 12 as 12.0
+        category = repr(float(category)).removesuffix(".0")
+    if (name := category if isinstance(category, str) else _number_text(category)) is None:
+        raise InvalidPost("category must be a string, a number, or an object with a name", "category")
+    if len(name) > MAX_CATEGORY_LENGTH:
+        raise _too_long("category", name, MAX_CATEGORY_LENGTH)
+    return name
+
+
+def content_from_json(row: Mapping[str, Any]) -> tuple[str, str, str]:
+    """Returns the checked text, kept body and category of a post or a suggest request. What it lacks is empty."""
+    text: Any
+    text, body, category = row.get("text"), row.get("body"), row.get("category")
+    check_text(text := "" if text is None and body is not None else text)
+    return text, "" if body is None else kept_body(body), "" if category is None else category_name(category)
+
+
 def check_tags(tags: Any) -> list[str]:
     """Returns the tags, with each number as its text."""
     if not isinstance(tags, list):
@@ -92,8 +140,15 @@ def check_suggest_request(texts: list[Any], chosen: Any, limit: Any, explain: An
 
 
 def check_event(event: Event) -> None:
+    """Also drops from the event what `event_from_json` would not have kept of its body and category."""
     check_identity(event.site, event.id)
     check_text(event.text)
+    if event.deleted:
+        event.body = event.category = ""
+    if (body := event.body) and (kept := kept_body(body)) != body:
+        event.body = kept
+    if category := event.category:
+        category_name(category)
     check_version(event.version)
     if event.HasField("tags"):
         check_tags(event.tags.names[:])
@@ -110,7 +165,7 @@ def event_from_json(row: Any, site: str) -> Event:
     if not isinstance(row, dict):
         raise InvalidPost("a post must be a JSON object")
     get = row.get
-    post_id, text, tags, version, deleted = get("id"), get("text"), get("tags"), get("version"), get("deleted")
+    post_id, tags, version, deleted = get("id"), get("tags"), get("version"), get("deleted")
     check_identity(site, post_id := post_id if isinstance(post_id, str) else _id_text(post_id))
     if deleted is not None and type(deleted) is not bool:
         raise InvalidPost("deleted must be true or false", "deleted")
@@ -120,10 +175,12 @@ def event_from_json(row: Any, site: str) -> Event:
         check_version(version)
         event.version = version
     if deleted:
-        event.deleted, text, tags = True, "", None
-    check_text(text)
+        event.deleted, tags = True, None
+    text, body, category = ("", "", "") if deleted else content_from_json(row)
     try:
-        event.site, event.id, event.text = site, post_id, text or ""
+        event.site, event.id, event.text = site, post_id, text
+        if body or category:
+            event.body, event.category = body, category
         if tags is not None:
             tags = check_tags(tags)
             (stored := event.tags).SetInParent()

@@ -54,7 +54,16 @@ def suggest(
         suggest_for = partial(runtime.suggester.suggest, site, limit=limit)
         if file is not None:
             with PostFile(file, site, reading, learning=False) as rows:
-                _write_lines(rows, lambda texts: suggest_for(texts, [tags] * len(texts), explain=explain))
+                _write_lines(
+                    rows,
+                    lambda posts: suggest_for(
+                        [post.text for post in posts],
+                        [tags] * len(posts),
+                        bodies=[post.body for post in posts],
+                        categories=[post.category for post in posts],
+                        explain=explain,
+                    ),
+                )
             if skipped := rows.summary.skipped_rows():
                 click.echo(skipped, err=True)
         elif as_json:
@@ -63,11 +72,11 @@ def suggest(
             click.echo("\n".join(_table(suggest_for([text or ""], [tags], explain=True)[0])))
 
 
-def _write_lines(rows: Iterable[Event | BadRow], suggest_for: Callable[[list[str]], list[Suggestions]]) -> None:
+def _write_lines(rows: Iterable[Event | BadRow], suggest_for: Callable[[list[Event]], list[Suggestions]]) -> None:
     """A bad row gets a line too, so that the lines stay in step with the rows."""
     remaining, bad_rows, out = iter(rows), 0, click.get_binary_stream("stdout")
     while batch := list(islice(remaining, _AT_ONCE)):
-        offered = iter(suggest_for([row.text for row in batch if isinstance(row, Event)]))
+        offered = iter(suggest_for([row for row in batch if isinstance(row, Event)]))
         for row in batch:
             if isinstance(row, Event):
                 line = {"id": row.id} | next(offered).to_json()

@@ -20,6 +20,8 @@ _USUAL_NAMES = {
     "id": ("id", "postid", "questionid", "topicid", "threadid", "qid"),
     "text": ("text", "title", "questiontitle", "posttitle", "headline", "subject", "question", "titel"),
     "tags": ("tags", "labels", "tagnames", "tag", "label", "keywords", "topics", "categories", "category"),
+    "body": ("body",),
+    "category": ("category",),
     "created_at": ("createdat", "creationdate", "created", "createddate", "date", "timestamp", "publishedat", "datum"),
     "version": ("version",),
     "deleted": ("deleted",),
