@@ -7,7 +7,15 @@ from typing import Any, Self
 
 from tagstream.errors import InvalidPost
 from tagstream.evaluation.scorecard import Scorecard
-from tagstream.events import DEFAULT_SITE, check_site, check_suggest_request, event_from_json
+from tagstream.events import (
+    DEFAULT_SITE,
+    Content,
+    check_site,
+    check_suggest_request,
+    check_text,
+    content_from_json,
+    event_from_json,
+)
 from tagstream.messages_pb2 import Event, TextSettings
 from tagstream.suggestions import Suggestions
 from tagstream_services.operations.status import site_status
@@ -48,9 +56,11 @@ class Site:
         tagger: str | None = None,
         word_classes: str | None = None,
         miss_cost: str | float | None = None,
+        encoder: str | os.PathLike[str] | None = None,
     ) -> None:
         """Change the settings that are given. All but `miss_cost` are fixed once the site has learned a post."""
         text = TextSettings(language=language, tagger=tagger, word_classes=word_classes)
+        text.encoder = os.fspath(encoder or "")
         configure_site(self._runtime.store, self.name, text, miss_cost)
 
     def learn(self, posts: Iterable[Mapping[str, Any]], *, overwrite: bool = False) -> dict[str, Any]:
@@ -79,19 +89,50 @@ class Site:
         return scorecard.figures() | {"passed_over": len(live.passed_over)}
 
     def suggest(
-        self, text: str, *, tags: Iterable[str] | None = (), limit: int = 5, explain: bool = False
+        self,
+        text: str | None = None,
+        *,
+        body: str | None = None,
+        category: str | int | None = None,
+        tags: Iterable[str] | None = (),
+        limit: int = 5,
+        explain: bool = False,
     ) -> Suggestions:
-        """`tags` are those already chosen. With `explain`, each suggestion names the words that led to it."""
-        chosen = [] if tags is None else _as_list("tags", tags)
-        check_suggest_request([text], chosen, limit, bool(explain))
-        self._runtime.suggester.refresh(self.name)
-        return self._runtime.suggester.suggest(self.name, [text], [chosen], limit=limit, explain=explain)[0]
+        """Give the title as `text`, the `body`, or both. `tags` are those already chosen.
 
-    def suggest_many(self, texts: Iterable[str], *, limit: int = 5, explain: bool = False) -> list[Suggestions]:
-        """Many times faster than one text at a time."""
-        check_suggest_request(texts := _as_list("texts", texts), [], limit, bool(explain))
+        With `explain`, each suggestion names the words that led to it.
+        """
+        chosen = [] if tags is None else _as_list("tags", tags)
+        content = content_from_json({"text": text, "body": body, "category": category})
+        return self._suggest([content], chosen, limit, explain)[0]
+
+    def suggest_many(
+        self, texts: Iterable[str | Mapping[str, Any]], *, limit: int = 5, explain: bool = False
+    ) -> list[Suggestions]:
+        """Many times faster than one post at a time.
+
+        Each item is a title, or a mapping with `text`, `body` and `category`. Its other keys are ignored, `tags` too.
+        """
+        if isinstance(texts, Mapping) and ("text" in texts or "body" in texts):
+            raise InvalidPost("texts must be a list of strings or mappings, and not one post", "texts")
+        items = _as_list("texts", texts)
+        return self._suggest(
+            [_content(item, number, len(items)) for number, item in enumerate(items, 1)], [], limit, explain
+        )
+
+    def _suggest(self, contents: list[Content], chosen: list[str], limit: int, explain: bool) -> list[Suggestions]:
+        check_suggest_request([], chosen, limit, bool(explain))
         self._runtime.suggester.refresh(self.name)
-        return self._runtime.suggester.suggest(self.name, texts, limit=limit, explain=explain)
+        texts, bodies, categories = zip(*contents, strict=True) if contents else ((), (), ())
+        return self._runtime.suggester.suggest(
+            self.name,
+            texts,
+            [chosen] if chosen else None,
+            bodies=bodies,
+            categories=categories,
+            limit=limit,
+            explain=explain,
+        )
 
     def status(self) -> dict[str, Any]:
         """What `tagstream status --json` says of the site."""
@@ -107,7 +148,20 @@ class Site:
         self.close()
 
 
-def _as_list(field: str, given: Iterable[str]) -> list[str]:
+def _content(item: Any, number: int, count: int) -> Content:
+    """That of item `number` of the `count` that `suggest_many` was given."""
+    if isinstance(item, str) or (count == 1 and not isinstance(item, Mapping)):
+        check_text(item)
+        return item, "", ""
+    if not isinstance(item, Mapping):  # such as the NaN that stands for a table's empty cell
+        raise InvalidPost(f"texts must be a list of strings, and item {number} is a {type(item).__name__}", "texts")
+    try:
+        return content_from_json(item)
+    except InvalidPost as error:
+        raise InvalidPost(f"item {number}: {error}", error.field) from None
+
+
+def _as_list(field: str, given: Iterable[Any]) -> list[Any]:
     if isinstance(given, str) or not isinstance(given, Iterable):
         raise InvalidPost(f"{field} must be a list of strings", field)
     return list(given)

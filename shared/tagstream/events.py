@@ -28,6 +28,8 @@ DEFAULT_LIMIT, MAX_LIMIT = 5, 100  # suggestions for one text
 CONTENT_FIELDS = ("text", "body", "category")  # those that `content_from_json` reads
 POST_FIELDS = ("id", *CONTENT_FIELDS, "tags", "created_at", "version", "deleted")  # and `event_from_json`
 
+Content = tuple[str, str, str]  # a post's text, body and category
+
 _NOT_TAGS = "tags must be a list of strings or numbers"
 _DATA_URI = re.compile(
     r"""data:(?<!\wdata:)(?:[a-z]++/[\w.+-]++|(?=;))(?:;[\w=.+-]++)*+,[^\s"'<>)]*+"""
@@ -99,12 +101,15 @@ def category_name(category: Any) -> str:
     return name
 
 
-def content_from_json(row: Mapping[str, Any]) -> tuple[str, str, str]:
-    """Returns the checked text, kept body and category of a post or a suggest request. What it lacks is empty."""
+def content_from_json(row: Mapping[str, Any]) -> Content:
+    """Returns the checked text, kept body and category of a post or a suggest request. What it lacks is empty.
+
+    A post needs a text or a body. NaN, which pandas gives for an empty cell, is absence as null is.
+    """
     text: Any
     text, body, category = row.get("text"), row.get("body"), row.get("category")
-    check_text(text := "" if text is None and body is not None else text)
-    return text, "" if body is None else kept_body(body), "" if category is None else category_name(category)
+    check_text(text := "" if not _is_absent(body) and _is_absent(text) else text)
+    return text, "" if _is_absent(body) else kept_body(body), "" if _is_absent(category) else category_name(category)
 
 
 def check_tags(tags: Any) -> list[str]:
@@ -128,9 +133,7 @@ def check_version(version: Any) -> None:
 
 def check_suggest_request(texts: list[Any], chosen: Any, limit: Any, explain: Any) -> None:
     """`chosen` is the list of tags that the author has already chosen. Its numbers are replaced by their text."""
-    for number, text in enumerate(texts, 1):
-        if len(texts) > 1 and not isinstance(text, str):  # such as the NaN that stands for a table's empty cell
-            raise InvalidPost(f"texts must be a list of strings, and item {number} is a {type(text).__name__}", "texts")
+    for text in texts:
         check_text(text)
     if isinstance(limit, bool) or not isinstance(limit, Integral) or not 1 <= int(limit) <= MAX_LIMIT:
         raise InvalidPost(f"the limit must be from 1 to {MAX_LIMIT}", "limit")
@@ -190,6 +193,10 @@ def event_from_json(row: Any, site: str) -> Event:
     if (created_at := get("created_at")) is not None:
         event.created_at_ms = _milliseconds(created_at)
     return event
+
+
+def _is_absent(value: object) -> bool:
+    return value is None or (isinstance(value, float) and math.isnan(value))
 
 
 def _number_text(value: object) -> str | None:
