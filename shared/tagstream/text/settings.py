@@ -15,7 +15,7 @@ DEFAULT_TEXT_SETTINGS = TextSettings(language="en", tagger="lexicon", word_class
 
 
 def with_defaults(settings: TextSettings) -> TextSettings:
-    return TextSettings(**{name: getattr(settings, name) or getattr(DEFAULT_TEXT_SETTINGS, name) for name in CHOICES})
+    return TextSettings.FromString(DEFAULT_TEXT_SETTINGS.SerializeToString() + settings.SerializeToString())
 
 
 def check_text_settings(settings: TextSettings) -> TextSettings:
