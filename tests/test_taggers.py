@@ -66,7 +66,7 @@ def test_a_missing_model_says_how_to_install_it(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("name", "language", "choices"), [("x", "en", "lexicon or spacy"), ("lexicon", "x", "en or de")]
+    ("name", "language", "choices"), [("x", "en", "lexicon or spacy"), ("lexicon", "x", "choose xx")]
 )
 def test_an_unknown_tagger_or_language_lists_the_choices(name, language, choices):
     with pytest.raises(InvalidSetting, match=choices):

@@ -74,8 +74,8 @@ def down(folder: Path) -> None:
 @commands.command()
 @click.argument("languages", nargs=-1, type=click.Choice(list(SPACY_MODELS)))
 def models(languages: tuple[str, ...]) -> None:
-    """Install spaCy's models, or those for LANGUAGES, into this Python environment."""
-    for model in (SPACY_MODELS[language] for language in languages or SPACY_MODELS):
+    """Install spaCy's English and German models, or those for LANGUAGES, into this Python environment."""
+    for model in (SPACY_MODELS[language] for language in languages or ("en", "de")):
         shutil.copytree(programs.spacy_model(model), sysconfig.get_path("purelib"), dirs_exist_ok=True)
 
 

@@ -127,7 +127,8 @@ class Model:
 
     def explain(self, text: str, analyze: Analyze, groups: Sequence[Sequence[str]]) -> list[list[str]]:
         """For each group of tags, such as a tag and its aliases, the text's words that suggest it most, as typed."""
-        typed, (starts, tags) = typed_words(text), Lists.of(groups, lambda names: map(self.tags.find, names))
+        typed = typed_words(text, self.language)
+        starts, tags = Lists.of(groups, lambda names: map(self.tags.find, names))
         words, strengths = AnalyzedPosts.of_titles(*analyze(typed)), np.zeros((len(typed), len(tags)))
         for source in self.sources.values():
             source.explain(words, tags, strengths)

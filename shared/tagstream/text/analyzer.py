@@ -1,27 +1,18 @@
-"""The analyzer, which turns texts into terms.
+"""The analyzer, which turns texts into words and terms. `terms.py` says how a term is spelled."""
 
-A term is the stem of a content word (`bake`), a function word (`_how`), or one end of a German word (`hoch-`,
-`-schul`), which ties a compound to its relatives. Stored ledgers hold terms, so their spelling is a stored format.
-"""
-
-import threading
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import NamedTuple
 
-import regex
-import Stemmer
-
 from tagstream.messages_pb2 import TextSettings
 from tagstream.text.settings import check_text_settings
 from tagstream.text.taggers import load_lexicon, load_tagger
-from tagstream.text.words import fold, split_words
+from tagstream.text.terms import TermSpeller
+from tagstream.text.words import split_words
 
 _OPEN = frozenset({"NOUN", "PROPN", "VERB", "ADJ", "ADV", "NUM", "INTJ", "SYM", "PUNCT", "X"})
 _CLOSED = frozenset({"ADP", "AUX", "CCONJ", "DET", "PART", "PRON", "SCONJ"})
 _KEPT = {"all": _OPEN | _CLOSED, "open": _OPEN, "nouns-verbs": frozenset({"NOUN", "PROPN", "VERB"})}
-_END_LENGTHS = {"en": (), "de": (4, 7)}
-_NAME_PART = regex.compile(r"\p{Lu}+(?!\p{Ll})|\p{Lu}?\p{Ll}+|\p{N}+")  # of NSMutableArray, System.IO or utf8
 
 Chunk = tuple[str, str]  # the words and the terms of a piece of text, each followed by a space
 
@@ -29,7 +20,7 @@ Chunk = tuple[str, str]  # the words and the terms of a piece of text, each foll
 class Analyses(NamedTuple):
     """The words and the terms of a batch: for each text, one string of items separated by spaces."""
 
-    words: Sequence[str]  # every word, case-folded
+    words: Sequence[str]  # every word, without its case and accents
     terms: Sequence[str]  # in the order of the text, repeats included
 
 
@@ -43,15 +34,15 @@ class Analyzer:
     def __init__(self, settings: TextSettings) -> None:
         check_text_settings(settings)
         self._tagger = load_tagger(settings.tagger, settings.language)
-        self._kept, self._end_lengths = _KEPT[settings.word_classes], _END_LENGTHS[settings.language]
-        self._stemmer, self._stemmer_lock = Stemmer.Stemmer(settings.language, 0), threading.Lock()
+        self._kept, self._language = _KEPT[settings.word_classes], settings.language
+        self._speller = TermSpeller(settings.language)
         self._lexicon = load_lexicon(settings.language)
         self._in_capitals = _ChunkCache(partial(self._chunk, True)).__getitem__
         self._in_mixed_case = _ChunkCache(partial(self._chunk, False)).__getitem__
 
     def __call__(self, texts: Sequence[str]) -> Analyses:
         if self._tagger is not self._lexicon:
-            words = [split_words(text) for text in texts]
+            words = [self._tagger.split(text) for text in texts]
             return _joined([chunk] for chunk in map(self._tagged, words, self._tagger.classes(words)))
         # The lexicon sees one word at a time, so what stands between two spaces need be analysed only once.
         return _joined(
@@ -59,32 +50,18 @@ class Analyzer:
         )
 
     def _chunk(self, in_capitals: bool, text: str) -> Chunk:
-        words = split_words(text)
+        words = split_words(text, self._language)
         return self._tagged(words, [self._lexicon.word_class(word, in_capitals) for word in words])
 
     def _tagged(self, words: Sequence[str], classes: Sequence[str]) -> Chunk:
-        folded_words = terms = ""
+        plain_words = terms = ""
         for word, word_class in zip(words, classes, strict=True):
-            folded = fold(word)
-            folded_words += folded + " "
+            if plain := self._speller.plain(word):
+                plain_words += plain + " "
             if word_class in self._kept:
-                terms += f"_{folded} " if word_class in _CLOSED else " ".join(self._content_terms(word, folded)) + " "
-        return folded_words, terms
-
-    def _content_terms(self, word: str, folded: str) -> list[str]:
-        stem = folded if "." in folded else self._stem(folded.removesuffix("'s"))
-        terms = [stem]
-        is_plain = word.isalpha() and (word.islower() or word.istitle() or word.isupper())
-        if not is_plain and len(parts := _NAME_PART.findall(word)) > 1:
-            terms += [self._stem(fold(part)) for part in parts if len(part) > 1]
-        for length in self._end_lengths:
-            if len(stem) >= length:
-                terms += [stem[:length] + "-", "-" + stem[-length:]]
-        return terms
-
-    def _stem(self, word: str) -> str:
-        with self._stemmer_lock:
-            return str(self._stemmer.stemWord(word))
+                spell = self._speller.function_term if word_class in _CLOSED else self._speller.content_terms
+                terms += spell(word) + " "
+        return plain_words, terms
 
 
 class _ChunkCache(dict[str, Chunk]):

@@ -4,21 +4,21 @@ import threading
 from collections.abc import Sequence
 from functools import cache
 from importlib.resources import files
-from itertools import repeat
+from itertools import groupby, repeat
 from typing import Protocol
 
 import regex
 
 from tagstream.errors import InvalidSetting
-from tagstream.text.words import fold
+from tagstream.text.languages import LANGUAGES, NEUTRAL, fold_case
+from tagstream.text.scripts import script_of
+from tagstream.text.words import fold, split_words
 
-SPACY_MODELS = {"en": "en_core_web_sm", "de": "de_core_news_sm"}
+SPACY_MODELS = {code: language.spacy_model for code, language in LANGUAGES.items() if language.spacy_model}
 
-# In English a rule table turns the tagger's fine tags into word classes; in German the morphologizer predicts them.
-_UNUSED_COMPONENTS = {
-    "en": ["parser", "senter", "lemmatizer", "ner"],
-    "de": ["parser", "senter", "lemmatizer", "ner", "tagger"],
-}
+# Word classes come from the morphologizer, or in English and Chinese from the tagger's fine tags and a rule table.
+_UNUSED_COMPONENTS = ["parser", "senter", "lemmatizer", "ner"]
+_SPLIT_BY_SPACY = ("ja", "zh")  # their models come with a dictionary
 
 # Names that can be recognised by their spelling. spaCy takes many of them for numbers, symbols or pronouns.
 _NAME = regex.compile(
@@ -36,26 +36,39 @@ _CLITIC = regex.compile(r"(.+?)(n['’]t|['’](?:s|m|d|re|ve|ll))", regex.IGNOR
 
 
 class Tagger(Protocol):
+    def split(self, text: str) -> list[str]:
+        """The words to tag."""
+
     def classes(self, texts: Sequence[Sequence[str]]) -> list[list[str]]:
-        """A Universal POS tag for each word of each text. The words come from `split_words`."""
+        """A Universal POS tag for each word of each text. The words come from `split`."""
 
 
 class LexiconTagger:
     """Gives a word the class that spaCy gave it most often. Unknown words are nouns.
+
+    A language without such a table has only its function words, which all count as particles.
 
     >>> LexiconTagger("en").classes([["Is", "IT", "moving", "to", "C#"]])
     [['AUX', 'PROPN', 'VERB', 'PART', 'PROPN']]
     """
 
     def __init__(self, language: str) -> None:
-        table = files("tagstream.text").joinpath("lexicons", f"{language}.tsv").read_text(encoding="utf-8")
-        self._table = dict(line.split("\t") for line in table.splitlines())
+        self._language, entry = language, LANGUAGES[language]
+        self._table = dict.fromkeys(map(fold, entry.function_words.split()), "PART")
+        if entry.lexicon:
+            table = files("tagstream.text").joinpath("lexicons", f"{entry.lexicon}.tsv").read_text(encoding="utf-8")
+            self._table.update(line.split("\t") for line in table.splitlines())
+        self._case_rules = "" if entry.lexicon else language  # the tables are folded by Unicode's rules
+
+    def split(self, text: str) -> list[str]:
+        return split_words(text, self._language)
 
     def word_class(self, word: str, in_capitals: bool = True) -> str:
         """Returns a word's class. An acronym such as IT is a name, unless the whole text is `in_capitals`."""
         if not in_capitals and _is_acronym(word):
             return "PROPN"
-        return class_by_spelling(word) or self._table.get(fold(word), "NOUN")
+        folded = fold_case(word, self._case_rules).replace("’", "'")
+        return class_by_spelling(word) or self._table.get(folded, "NOUN")
 
     def classes(self, texts: Sequence[Sequence[str]]) -> list[list[str]]:
         return [list(map(self.word_class, words, repeat(is_all_caps(words)))) for words in texts]
@@ -65,16 +78,36 @@ class SpacyTagger:
     """Tags each word in its context. Thread-safe."""
 
     def __init__(self, language: str) -> None:
+        self._language = language
+        if not (model := SPACY_MODELS.get(language)):
+            raise InvalidSetting(
+                f"spaCy has no tagger for the language {language} ({LANGUAGES[language].name}): use the lexicon tagger"
+            )
         import spacy  # takes a second, so it is imported only when needed
 
-        self._language = language
-        model = SPACY_MODELS[language]
         if not spacy.util.is_package(model):
             raise InvalidSetting(
                 f"spaCy's model {model} is missing: install it with `python -m spacy download {model}`"
             )
-        self._nlp = spacy.load(model, exclude=_UNUSED_COMPONENTS[language])
+        unused = [*_UNUSED_COMPONENTS, "tagger"] if language == "de" else _UNUSED_COMPONENTS
+        try:
+            self._nlp = spacy.load(model, exclude=unused)
+        except ImportError as error:  # its message names the package to install
+            raise InvalidSetting(f"spaCy's model {model} needs a package that is missing: {error}") from error
         self._lock = threading.Lock()  # the end of one thread's memory zone would free another's words
+
+    def split(self, text: str) -> list[str]:
+        words = split_words(text, self._language)
+        if self._language not in _SPLIT_BY_SPACY:
+            return words
+        result = []
+        with self._lock, self._nlp.memory_zone():
+            for is_unspaced, group in groupby(words, lambda word: bool(script_of(word))):
+                if is_unspaced:
+                    result += [token.text for token in self._nlp.tokenizer("".join(group))]
+                else:
+                    result += group
+        return result
 
     def classes(self, texts: Sequence[Sequence[str]]) -> list[list[str]]:
         from spacy.tokens import Doc
@@ -109,9 +142,9 @@ class SpacyTagger:
 
 
 def load_tagger(name: str, language: str) -> Tagger:
-    """Raises `InvalidSetting` for an unknown name or language, and for a spaCy model that is not installed."""
-    if language not in SPACY_MODELS:
-        raise InvalidSetting(f"no tagger knows the language {language!r}: choose {' or '.join(SPACY_MODELS)}")
+    """Raises `InvalidSetting` for an unknown name or language, and for a spaCy model that is absent."""
+    if language not in LANGUAGES:
+        raise InvalidSetting(f"no tagger knows the language {language!r}: choose {NEUTRAL}, which suits any language")
     if name == "lexicon":
         return load_lexicon(language)
     if name == "spacy":
@@ -132,7 +165,7 @@ def is_all_caps(words: Sequence[str]) -> bool:
 
 
 def _is_acronym(word: str) -> bool:
-    return len(word) > 1 and word.isupper()
+    return len(word) > 1 and word.isupper() and word[-1] not in "'’"  # not the French L'
 
 
 @cache
