@@ -15,7 +15,7 @@ from tagstream.events import DEFAULT_SITE, check_site
 from tagstream.messages_pb2 import TextSettings
 from tagstream.readers import DateParser, ReadOptions
 from tagstream.stores.base import Store
-from tagstream.text.settings import CHOICES, DEFAULT_TEXT_SETTINGS
+from tagstream.text.settings import CHOICES, DEFAULT_TEXT_SETTINGS, NO_ENCODER
 from tagstream_services.gateway.settings import GatewaySettings
 from tagstream_services.runtime.deployment import DEFAULT_STATE, Deployment
 from tagstream_services.runtime.kafka.settings import KafkaSettings
@@ -123,6 +123,12 @@ def parse_time(flag: str, text: str | None, date_order: str | None = None) -> in
     return round(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1000)
 
 
+def _check_encoder(_context: click.Context, _option: click.Parameter, name: str | None) -> str | None:
+    if name and not name.isprintable():
+        raise InvalidSetting(f"--encoder must be printable UTF-8 text, not {printable(name[:80])}")
+    return name
+
+
 site = setting(
     "--site", default=DEFAULT_SITE, show_default=True, callback=lambda _, __, name: check_site(name), help="The site."
 )
@@ -147,6 +153,15 @@ text_settings = bundle(
             help=f"{purpose} [for a new site: {getattr(DEFAULT_TEXT_SETTINGS, name)}]",
         )
         for name, (purpose, choices) in CHOICES.items()
+    }
+    | {
+        "encoder": setting(
+            "--encoder",
+            metavar="NAME",
+            callback=_check_encoder,
+            help="A sentence encoder: a model's name on the Hugging Face Hub, or its folder."
+            f" It needs the extra `tagstream[encoder]`. [for a new site: {NO_ENCODER}]",
+        )
     },
 )
 

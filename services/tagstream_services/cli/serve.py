@@ -6,7 +6,7 @@ from contextlib import closing
 import click
 
 from tagstream.messages_pb2 import TextSettings
-from tagstream.text.settings import with_defaults
+from tagstream.text.settings import DEFAULT_TEXT_SETTINGS
 from tagstream_services.cli import options
 from tagstream_services.gateway.settings import GatewaySettings
 from tagstream_services.runtime.deployment import Deployment
@@ -46,6 +46,7 @@ def run(
     from tagstream_services.monitoring.health import HealthCheck, serving_metrics
     from tagstream_services.runtime.kafka.process import run_service
     from tagstream_services.runtime.steps import Context
+    from tagstream_services.sites.settings import merged
 
     cluster = deployment.cluster(options.pipeline(), "a service needs --kafka and --redis")
     if service == "gateway":
@@ -56,5 +57,5 @@ def run(
             run_gateway(deployment, gateway, health, lambda url: log.info("listening at %s", url))
         return
     with closing(deployment.open_store()) as store:
-        context = Context(store, with_defaults(text_settings), gateway.answer_model)
+        context = Context(store, merged(DEFAULT_TEXT_SETTINGS, text_settings), gateway.answer_model)
         run_service(service, cluster, context, metrics_host, metrics_port)

@@ -101,7 +101,7 @@ def _ask_services(deployment: Deployment, site: str, found: _Findings) -> None:
 def _tables(found: _Findings) -> Iterator[str]:
     if found.site:
         yield "\n".join(
-            f"{name.replace('_', ' '):15}{f'{value:,}' if isinstance(value, int) else value}"
+            f"{name.replace('_', ' '):14} {f'{value:,}' if isinstance(value, int) else value}"
             for name, value in found.site.items()
         )
     if found.services:

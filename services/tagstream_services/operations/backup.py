@@ -8,11 +8,11 @@ from typing import IO
 from tagstream.errors import InvalidSetting, Unavailable
 from tagstream.events import now_ms
 from tagstream.ledger import ModelId
-from tagstream.messages_pb2 import Entry
+from tagstream.messages_pb2 import Entry, TextSettings
 from tagstream.stores.base import Cursor, Store
 from tagstream.stores.export_file import Header, read_export, write_export
 from tagstream.stores.ledger_follower import PAGE, LedgerFollower
-from tagstream.text.settings import DEFAULT_TEXT_SETTINGS
+from tagstream.text.settings import DEFAULT_TEXT_SETTINGS, NO_ENCODER
 from tagstream_services.operations import rebuild
 from tagstream_services.runtime.base import Runtime
 from tagstream_services.sites.imports import IMPORT, UnfinishedImport, unfinished_import
@@ -79,7 +79,9 @@ def _start_import(runtime: Runtime, site: str, header: Header, name: str, replac
     if earlier:
         rebuild.drop_standby(runtime, site, wait=False)
     if blank:
-        configure_site(store, site, header.settings)
+        changes = TextSettings(encoder=NO_ENCODER)  # unless the export names one
+        changes.MergeFrom(header.settings)
+        configure_site(store, site, changes)
     started = UnfinishedImport(str(model := new_model(site)), name, export, now_ms(), replaces=not blank)
     rebuild.add_standby(store, site, header.settings, model, {IMPORT: started.to_bytes()})
     return started

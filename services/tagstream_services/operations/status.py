@@ -6,7 +6,7 @@ from typing import Any
 from tagstream.errors import DamagedState
 from tagstream.ledger import ModelId
 from tagstream.stores.base import DOCUMENTS, Store
-from tagstream.text.settings import CHOICES, DEFAULT_TEXT_SETTINGS
+from tagstream.text.settings import DEFAULT_TEXT_SETTINGS, shown_settings
 from tagstream_services.sites.imports import describe_import
 from tagstream_services.sites.keys import KEYS, read_keys
 from tagstream_services.sites.models import site_models
@@ -28,7 +28,7 @@ def site_status(store: Store, site: str) -> dict[str, Any]:
     model, standby = site_models(store, site)
     size, settings = store.size(model), text_settings(store, model) or DEFAULT_TEXT_SETTINGS
     status = {"site": site, "posts": size.posts, "tags": size.tags, "fingerprint": store.fingerprint(model)}
-    status |= {name: getattr(settings, name) for name in CHOICES} | {"miss_cost": site_policy(store, site).miss_cost}
+    status |= shown_settings(settings) | {"miss_cost": site_policy(store, site).miss_cost}
     if standby:
         status["standby"] = describe_model(store, standby)
     if unfinished := describe_import(store, site):
@@ -66,5 +66,6 @@ def discard_damaged(store: Store, site: str) -> Iterator[str]:
 
 def describe_model(store: Store, model: ModelId) -> str:
     settings = text_settings(store, model) or DEFAULT_TEXT_SETTINGS
-    named = ", ".join(f"{name.replace('_', ' ')} {getattr(settings, name)}" for name in CHOICES)
+    shown = {name: value for name, value in shown_settings(settings).items() if getattr(settings, name)}
+    named = ", ".join(f"{name.replace('_', ' ')} {value}" for name, value in shown.items())
     return f"{store.size(model).posts:,} posts ({named})"

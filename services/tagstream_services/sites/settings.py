@@ -8,8 +8,10 @@ from tagstream.errors import InvalidSetting
 from tagstream.ledger import ModelId
 from tagstream.messages_pb2 import TextSettings
 from tagstream.stores.base import DOCUMENTS, Store, Transaction
+from tagstream.text.encoder import pin_encoder
+from tagstream.text.encoder.files import full_name
 from tagstream.text.posts import shared_analyzer
-from tagstream.text.settings import CHOICES, DEFAULT_TEXT_SETTINGS, parse_text_settings
+from tagstream.text.settings import DEFAULT_TEXT_SETTINGS, NO_ENCODER, parse_text_settings, shown_settings
 from tagstream_services.sites.models import MODELS, SiteModels, parse_models
 from tagstream_services.sites.policy import change_policy
 
@@ -28,7 +30,8 @@ def configure_site(store: Store, site: str, text: TextSettings, miss_cost: str |
         model, standby = parse_models(site, transaction.get(site, DOCUMENTS, MODELS))
         stored = transaction.get(model, DOCUMENTS, TEXT)
         current = parse_text_settings(stored) if stored else DEFAULT_TEXT_SETTINGS
-        wanted = merged(current, text)
+        # A site with posts keeps its encoder's version, even if the name now means a newer one.
+        wanted = merged(current, text, pin=not (stored and text.encoder and store.size(model).posts))
         if stored and wanted == current:
             shared_analyzer(stored)  # raises if this process cannot use them
             return True
@@ -48,8 +51,9 @@ def configure_site(store: Store, site: str, text: TextSettings, miss_cost: str |
 
 
 def _check_changeable(store: Store, models: SiteModels, old: TextSettings, new: TextSettings) -> None:
-    site, name = models.serving.site, next(name for name in CHOICES if getattr(old, name) != getattr(new, name))
-    difference = f"{name.replace('_', ' ')} {getattr(old, name)}, not {getattr(new, name)}"
+    site, before, after = models.serving.site, shown_settings(old), shown_settings(new)
+    name = next(name for name in before if before[name] != after[name])
+    difference = f"{name.replace('_', ' ')} {before[name]}, not {after[name]}"
     if store.size(models.serving).posts:
         raise InvalidSetting(
             f"site {site} has learned its posts with {difference}:"
@@ -77,7 +81,7 @@ def text_settings(store: Store, model: ModelId) -> TextSettings | None:
 
 def put_text_settings(transaction: Transaction, model: ModelId, settings: TextSettings) -> None:
     """Raises `InvalidSetting` if this process cannot analyse text with them."""
-    shared_analyzer(content := settings.SerializeToString())
+    shared_analyzer(content := _pinned(settings).SerializeToString())
     transaction.put(model, DOCUMENTS, TEXT, content)
 
 
@@ -85,10 +89,29 @@ def ensure_text_settings(store: Store, model: ModelId, defaults: TextSettings) -
     """The model's settings, which become `defaults` if it has none."""
     table = model, DOCUMENTS
     while (settings := text_settings(store, model)) is None:
-        store.write(expected={table: {TEXT: None}}, records={table: {TEXT: defaults.SerializeToString()}})
+        store.write(expected={table: {TEXT: None}}, records={table: {TEXT: _pinned(defaults).SerializeToString()}})
     return settings
 
 
-def merged(settings: TextSettings, changes: TextSettings) -> TextSettings:
-    """A copy of `settings` with the fields that `changes` fills in."""
-    return TextSettings.FromString(settings.SerializeToString() + changes.SerializeToString())
+def merged(settings: TextSettings, changes: TextSettings, *, pin: bool = True) -> TextSettings:
+    """A copy of `settings` with the fields that `changes` fills in. The encoder `none` removes the encoder.
+
+    An encoder that `changes` names without a version gets the one that its name means now, which may download it or
+    raise `InvalidSetting`. Without `pin` nothing is looked up: the same encoder keeps its version, another has none.
+    """
+    result = TextSettings.FromString(settings.SerializeToString() + changes.SerializeToString())
+    if changes.encoder == NO_ENCODER:
+        result.encoder = result.encoder_version = ""
+    elif changes.encoder and not changes.encoder_version:
+        result.encoder = full_name(changes.encoder)
+        if pin or result.encoder != settings.encoder:
+            result.encoder_version = ""
+    return _pinned(result) if pin else result
+
+
+def _pinned(settings: TextSettings) -> TextSettings:
+    """No encoder is stored without its version."""
+    if not settings.encoder or settings.encoder_version:
+        return settings
+    name, version = pin_encoder(settings.encoder)
+    return merged(settings, TextSettings(encoder=name, encoder_version=version))

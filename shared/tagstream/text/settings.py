@@ -12,10 +12,17 @@ CHOICES = {
     "word_classes": ("Which words become terms.", ("all", "open", "nouns-verbs")),
 }
 DEFAULT_TEXT_SETTINGS = TextSettings(language="en", tagger="lexicon", word_classes="open")
+NO_ENCODER = "none"  # as it is typed and shown; it is stored as an empty name
 
 
 def with_defaults(settings: TextSettings) -> TextSettings:
     return TextSettings.FromString(DEFAULT_TEXT_SETTINGS.SerializeToString() + settings.SerializeToString())
+
+
+def shown_settings(settings: TextSettings) -> dict[str, str]:
+    """Each setting by name, with the encoder's version if there is an encoder."""
+    shown = {name: getattr(settings, name) for name in CHOICES} | {"encoder": settings.encoder or NO_ENCODER}
+    return shown | ({"encoder_version": settings.encoder_version} if settings.encoder else {})
 
 
 def check_text_settings(settings: TextSettings) -> TextSettings:

@@ -16,6 +16,7 @@ from safetensors import safe_open
 _FUSED = "com.microsoft"
 _WORDS = "embeddings.word_embeddings.weight"
 _LARGEST_WEIGHT = 63  # with all 8 bits, the sums overflow on x86 processors that lack VNNI
+_ROWS_AT_ONCE = 8192
 _REQUIRED = {"hidden_act": "gelu", "position_embedding_type": "absolute", "is_decoder": False}
 
 
@@ -33,7 +34,7 @@ def bert_graph(weights: Path, config: Mapping[str, Any]) -> tuple[bytes, NDArray
         for layer in range(config["num_hidden_layers"]):
             states = graph.layer(states, f"encoder.layer.{layer}")
         # Outside the graph the table is held once, and not three times while the graph loads.
-        return graph.serialized(states), graph.tensor(_WORDS).astype(np.float16)
+        return graph.serialized(states), graph.word_vectors()
 
 
 class _Graph:
@@ -48,6 +49,15 @@ class _Graph:
     def tensor(self, name: str) -> NDArray[np.float32]:
         return np.asarray(self._tensors.get_tensor(self._prefix + name), np.float32)
 
+    def word_vectors(self) -> NDArray[np.float16]:
+        """Read in parts, since a multilingual table takes hundreds of megabytes."""
+        stored = self._tensors.get_slice(self._prefix + _WORDS)
+        table = np.empty(stored.get_shape(), np.float16)
+        for start in range(0, len(table), _ROWS_AT_ONCE):
+            rows = slice(start, min(start + _ROWS_AT_ONCE, len(table)))
+            table[rows] = stored[rows]
+        return table
+
     def embeddings(self) -> str:
         positions = self.tensor("embeddings.position_embeddings.weight")
         positions = positions + self.tensor("embeddings.token_type_embeddings.weight")[0]
@@ -56,21 +66,29 @@ class _Graph:
         return self._normalized_sum("words", used, "embeddings")
 
     def layer(self, states: str, name: str) -> str:
-        parts = [self._dense(states, f"{name}.attention.self.{part}") for part in ("query", "key", "value")]
-        attended = self._node(
-            "MultiHeadAttention", *parts, domain=_FUSED, num_heads=self._config["num_attention_heads"]
-        )
-        attended = self._dense(attended, f"{name}.attention.output.dense")
+        attended = self._dense(self._attention(states, f"{name}.attention.self"), f"{name}.attention.output.dense")
         states = self._normalized_sum(attended, states, f"{name}.attention.output")
         inner = self._node("Gelu", self._dense(states, f"{name}.intermediate.dense"), domain=_FUSED)
         return self._normalized_sum(self._dense(inner, f"{name}.output.dense"), states, f"{name}.output")
 
     def serialized(self, output: str) -> bytes:
-        shape = [1, "tokens", self._config["hidden_size"]]
+        shape: list[int | str] = [1, "tokens", self._config["hidden_size"]]
         words, states = (helper.make_tensor_value_info(name, TensorProto.FLOAT, shape) for name in ("words", output))
         graph = helper.make_graph(self._nodes, "bert", [words], [states], self._constants)
         operators = [helper.make_opsetid("", 17), helper.make_opsetid(_FUSED, 1)]
         return bytes(helper.make_model(graph, opset_imports=operators, ir_version=8).SerializeToString())
+
+    def _attention(self, states: str, name: str) -> str:
+        size, heads = self._config["hidden_size"], self._config["num_attention_heads"]
+
+        def by_head(part: str, axes: list[int]) -> str:
+            split = self._node("Reshape", self._dense(states, f"{name}.{part}"), np.array([-1, heads, size // heads]))
+            return self._node("Transpose", split, perm=axes)
+
+        queries, keys, values = by_head("query", [1, 0, 2]), by_head("key", [1, 2, 0]), by_head("value", [1, 0, 2])
+        scores = self._node("FusedMatMul", queries, keys, domain=_FUSED, alpha=(size // heads) ** -0.5)
+        mixed = self._node("MatMul", self._node("Softmax", scores), values)
+        return self._node("Reshape", self._node("Transpose", mixed, perm=[1, 0, 2]), np.array([1, -1, size]))
 
     def _dense(self, states: str, name: str) -> str:
         matrix = self.tensor(f"{name}.weight").T
@@ -81,7 +99,7 @@ class _Graph:
     def _normalized_sum(self, first: str, second: str, name: str) -> str:
         scale, bias = self.tensor(f"{name}.LayerNorm.weight"), self.tensor(f"{name}.LayerNorm.bias")
         epsilon = float(self._config.get("layer_norm_eps", 1e-12))
-        return self._node("SkipLayerNormalization", first, second, scale, bias, domain=_FUSED, epsilon=epsilon)
+        return self._node("LayerNormalization", self._node("Add", first, second), scale, bias, epsilon=epsilon)
 
     def _node(self, operator: str, *inputs: str | NDArray[Any], **attributes: Any) -> str:
         names = [given if isinstance(given, str) else self._constant(given) for given in inputs]

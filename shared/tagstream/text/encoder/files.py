@@ -5,6 +5,7 @@ It also shows, without the network, whether the hub's cache holds all of them.
 """
 
 import hashlib
+import os
 from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
@@ -19,7 +20,6 @@ MODULES, POOLING, SENTENCE_CONFIG = "modules.json", "1_Pooling/config.json", "se
 # Only these are ever downloaded or opened, and none holds code. Stored versions depend on both lists and their order.
 _DESCRIPTIONS = (CONFIG, TOKENIZER, MODULES, POOLING, SENTENCE_CONFIG)
 _WEIGHTS = ("onnx/model_quantized.onnx", "model_quantized.onnx", SAFETENSORS, "onnx/model.onnx", "model.onnx")
-_FOLDER = "sha256"
 _HUB_TIMEOUT = 10  # seconds
 
 
@@ -30,15 +30,19 @@ class ModelFiles(NamedTuple):
     weights: Path
 
 
+def full_name(name: str) -> str:
+    """A folder's absolute path, or else the hub name as it is. A folder is preferred to a hub model of its name."""
+    # Unlike `Path`'s methods, these raise nothing for an unknown user or a name that is too long.
+    is_folder = name.startswith(("/", ".", "~")) or os.path.isdir(name)  # noqa: PTH112
+    return os.path.realpath(os.path.expanduser(name)) if is_folder else name  # noqa: PTH111
+
+
 def find_model(name: str, version: str) -> ModelFiles:
-    """Without a version, a folder of this name is preferred to the hub. Raises `InvalidSetting`."""
+    """With a version, the name must be a full one. Raises `InvalidSetting`."""
     try:
-        if version:
-            in_folder = version.startswith(_FOLDER)
-        else:
-            in_folder = name.startswith(("/", ".", "~")) or Path(name).is_dir()
-        return _in_folder(name, version) if in_folder else _on_hub(name, version)
-    except (OSError, ValueError, RuntimeError) as error:  # the last is from `expanduser`
+        name = name if version else full_name(name)
+        return _in_folder(name, version) if Path(name).is_absolute() else _on_hub(name, version)
+    except (OSError, ValueError) as error:
         raise InvalidSetting(f"encoder {name} cannot be read: {first_line(error)}") from error
 
 
@@ -55,14 +59,14 @@ def first_line(error: Exception) -> str:
 
 
 def _in_folder(name: str, version: str) -> ModelFiles:
-    if not (folder := Path(name).expanduser().resolve()).is_dir():
+    if not (folder := Path(name)).is_dir():
         cure = "put the model back there" if version else "name a model's folder, or a model on the hub as OWNER/NAME"
         raise InvalidSetting(f"encoder {name} is not a folder: {cure}")
-    files = _describe(str(folder), _FOLDER, folder)
+    files = _describe(name, "sha256", folder)
     if version and files.version != version:
         raise InvalidSetting(
             f"the files of encoder {name} have changed since it was chosen:"
-            f" put the earlier ones back, or learn the posts again with `tagstream rebuild --encoder {name}`"
+            f" put the earlier ones back, or learn the posts again with `tagstream rebuild start --encoder {name}`"
         )
     return files
 
@@ -91,7 +95,8 @@ def _on_hub(name: str, version: str) -> ModelFiles:
     if version and files.version != version:
         raise InvalidSetting(
             f"the cached files of encoder {name} are not those that were chosen:"
-            f" delete {files.folder.parents[1]} to download them again, or use `tagstream rebuild --encoder {name}`"
+            f" delete {files.folder.parents[1]} to download them again,"
+            f" or learn the posts again with `tagstream rebuild start --encoder {name}`"
         )
     return files
 

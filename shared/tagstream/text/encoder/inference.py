@@ -32,7 +32,7 @@ _POOLINGS: dict[str, Callable[[Floats], Floats]] = {
 
 
 class SentenceEncoder:
-    """Thread-safe. Each text runs alone, on one thread, since a quantised network scales its sums by the whole batch."""
+    """Thread-safe. Each text runs alone, since a quantised network's rounding depends on its whole batch."""
 
     def __init__(self, model: ModelFiles) -> None:
         try:
@@ -120,4 +120,5 @@ def _session(graph: bytes) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.log_severity_level = 4  # an error is raised, and need not be printed too
-    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+    slower = ["SkipLayerNormFusion"]  # what it makes takes several times as long as the two operators that it joins
+    return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"], disabled_optimizers=slower)
