@@ -1,12 +1,11 @@
 """When two spellings are one tag."""
 
-import unicodedata
 import zlib
 from collections.abc import Iterable
 from functools import lru_cache
 
 from tagstream.invisible import without_invisible
-from tagstream.text.languages import fold_case
+from tagstream.text.languages import fold_spelling
 
 
 @lru_cache(maxsize=1 << 16)
@@ -15,9 +14,12 @@ def tag_key(spelling: str, language: str = "") -> str:
 
     >>> tag_key(" Street  FOOD\u200b")
     'street food'
+    >>> tag_key("Maße"), tag_key("Maße", "de")
+    ('masse', 'maße')
     """
-    key = _fold(tidy := tidy_tag(spelling), language)
-    return key if key == tidy else _fold(tidy_tag(key), language)  # folding can leave a selector without its emoji
+    key = fold_spelling(tidy := tidy_tag(spelling), language)
+    # Folding can leave a selector without its emoji.
+    return key if key == tidy else fold_spelling(tidy_tag(key), language)
 
 
 @lru_cache(maxsize=1 << 16)
@@ -26,7 +28,7 @@ def stored_tag_key(spelling: str, language: str = "") -> str:
 
     A ledger may hold spellings with invisible characters, and unlearning one subtracts from the row that it added to.
     """
-    return _fold(spelling, language)
+    return fold_spelling(spelling, language)
 
 
 @lru_cache(maxsize=1 << 16)
@@ -52,7 +54,3 @@ def distinct_tags(spellings: Iterable[str], language: str = "") -> dict[str, str
         if (key := tag_key(spelling, language)) and key not in tags:
             tags[key] = spelling if spelling == key else tidy_tag(spelling)
     return tags
-
-
-def _fold(spelling: str, language: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", fold_case(unicodedata.normalize("NFKC", spelling), language)).split())

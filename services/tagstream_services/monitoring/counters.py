@@ -50,8 +50,8 @@ RECENT = Slot("recent", cases="tests")
 SHOWN = Slot("shown", cases="selected")
 
 
-def tag_slot(tag: str) -> Slot:
-    owner = tag_hash(tag)
+def tag_slot(tag: str, language: str = "") -> Slot:
+    owner = tag_hash(tag, language)
     return Slot(f"tag/{owner % _TAG_SLOTS}", owner, "posts")
 
 

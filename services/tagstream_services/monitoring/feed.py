@@ -75,8 +75,9 @@ def _current(store: Store, site: str, posts: list[Post]) -> list[Post]:
 
 
 def _post(result: Result, time: float) -> Post:
-    event = result.event
-    chosen, suggested = distinct_tags(event.tags.names), {tag_key(one.tag) for one in result.suggestions}
+    event, language = result.event, result.language
+    chosen = distinct_tags(event.tags.names, language)
+    suggested = {tag_key(one.tag, language) for one in result.suggestions}
     tags = [{"tag": tag, "suggested": key in suggested} for key, tag in chosen.items()]
     return {
         "id": event.id,
@@ -91,7 +92,7 @@ def _post(result: Result, time: float) -> Post:
                 "tag": one.tag,
                 "confidence": round(one.confidence, 2),
                 "selected": one.selected,
-                "chosen": tag_key(one.tag) in chosen,
+                "chosen": tag_key(one.tag, language) in chosen,
             }
             for one in result.suggestions
         ],

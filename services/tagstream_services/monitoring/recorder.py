@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 
 from tagstream.errors import Unavailable
-from tagstream.evaluation.scorecard import TOP_K, true_tag_keys
+from tagstream.evaluation.scorecard import suggested_tag_keys, true_tag_keys
 from tagstream.ledger import supersedes
 from tagstream.messages_pb2 import Result
 from tagstream.stores.base import Store, Transaction
@@ -49,8 +49,8 @@ class Recorder:
         accuracy.export()
         self._count(counters.RECENT, accuracy.overall)
         self._count(counters.SHOWN, accuracy.shown)
-        for tag, new in accuracy.by_tag.items():
-            self._count(counters.tag_slot(tag), new)
+        for slot, new in accuracy.by_tag.items():
+            self._count(slot, new)
         in_time = new_counts(accuracy.overall | {"events": len(results)})
         for result in sample:
             since = arrival or result.event.arrival.time_ms / 1000
@@ -103,12 +103,12 @@ class LiveAccuracy:
     def __init__(self, store: Store, site: str, results: Sequence[Result]) -> None:
         self._site = site
         self.overall, self.shown = new_counts(), new_counts()
-        self.by_tag: defaultdict[str, Counts] = defaultdict(new_counts)
+        self.by_tag: defaultdict[Slot, Counts] = defaultdict(new_counts)
         judged = [result for result in results if result.held_out and result.event.HasField("tags")]
         earlier = _earlier_results(store, site, judged)
         for result in judged:
             true, given = true_tag_keys(result), earlier.get(result.event.id)
-            self._count_selected(given or result, true, self.shown if given else self.overall)
+            self._count_selected(given or result, true, result.language, self.shown if given else self.overall)
             if true:
                 self._count_test(result, true)
 
@@ -119,10 +119,11 @@ class LiveAccuracy:
             metrics.SELECTED.labels(self._site, label).inc(counts["selected"])
             metrics.KEPT.labels(self._site, label).inc(counts["kept"])
 
-    def _count_selected(self, result: Result, true: set[str], counts: Counts) -> None:
+    def _count_selected(self, result: Result, true: set[str], language: str, counts: Counts) -> None:
         for suggestion in result.suggestions:
             if suggestion.selected:
-                of_tag = self.by_tag[key := tag_key(suggestion.tag)]
+                key = tag_key(suggestion.tag, language)
+                of_tag = self.by_tag[counters.tag_slot(key, language)]
                 counts["selected"] += 1
                 counts["kept"] += key in true
                 of_tag["selected"] += 1
@@ -130,13 +131,13 @@ class LiveAccuracy:
                 of_tag["posts"] += key not in true  # the others are counted as tests
 
     def _count_test(self, result: Result, true: set[str]) -> None:
-        ranked, counts = [tag_key(suggestion.tag) for suggestion in result.suggestions[:TOP_K]], self.overall
+        ranked, counts = suggested_tag_keys(result), self.overall
         counts["tests"] += 1
         counts["abstained"] += not ranked
         counts["first_right"] += bool(ranked) and ranked[0] in true
         counts["recall"] += len(true.intersection(ranked)) / len(true)
         for key in true:
-            of_tag = self.by_tag[key]
+            of_tag = self.by_tag[counters.tag_slot(key, result.language)]
             of_tag["posts"] += 1
             of_tag["chosen"] += 1
             of_tag["found"] += key in ranked

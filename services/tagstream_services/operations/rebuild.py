@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import islice
+from itertools import islice, repeat
 from typing import Any
 
 from tagstream.errors import InvalidSetting
@@ -167,9 +167,10 @@ class Comparison:
         """Test each tagged post once, unless either model has learned it."""
         fair = filter(self._is_fair_test, events)
         while batch := list(islice(fair, LARGEST_BATCH)):
+            texts, bodies, categories = zip(*[(event.text, event.body, event.category) for event in batch], strict=True)
             for suggester, scorecard in self._sides.values():
-                offered = suggester.suggest(self._site, [event.text for event in batch])
-                scorecard.add(map(_held_out_result, batch, offered))
+                offered = suggester.suggest(self._site, texts, bodies=bodies, categories=categories)
+                scorecard.add(map(_held_out_result, batch, offered, repeat(self._models[0].language)))
 
     def figures(self) -> dict[str, Any]:
         sides = {role: scorecard.figures() for role, (_, scorecard) in self._sides.items()}
@@ -187,6 +188,6 @@ class Comparison:
         return True
 
 
-def _held_out_result(event: Event, offered: Suggestions) -> Result:
+def _held_out_result(event: Event, offered: Suggestions, language: str) -> Result:
     suggestions = [Suggestion(tag=s.tag, confidence=s.confidence, selected=s.selected) for s in offered]
-    return Result(event=event, held_out=True, suggestions=suggestions)
+    return Result(event=event, held_out=True, suggestions=suggestions, language=language)

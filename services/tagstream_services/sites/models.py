@@ -11,6 +11,7 @@ from tagstream.ledger import ModelId
 from tagstream.stores.base import DOCUMENTS, Store
 
 MODELS = "models"
+TEXT = "text"  # a model's document with its text settings
 
 
 class SiteModels(NamedTuple):

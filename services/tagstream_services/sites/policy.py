@@ -1,25 +1,29 @@
 """A site's stored policy: its miss cost and tag rules."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import lru_cache
 
 from tagstream.decision.policy import Policy, parse_miss_cost
 from tagstream.errors import DamagedState, InvalidSetting
 from tagstream.stores.base import DOCUMENTS, Store, Transaction
+from tagstream.text.settings import parse_text_settings
+from tagstream_services.sites.models import TEXT, serving_model
 
 POLICY = "policy"
 MAX_POLICY_BYTES = 4_000_000  # so that its copy fits in one Kafka record
 
 
 def site_policy(store: Store, site: str) -> Policy:
-    return _parse_policy(site, store.document(site, POLICY))
+    """Its rules follow the letter case of the serving model's language."""
+    return _parse_policy(site, store.document(site, POLICY), _language(store, site))
 
 
 def change_policy(store: Store, site: str, change: Callable[[Policy], Policy]) -> bool:
     """Says whether the policy now differs."""
 
     def apply(transaction: Transaction) -> bool:
-        new = change(old := _parse_policy(site, transaction.get(site, DOCUMENTS, POLICY)))
+        new = change(old := _parse_policy(site, transaction.get(site, DOCUMENTS, POLICY), _language(store, site)))
         if len(content := new.to_bytes()) > MAX_POLICY_BYTES and len(content) > len(old.to_bytes()):
             raise InvalidSetting(f"a site's blocked tags and aliases can take at most {MAX_POLICY_BYTES:,} bytes")
         transaction.put(site, DOCUMENTS, POLICY, content)
@@ -28,10 +32,20 @@ def change_policy(store: Store, site: str, change: Callable[[Policy], Policy]) -
     return store.transact(apply)
 
 
+def _language(store: Store, site: str) -> str | None:
+    """None if the site has no usable text settings. Their damage is reported by those who need them."""
+    try:
+        stored = store.document(serving_model(store, site), TEXT)
+        return parse_text_settings(stored).language if stored else None
+    except DamagedState:
+        return None
+
+
 @lru_cache(256)
-def _parse_policy(site: str, stored: bytes | None) -> Policy:
+def _parse_policy(site: str, stored: bytes | None, language: str | None) -> Policy:
     try:
         policy = Policy.from_bytes(stored)
-        return Policy(parse_miss_cost(policy.miss_cost), {**policy.blocked}, {**policy.aliases})
+        policy = replace(policy, miss_cost=parse_miss_cost(policy.miss_cost))
+        return policy.in_language(language) if language else policy
     except (ValueError, TypeError, InvalidSetting):
         raise DamagedState(f"the stored miss cost and tag rules of site {site} are damaged") from None

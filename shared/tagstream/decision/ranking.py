@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from tagstream.decision.policy import Policy
 from tagstream.model.tables.arrays import Floats
-from tagstream.tags import tag_key
 
 
 class Ranked(NamedTuple):
@@ -39,10 +38,10 @@ def rank(
 
 
 def _by_policy(offered: Iterable[tuple[str, float]], policy: Policy, chosen: Iterable[str]) -> list[tuple[str, float]]:
-    taken = {tag_key(policy.aliases.get(tag_key(tag), tag)) for tag in chosen}
+    taken = {policy.key(policy.target(tag) or tag) for tag in chosen}
     merged: dict[str, tuple[str, float]] = {}
     for tag, confidence in offered:
-        if (shown := policy.shown(tag)) is not None and (key := tag_key(shown)) not in taken:
+        if (shown := policy.shown(tag)) is not None and (key := policy.key(shown)) not in taken:
             spelling, other = merged.get(key, (shown, 0.0))
             merged[key] = spelling, other + confidence - other * confidence  # the chance that either is right
     return sorted(merged.values(), key=lambda suggestion: -suggestion[1])

@@ -30,7 +30,7 @@ class FullScorecard(Scorecard):
                 predictions = _predictions(result, true)
                 self._curve.add([prediction.right for prediction in predictions], true)
                 self._calibration.add(predictions, len(true))
-                self._tags.add(predictions, result.event.tags.names)
+                self._tags.add(predictions, result.event.tags.names, result.language)
                 if predictions:
                     self._mistakes.add(predictions[0], result.event)
 
@@ -43,7 +43,7 @@ class FullScorecard(Scorecard):
 
 def _predictions(result: Result, true: set[str]) -> list[Prediction]:
     return [
-        Prediction(key := tag_key(each.tag), each.tag, each.confidence, each.selected, key in true)
+        Prediction(key := tag_key(each.tag, result.language), each.tag, each.confidence, each.selected, key in true)
         for each in result.suggestions[:TOP_K]
     ]
 

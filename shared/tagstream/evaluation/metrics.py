@@ -108,12 +108,12 @@ class TagMetrics:
         self._spellings: dict[str, str] = {}
         self._bands = [_TagCounts() for _ in _FREQUENCY_BANDS]
 
-    def add(self, predictions: list[Prediction], tags: Iterable[str]) -> None:
+    def add(self, predictions: list[Prediction], tags: Iterable[str], language: str = "") -> None:
         for prediction in predictions:
             if prediction.right or prediction.selected:
                 for counts in self._counts(prediction.key, prediction.tag):
                     counts.add(prediction)
-        for key, spelling in distinct_tags(tags).items():
+        for key, spelling in distinct_tags(tags, language).items():
             for counts in self._counts(key, spelling):
                 counts.uses += 1
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import astuple, dataclass
+from itertools import repeat
 from typing import Any, Self
 
 from tagstream.messages_pb2 import Result
@@ -12,7 +13,13 @@ TOP_K = 5  # how many of a post's suggestions are evaluated
 
 def true_tag_keys(result: Result) -> set[str]:
     """The keys of the tags that people gave a held-out post. A result is a test case only if there are any."""
-    return set(map(tag_key, result.event.tags.names)) - {""} if result.held_out else set()
+    return set(map(tag_key, result.event.tags.names, repeat(result.language))) - {""} if result.held_out else set()
+
+
+def suggested_tag_keys(result: Result) -> list[str]:
+    """The keys of the suggestions that are evaluated, best first."""
+    language = result.language
+    return [tag_key(suggestion.tag, language) for suggestion in result.suggestions[:TOP_K]]
 
 
 def ratio(part: float, whole: float) -> float | None:
@@ -62,7 +69,7 @@ class Scorecard:
         for result in results:
             self._events += 1
             if true := true_tag_keys(result):
-                right = [tag_key(suggestion.tag) in true for suggestion in result.suggestions[:TOP_K]]
+                right = [key in true for key in suggested_tag_keys(result)]
                 self._abstained += not right
                 self._ranking.add(right, len(true))
 

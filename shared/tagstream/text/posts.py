@@ -4,11 +4,12 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import NamedTuple, Self
 
+from tagstream.invisible import without_invisible
 from tagstream.messages_pb2 import TextSettings
-from tagstream.tags import tag_key
 from tagstream.text.analyzer import Analyzer
 from tagstream.text.bodies import BodyAnalyzer
 from tagstream.text.encoder import load_encoder
+from tagstream.text.languages import fold_spelling
 from tagstream.text.markup import parse_body
 
 _TITLE_LENGTH = 100  # characters of its prose that serve a post without a title as one
@@ -59,7 +60,7 @@ class PostAnalyzer:
 
 def category_keys(categories: Iterable[str]) -> list[str]:
     """Two spellings are one category if they would be one tag."""
-    return [category and tag_key(category) for category in categories]
+    return [category and fold_spelling(without_invisible(category)) for category in categories]
 
 
 def summary_of(text: str, body: str) -> str:

@@ -1,12 +1,13 @@
 """Everything that the page shows of a site."""
 
 import time
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from tagstream.errors import DamagedState, TagstreamError
 from tagstream.evaluation.scorecard import ratio
 from tagstream.stores.base import attributed_to
+from tagstream.text.settings import DEFAULT_TEXT_SETTINGS
 from tagstream_services.gateway.dashboard.charts import draw_charts
 from tagstream_services.gateway.dashboard.tags import RecentWords, tag_trends
 from tagstream_services.gateway.state import Gateway
@@ -15,6 +16,7 @@ from tagstream_services.monitoring.counters import Timeline
 from tagstream_services.monitoring.feed import read_feed
 from tagstream_services.operations.status import site_damage
 from tagstream_services.sites.models import serving_model
+from tagstream_services.sites.settings import text_settings
 
 _CHART_SECONDS = 5
 _DEAD_LETTERS = 20
@@ -27,7 +29,7 @@ class Dashboard:
     def __init__(self, gateway: Gateway) -> None:
         self._gateway, self._store = gateway, gateway.store
         self._replicas = gateway.runtime.context.replicas.loaded  # looking one up here does not load it
-        self._recent_words = lru_cache(_MODELS_WITH_WORDS)(lambda model: RecentWords(self._store, model))
+        self._recent_words = lru_cache(_MODELS_WITH_WORDS)(partial(RecentWords, self._store))
         self._charts = lru_cache(32)(lambda site, span, _period: draw_charts(Timeline(self._store, site, span)))
 
     def overview(self, site: str) -> dict[str, Any]:
@@ -61,7 +63,8 @@ class Dashboard:
         if replica := self._replicas.get(model):
             with replica.lock:
                 spelling, posts = replica.model.tag_use(name)
-        (counts,) = counters.read_counts(self._store, site, [counters.tag_slot(name)])
+        language = (text_settings(self._store, model) or DEFAULT_TEXT_SETTINGS).language
+        (counts,) = counters.read_counts(self._store, site, [counters.tag_slot(name, language)])
         return {
             "tag": spelling,
             "posts": posts,
@@ -69,7 +72,7 @@ class Dashboard:
             "precision": ratio(counts["kept"], counts["selected"]),
             "chosen": round(counts["chosen"]),
             "recall": ratio(counts["found"], counts["chosen"]),
-            "words": self._recent_words(model).strongest(name) if posts else [],
+            "words": self._recent_words(model, language).strongest(name) if posts else [],
         }
 
     def _stored(self, site: str) -> dict[str, Any]:

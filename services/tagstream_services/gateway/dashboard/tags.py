@@ -12,6 +12,7 @@ from tagstream.ledger import ModelId, is_learned
 from tagstream.stores.base import Store
 from tagstream.stores.ledger_follower import LedgerFollower
 from tagstream.tags import tag_key
+from tagstream.text.languages import fold_accents
 from tagstream_services.sites.replica import Replica
 
 LISTED_TAGS, LISTED_WORDS = 8, 16
@@ -55,7 +56,8 @@ def tag_trends(replica: Replica | None) -> Trends:
 class RecentWords:
     """The words of a model's latest posts, from its ledger: the model holds only their hashes. Safe across threads."""
 
-    def __init__(self, store: Store, model: ModelId) -> None:
+    def __init__(self, store: Store, model: ModelId, language: str = "") -> None:
+        self._language = language
         self._ledger, self._lock = LedgerFollower(store, model, newest=RECENT_POSTS), threading.Lock()
         self._posts: OrderedDict[str, tuple[str, tuple[str, ...]]] = OrderedDict()  # terms and tag keys, oldest first
         self._frequencies = Counter[str]()  # by word, the posts that have it
@@ -63,7 +65,7 @@ class RecentWords:
 
     def strongest(self, tag: str) -> list[dict[str, Any]]:
         """The largest components of the tag's centroid: each stem's posts with the tag, weighted by its idf."""
-        key = tag_key(tag)
+        key = tag_key(tag, self._language)
         with self._lock:
             self._catch_up()
             counts = Counter(word for terms, tags in self._posts.values() if key in tags for word in terms.split())
@@ -79,10 +81,11 @@ class RecentWords:
             for entry in page.entries:
                 self._forget(entry.id)
                 if is_learned(entry):
-                    self._learn(entry.id, entry.terms, tuple(map(tag_key, entry.tags.names[:])))
+                    keys = tuple(tag_key(name, self._language) for name in entry.tags.names)
+                    self._learn(entry.id, fold_accents(entry.terms, self._language), keys)
 
     def _learn(self, post: str, terms: str, tags: tuple[str, ...]) -> None:
-        words = {term for term in terms.split() if term[0] not in "_-" and term[-1] != "-"}  # see `text.analyzer`
+        words = {term for term in terms.split() if term[0] not in "_-" and term[-1] != "-"}  # see `text.terms`
         self._posts[post] = kept = " ".join(words), tags
         self._frequencies.update(words)
         self._characters += _size(*kept)

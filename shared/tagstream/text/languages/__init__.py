@@ -4,6 +4,7 @@ Ledgers store terms and tags, so a change to an existing entry is a change of th
 """
 
 import tomllib
+import unicodedata
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -44,6 +45,11 @@ def fold_case(text: str, language: str = "") -> str:
     if (letters := _LOWER_CASE.get(language)) and any(letter in text for letter in letters):
         return "".join([letters.get(letter) or letter.casefold() for letter in text])
     return text.casefold()
+
+
+def fold_spelling(name: str, language: str = "") -> str:
+    """The name of a tag or a category without its letter case, with single spaces and in Unicode's NFKC form."""
+    return " ".join(unicodedata.normalize("NFKC", fold_case(unicodedata.normalize("NFKC", name), language)).split())
 
 
 def fold_accents(terms: str, language: str) -> str:
