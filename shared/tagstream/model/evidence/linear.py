@@ -15,33 +15,34 @@ from tagstream.messages_pb2 import Entry
 from tagstream.model.evidence.base import WIDTH, BySource, CandidateTags, EvidenceSource, Votes
 from tagstream.model.tables.arrays import NONE, Floats, Ints, Lists, Longs, Texts, grown, kernel
 from tagstream.model.tables.keys import Keys
-from tagstream.model.tables.logistic import BODY, LETTERS, LogisticRegression, post_keys
 from tagstream.model.tables.posts import LearnedPosts
+from tagstream.model.tables.svm import BODY, LETTERS, LinearSvm, post_keys
 from tagstream.text.analyzer import Analyses
 from tagstream.text.posts import AnalyzedPosts
 
 WINDOW = 8192  # posts that are fitted
 STEP = 2048  # the most posts between two fits
 MOST_TAGS, SPARE_TAGS = 224, 32  # the window's most used tags, and those that come into use before the next fit
-PASSES_UP_TO = 3000
+MOST_PASSES = 6  # over a site's posts, while they are so few that this costs no more than one pass over the window
+RATE = 0.22  # for one pass
 _KEPT = 2 * WINDOW  # posts whose terms stay in memory, since each deletion moves an older one into the window
 _AT_ONCE_UP_TO = 500  # posts of a site that is so quick to fit that it is never left stale
-_LEAST_VOTE = np.float32(-3.5)  # as a logit
+_LEAST_VOTE = np.float32(-0.8)  # the lowest score that gives one
 _SUFFICIENT_SHARE = 0.5  # of a title's n-grams that must be known to suggest tags from them alone
 _FEATURES = {
     "linear.covers": 0.5,  # 1 if the tag is one of the model's
-    "linear.title_odds": 2e-3,
-    "linear.odds": 2e-3,
+    "linear.title_score": 4e-3,  # as exp(4 * score), which the encoding makes linear again
+    "linear.score": 4e-3,
     "linear.known_letters": 0.1,  # the share of the title's n-grams that the model knows, by idf
     "linear.known_body": 0.1,
 }
-COVERS, TITLE_ODDS, ODDS, KNOWN_LETTERS, KNOWN_BODY = range(len(_FEATURES))
+COVERS, TITLE_SCORE, SCORE, KNOWN_LETTERS, KNOWN_BODY = range(len(_FEATURES))
 
 _Content = tuple[str, str, str]  # a post's title terms, body terms and category
 
 
 class LinearQuery(NamedTuple):
-    logits: Floats  # [text, stage, column]
+    scores: Floats  # [text, model, column]
     known: Floats  # [text, group]
 
 
@@ -96,7 +97,7 @@ class LinearModel(EvidenceSource[LinearQuery]):
         if posts := [post for post in self._unlearned if post in self._newest]:
             tags = self._posts.tags_by_post.pick(np.array(posts))
             self._add_columns(tags.values[self._columns[tags.values] == NONE].tolist())
-            self._regression.learn(self._regression.inputs(self._keys(posts)), self._columns_of(tags))
+            self._svm.learn(self._svm.inputs(self._keys(posts)), self._columns_of(tags), self._rate)
         self._unlearned = []
 
     def _fit(self, posts: list[int]) -> None:
@@ -109,10 +110,12 @@ class LinearModel(EvidenceSource[LinearQuery]):
         self._columns: Ints = np.zeros(len(vocabulary), np.int32)  # by tag
         self._add_columns(used[best].tolist())
         keys = self._keys(posts)
-        self._regression = LogisticRegression(keys.values, len(posts), shares)
-        inputs, columns = self._regression.inputs(keys), self._columns_of(tags)
-        for _ in range(min(max(PASSES_UP_TO // max(len(posts), 1), 1), 4)):
-            self._regression.learn(inputs, columns)
+        self._svm = LinearSvm(keys.values, len(posts), shares)
+        inputs, columns = self._svm.inputs(keys), self._columns_of(tags)
+        passes = min(WINDOW // max(len(posts), 1), MOST_PASSES)
+        self._rate = RATE / passes**0.5
+        for _ in range(passes):
+            self._svm.learn(inputs, columns, self._rate)
 
     def _add_columns(self, tags: list[int]) -> None:
         for tag in islice(dict.fromkeys(tags), len(self._tags) - self._size):
@@ -129,38 +132,38 @@ class LinearModel(EvidenceSource[LinearQuery]):
 
     def look_up(self, texts: AnalyzedPosts, earlier: BySource) -> LinearQuery:
         keys = post_keys(Texts.of(texts.terms), Texts.of(texts.body_terms), Texts.of(texts.categories))
-        return LinearQuery(self._regression.logits(inputs := self._regression.inputs(keys)), inputs.known)
+        return LinearQuery(self._svm.scores(inputs := self._svm.inputs(keys)), inputs.known)
 
     def propose(self, query: LinearQuery) -> list[Votes]:
-        return [_votes(query.logits, self._tags, self._posts.tags.uses)]
+        return [_votes(query.scores, self._tags, self._posts.tags.uses)]
 
     def unrecognized(self, query: LinearQuery, texts: list[int]) -> list[int]:
         known = query.known[:, LETTERS].tolist()
         return [text for text in texts if known[text] < _SUFFICIENT_SHARE]
 
     def describe(self, query: LinearQuery, candidates: CandidateTags, out: Floats) -> None:
-        _describe(query.logits, query.known, self._columns, candidates.tags, out)
+        _describe(query.scores, query.known, self._columns, candidates.tags, out)
 
 
 @kernel
-def _votes(logits: Floats, tag_of: Ints, uses: Ints) -> Votes:
-    starts, size = np.zeros(len(logits) + 1, np.int64), 0
-    tags, weights = np.empty(len(logits) * len(tag_of), np.int32), np.empty(len(logits) * len(tag_of), np.float32)
-    for text in range(len(logits)):
+def _votes(scores: Floats, tag_of: Ints, uses: Ints) -> Votes:
+    starts, size = np.zeros(len(scores) + 1, np.int64), 0
+    tags, weights = np.empty(len(scores) * len(tag_of), np.int32), np.empty(len(scores) * len(tag_of), np.float32)
+    for text in range(len(scores)):
         for column in range(len(tag_of)):
-            if logits[text, 1, column] > _LEAST_VOTE and uses[tag_of[column]]:
-                tags[size], weights[size] = tag_of[column], 1 / (1 + np.exp(-logits[text, 1, column]))
+            if scores[text, 1, column] > _LEAST_VOTE and uses[tag_of[column]]:
+                tags[size], weights[size] = tag_of[column], (scores[text, 1, column] + 1) / 2
                 size += 1
         starts[text + 1] = size
     return Votes(starts, tags[:size], weights[:size])
 
 
 @kernel
-def _describe(logits: Floats, known: Floats, column_of: Ints, tags: Ints, out: Floats) -> None:
+def _describe(scores: Floats, known: Floats, column_of: Ints, tags: Ints, out: Floats) -> None:
     for text in range(len(tags)):
         for place in range(WIDTH):
             column = column_of[tags[text, place]]
             out[COVERS, text, place] = column != NONE
-            for stage in range(2):
-                out[TITLE_ODDS + stage, text, place] = np.exp(min(logits[text, stage, column], 10)) if column else 0
+            for model in range(2):
+                out[TITLE_SCORE + model, text, place] = np.exp(4 * min(scores[text, model, column], 2)) if column else 0
             out[KNOWN_LETTERS, text, place], out[KNOWN_BODY, text, place] = known[text, LETTERS], known[text, BODY]

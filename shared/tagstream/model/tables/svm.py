@@ -1,7 +1,7 @@
-"""Logistic regression for a few hundred tags at once, over tf-idf, trained by AdaGrad one post at a time.
+"""A linear SVM for a few hundred tags at once, trained on the squared hinge loss one post at a time.
 
-It has two stages. The title's weights are trained to predict alone, and those of the body and the category to correct
-that prediction. So a bare title gets the scores that it would on a site without bodies.
+It is two models with separate weights. One reads the title alone, so a bare title gets the scores that it would on a
+site without bodies. The other reads the whole post, and counts a word alike in the title and in the body.
 """
 
 from typing import NamedTuple
@@ -11,22 +11,21 @@ import numpy as np
 from tagstream.model.tables.arrays import NONE, Floats, Ints, Lists, Longs, Texts, at, inlined, kernel, span
 from tagstream.model.tables.keys import EMPTY_KEY, Keys, KeyTable, Slots, extend_key, get
 
-# A post has a list of keys for each group, and each group is scaled to a length of its own.
-WORDS, LETTERS, BODY, CATEGORY = range(GROUPS := 4)
-LENGTHS = np.array([1.0, 1.0, 1.5, 0.5], np.float32)
-RATE = 0.7
-MOST_WEIGHTS = 1 << 22
-_FIRST_SQUARE = 0.01  # damps a weight's first steps
-_LEAST_ERROR = 0.01  # a smaller one is not learned from
-_LEAST_LOGIT = np.float32(np.log(_LEAST_ERROR / (1 - _LEAST_ERROR)))
+# A post has a list of keys for each group, and each group is scaled to a length of its own. The first two groups are
+# the title model's inputs, and the others the whole-post model's.
+WORDS, LETTERS, TITLE, BODY, CATEGORY = range(GROUPS := 5)
+LENGTHS = np.array([0.7, 0.7, 0.6, 0.9, 0.3], np.float32)
+IDF_POWER = 0.5
+MOST_WEIGHTS = 1 << 23
+_LEAST_ERROR = np.float32(0.2)  # a smaller one is not learned from, so a post changes the weights of only a few tags
 _BIAS_INPUT = np.float32(0.2)
 _SHORTEST, _LONGEST, _MOST_TERMS = 3, 5, 32  # characters of an n-gram, and a title's terms that give them
 _SPACE, _HYPHEN, _UNDERSCORE = b" -_"
-_BIAS_ROWS = 2  # row 0 is the title stage's bias, and row 1 the other's
+_BIAS_ROWS = 2  # row 0 is the title model's bias, and row 1 the other's
 
 
 class Inputs(NamedTuple):
-    """Each post's known keys, laid out like `Lists`, with one list for each of its two stages."""
+    """Each post's known keys, laid out like `Lists`, with one list for each of the two models."""
 
     starts: Longs
     rows: Ints
@@ -34,7 +33,7 @@ class Inputs(NamedTuple):
     known: Floats  # [post, group]: the share of the squared length that is on known keys
 
 
-class LogisticRegression:
+class LinearSvm:
     """Its vocabulary is the most frequent of `keys`, which are those of `posts` posts. It learns no other key."""
 
     def __init__(self, keys: Longs, posts: int, shares: Floats) -> None:
@@ -44,28 +43,28 @@ class LogisticRegression:
         kept = counts > (np.partition(counts, -most)[-most] if len(counts) > most else 0)
         self._rows = KeyTable()
         self._rows.number(distinct[kept])
-        self._idf = np.log((posts + 2) / np.append(1, counts[kept] + 1).clip(max=posts + 1), dtype=np.float32) + 1
+        idf = np.log((posts + 2) / np.append(1, counts[kept] + 1).clip(max=posts + 1), dtype=np.float32) + 1
+        self._idf = idf**IDF_POWER
         self._weights = np.zeros((_BIAS_ROWS + self._rows.size, len(shares)), np.float32)
-        self._squares = np.zeros_like(self._weights)
-        self._weights[0] = np.log(shares / (1 - shares)) / _BIAS_INPUT
+        self._weights[:_BIAS_ROWS] = (2 * shares - 1) / _BIAS_INPUT
 
     def inputs(self, keys: Keys) -> Inputs:
         return _inputs(keys, self._rows.slots, self._idf, LENGTHS)
 
-    def learn(self, inputs: Inputs, columns: Lists) -> None:
+    def learn(self, inputs: Inputs, columns: Lists, rate: float) -> None:
         """`columns` has those that are true of each post."""
-        _learn(self._weights, self._squares, inputs, columns, RATE, _FIRST_SQUARE)
+        _learn(self._weights, inputs, columns, rate)
 
-    def logits(self, inputs: Inputs) -> Floats:
-        """By post, stage and column."""
-        return _logits(self._weights, inputs)
+    def scores(self, inputs: Inputs) -> Floats:
+        """By post, model and column: about 1 for yes and -1 for no. For a bare title, both are the title model's."""
+        return _scores(self._weights, inputs)
 
 
 @kernel
 def post_keys(titles: Texts, bodies: Texts, categories: Texts) -> Keys:
-    """GROUPS lists for each post: the title's terms and adjacent pairs, its n-grams, the body's terms, the category."""
+    """GROUPS lists for each post. `WORDS` has pairs too, and a term has one key in both `TITLE` and `BODY`."""
     posts, size = len(titles.starts) - 1, 0
-    most = (_LONGEST - _SHORTEST + 2) * len(titles.values) + len(bodies.values) // 2 + 8 * posts
+    most = (_LONGEST - _SHORTEST + 3) * len(titles.values) + len(bodies.values) // 2 + 8 * posts
     starts, keys = np.zeros(GROUPS * posts + 1, np.int64), np.empty(most, np.int64)
     for post in range(posts):
         first = size
@@ -73,6 +72,9 @@ def post_keys(titles: Texts, bodies: Texts, categories: Texts) -> Keys:
         size = _add_pairs(titles, post, keys, first, size)
         starts[GROUPS * post + WORDS + 1] = size
         starts[GROUPS * post + LETTERS + 1] = size = _add_ngrams(titles, post, keys, size)
+        if bodies.starts[post + 1] > bodies.starts[post] or categories.starts[post + 1] > categories.starts[post]:
+            size = _add_terms(titles, post, BODY, keys, size)
+        starts[GROUPS * post + TITLE + 1] = size
         starts[GROUPS * post + BODY + 1] = size = _add_terms(bodies, post, BODY, keys, size)
         key = extend_key(EMPTY_KEY, CATEGORY)
         for i in span(categories.starts, post):
@@ -151,9 +153,9 @@ def _inputs(keys: Keys, slots: Slots, idf: Floats, lengths: Floats) -> Inputs:
         found[i] = get(slots, keys.values[i])
     for post in range(posts):
         for group in range(GROUPS):
-            stage, first = group // 2, GROUPS * post + group
-            if group == WORDS or (group == BODY and keys.starts[first + 2] > keys.starts[first]):
-                rows[size], values[size], size = stage, _BIAS_INPUT, size + 1
+            model, first = int(group >= TITLE), GROUPS * post + group
+            if group == WORDS or (group == TITLE and keys.starts[first + 3] > keys.starts[first]):
+                rows[size], values[size], size = model, _BIAS_INPUT, size + 1
             begin, square, unknown = size, np.float32(1e-9), np.float32(1e-9)
             for i in span(keys.starts, first):
                 row = found[i]
@@ -164,50 +166,48 @@ def _inputs(keys: Keys, slots: Slots, idf: Floats, lengths: Floats) -> Inputs:
             scale, known[post, group] = lengths[group] / np.sqrt(square), max(1 - unknown / square, 0)
             for i in range(begin, size):
                 values[i] *= scale
-            starts[2 * post + stage + 1] = size
+            starts[2 * post + model + 1] = size
     return Inputs(starts, rows[:size], values[:size], known)
 
 
 @inlined
-def _add_logits(weights: Floats, inputs: Inputs, which: int, logits: Floats) -> None:
+def _score(weights: Floats, inputs: Inputs, which: int, scores: Floats) -> None:
+    scores[:] = 0
     for i in span(inputs.starts, which):
         row, value = at(inputs.rows[i]), inputs.values[i]
-        for column in range(len(logits)):
-            logits[column] += value * weights[row, column]
+        for column in range(len(scores)):
+            scores[column] += value * weights[row, column]
 
 
 @kernel
-def _logits(weights: Floats, inputs: Inputs) -> Floats:
-    logits, sums = np.empty((len(inputs.known), 2, weights.shape[1]), np.float32), np.empty_like(weights[0])
-    for post in range(len(logits)):
-        sums[:] = 0
-        for stage in range(2):
-            _add_logits(weights, inputs, 2 * post + stage, sums)
-            for column in range(len(sums)):
-                logits[post, stage, column] = sums[column]
-    return logits
+def _scores(weights: Floats, inputs: Inputs) -> Floats:
+    scores, sums = np.empty((len(inputs.known), 2, weights.shape[1]), np.float32), np.empty_like(weights[0])
+    for which in range(2 * len(scores)):
+        if inputs.starts[which + 1] > inputs.starts[which]:
+            _score(weights, inputs, which, sums)
+        for column in range(len(sums)):
+            scores[which // 2, which % 2, column] = sums[column]
+    return scores
 
 
 @kernel
-def _learn(weights: Floats, squares: Floats, inputs: Inputs, true: Lists, rate: float, first_square: float) -> None:
-    logits, labels = np.empty_like(weights[0]), np.zeros_like(weights[0])
-    wrong, errors = np.empty(len(logits), np.uint32), np.empty_like(logits)
+def _learn(weights: Floats, inputs: Inputs, true: Lists, rate: float) -> None:
+    scores, signs = np.empty_like(weights[0]), np.empty_like(weights[0])
+    wrong, steps = np.empty(len(scores) + 1, np.uint32), np.empty(len(scores) + 1, np.float32)
     for post in range(len(inputs.known)):
-        logits[:], labels[:] = 0, 0
+        signs[:] = -1
         for i in span(true.starts, post):
-            labels[true.values[i]] = 1
+            signs[true.values[i]] = 1
         for which in range(2 * post, 2 * post + 2):
             if inputs.starts[which] == inputs.starts[which + 1]:
                 continue
-            _add_logits(weights, inputs, which, logits)
+            _score(weights, inputs, which, scores)
             size = 0
-            for column in range(len(logits)):
-                if labels[column] or logits[column] > _LEAST_LOGIT:
-                    wrong[size], errors[size] = column, 1 / (1 + np.exp(-logits[column])) - labels[column]
-                    size += abs(errors[size]) > _LEAST_ERROR
+            for column in range(len(scores)):
+                error = np.float32(1) - signs[column] * scores[column]
+                wrong[at(size)], steps[at(size)] = column, np.float32(rate) * signs[column] * error
+                size += error > _LEAST_ERROR
             for i in span(inputs.starts, which):
                 row, value = at(inputs.rows[i]), inputs.values[i]
                 for j in range(size):
-                    gradient = errors[j] * value
-                    squares[row, wrong[j]] = square = squares[row, wrong[j]] + gradient * gradient
-                    weights[row, wrong[j]] -= np.float32(rate) * gradient / np.sqrt(square + np.float32(first_square))
+                    weights[row, wrong[j]] += steps[j] * value
