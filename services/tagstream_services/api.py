@@ -1,7 +1,7 @@
 """Tagstream from Python."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,12 +11,13 @@ from tagstream.events import (
     DEFAULT_SITE,
     Content,
     check_site,
-    check_suggest_request,
+    check_suggest_options,
     check_text,
     content_from_json,
     event_from_json,
 )
 from tagstream.messages_pb2 import Event, TextSettings
+from tagstream.readers.order import is_sorted_by_tag, shuffled
 from tagstream.suggestions import Suggestions
 from tagstream_services.operations.status import site_status
 from tagstream_services.pipeline import PIPELINE
@@ -63,11 +64,15 @@ class Site:
         text.encoder = os.fspath(encoder or "")
         configure_site(self._runtime.store, self.name, text, miss_cost)
 
-    def learn(self, posts: Iterable[Mapping[str, Any]], *, overwrite: bool = False) -> dict[str, Any]:
+    def learn(
+        self, posts: Iterable[Mapping[str, Any]], *, overwrite: bool = False, keep_order: bool = False
+    ) -> dict[str, Any]:
         """Score and then learn each post, edit or deletion, and say how good the suggestions were.
 
         A post that was changed live, over HTTP or Kafka, stays as it is unless the version is higher or `overwrite` is
         set. The figure `passed_over` counts those.
+
+        A list or other sequence that is sorted by tag is learned in a shuffled order, unless `keep_order` is set.
 
         A bad post stops the call. Those before it are learned, and learning them again changes nothing.
         """
@@ -82,7 +87,8 @@ class Site:
                     faults.append(InvalidPost(f"post {number}: {error}", error.field))
                     return
 
-        for results in self._runtime.replay(self.name, events(), live=live):
+        is_sorted = not keep_order and isinstance(posts, Sequence) and is_sorted_by_tag(events())
+        for results in self._runtime.replay(self.name, shuffled(events()) if is_sorted else events(), live=live):
             scorecard.add(results)
         if faults:
             raise faults[0]
@@ -121,7 +127,7 @@ class Site:
         )
 
     def _suggest(self, contents: list[Content], chosen: list[str], limit: int, explain: bool) -> list[Suggestions]:
-        check_suggest_request([], chosen, limit, bool(explain))
+        check_suggest_options(chosen, limit, bool(explain))
         self._runtime.suggester.refresh(self.name)
         texts, bodies, categories = zip(*contents, strict=True) if contents else ((), (), ())
         return self._runtime.suggester.suggest(

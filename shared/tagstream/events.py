@@ -23,7 +23,8 @@ MAX_CATEGORY_LENGTH = 256
 MAX_TAGS = 100
 MAX_TAG_LENGTH = 256
 MAX_VERSION = 2**63 - 1
-MAX_EVENT_BYTES = 256 * 1024
+MAX_EVENT_BYTES = MAX_BODY_BYTES + 256 * 1024
+MAX_ESCAPED_POST_BYTES = 8 * MAX_BODY_BYTES  # JSON and XML may write one byte as six: \u003c, &quot;
 DEFAULT_LIMIT, MAX_LIMIT = 5, 100  # suggestions for one text
 CONTENT_FIELDS = ("text", "body", "category")  # those that `content_from_json` reads
 POST_FIELDS = ("id", *CONTENT_FIELDS, "tags", "created_at", "version", "deleted")  # and `event_from_json`
@@ -131,10 +132,8 @@ def check_version(version: Any) -> None:
         raise InvalidPost(f"version must be a whole number from 0 to {MAX_VERSION}", "version")
 
 
-def check_suggest_request(texts: list[Any], chosen: Any, limit: Any, explain: Any) -> None:
+def check_suggest_options(chosen: Any, limit: Any, explain: Any) -> None:
     """`chosen` is the list of tags that the author has already chosen. Its numbers are replaced by their text."""
-    for text in texts:
-        check_text(text)
     if isinstance(limit, bool) or not isinstance(limit, Integral) or not 1 <= int(limit) <= MAX_LIMIT:
         raise InvalidPost(f"the limit must be from 1 to {MAX_LIMIT}", "limit")
     chosen[:] = check_tags(chosen)

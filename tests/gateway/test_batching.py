@@ -6,11 +6,12 @@ import pytest
 from tagstream.errors import DamagedState, Unavailable
 from tagstream.events import MAX_TAGS
 from tagstream.learning_cost import MAX_BATCH_COST, MAX_COUNTS, estimated_cost
-from tagstream.messages_pb2 import Event, Tags
-from tagstream_services.gateway.batching import SuggestBatcher, WriteBatcher
+from tagstream.messages_pb2 import Event, Tags, TextSettings
+from tagstream_services.gateway.batching import WriteBatcher
 from tagstream_services.gateway.settings import MAX_WAITING_EVENTS
 from tagstream_services.pipeline import PIPELINE, POSTS
 from tagstream_services.runtime.deployment import Deployment
+from tagstream_services.runtime.suggester import ENCODER_COST
 from tests.kafka.pipeline import post
 
 
@@ -23,19 +24,6 @@ def together(calls):
         return await asyncio.gather(*calls(), return_exceptions=True)
 
     return asyncio.run(gather())
-
-
-def test_concurrent_suggest_requests_make_one_call_for_each_site():
-    calls = []
-
-    class Echo:
-        def suggest(self, site, texts, chosen, **_):
-            calls.append((site, texts))
-            return texts
-
-    batcher, requests = SuggestBatcher(Echo()), [("a", "1"), ("b", "2"), ("a", "3")]
-    assert together(lambda: [batcher.suggest(site, text, (), 5, False) for site, text in requests]) == ["1", "2", "3"]
-    assert calls == [("a", ["1", "3"]), ("b", ["2"])]
 
 
 def test_concurrent_writes_are_sent_as_one_and_in_order():
@@ -92,24 +80,6 @@ def test_a_bulk_fails_whole_once_one_of_its_turns_has_and_other_sites_go_on():
     assert (len(sent), batcher.unsent) == (2, 0)
 
 
-def test_suggest_for_one_site_goes_on_while_the_model_of_another_is_changed():
-    answered = []
-
-    class Busy:
-        def suggest(self, site, texts, chosen, **_):
-            if site == "busy" and not answered:
-                raise BlockingIOError
-            answered.append(site)
-            return texts
-
-    batcher = SuggestBatcher(Busy())
-    assert together(lambda: [batcher.suggest(site, site, (), 5, False) for site in ("busy", "idle")]) == [
-        "busy",
-        "idle",
-    ]
-    assert answered == ["idle", "busy"]
-
-
 def test_deleting_a_heavy_post_costs_what_learning_it_did(tmp_path):
     words = " ".join(f"word{number}" for number in range(400))
     heavy = Event(site="heavy", id="1", text=words, tags=heavy_post(1).tags)
@@ -118,3 +88,26 @@ def test_deleting_a_heavy_post_costs_what_learning_it_did(tmp_path):
         runtime.suggester.refresh("heavy")
         known, unknown = (runtime.suggester.cost(Event(site="heavy", id=one, deleted=True)) for one in "12")
     assert known - unknown == MAX_COUNTS + MAX_TAGS**2
+
+
+def test_posts_with_long_bodies_take_short_turns():
+    sent = []
+    bulk = [Event(site="heavy", id=str(number), body="word " * 3000) for number in range(100)]
+    batcher = write_batcher(sent.append)
+    together(lambda: [batcher.write(bulk), batcher.write([post(1)])])
+    assert (len(sent[0]) < 15, sent[1]) == (True, [post(1)])
+
+
+def test_an_encoder_adds_to_the_cost_of_all_but_a_deletion(tmp_path, monkeypatch):
+    def settings(_, model):
+        return TextSettings(encoder="some/model" if model.site == "encoded" else "")
+
+    def costs(site):
+        runtime.suggester.refresh(site)
+        events = Event(site=site, id="1", text="rye"), Event(site=site, id="1", deleted=True)
+        return [*map(runtime.suggester.cost, events), runtime.suggester.request_cost(site, ("rye", "", ""))]
+
+    monkeypatch.setattr("tagstream_services.runtime.suggester.text_settings", settings)
+    with Deployment(tmp_path).open(PIPELINE) as runtime:
+        extra = [more - less for more, less in zip(costs("encoded"), costs("without"), strict=True)]
+    assert extra == [ENCODER_COST, 0, ENCODER_COST]

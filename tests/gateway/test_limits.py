@@ -1,6 +1,11 @@
 import pytest
 
-from tagstream_services.gateway.settings import MAX_BODY_BYTES, MAX_BULK_BYTES, MAX_BULK_LINES
+from tagstream_services.gateway.settings import (
+    MAX_BULK_BYTES,
+    MAX_BULK_LINES,
+    MAX_POST_REQUEST_BYTES,
+    MAX_REQUEST_BYTES,
+)
 from tests.gateway.served import refusal
 
 MAX_NESTING = 1024  # orjson's own
@@ -8,6 +13,11 @@ WRONG_FIELDS = [
     ({"text": None}, "text"),
     ({"text": 7}, "text"),
     ({"text": "a" * 4001}, "text"),
+    ({"body": 7}, "body"),
+    ({"body": "é" * (2**19 + 1)}, "body"),
+    ({"category": ["a"]}, "category"),
+    ({"category": "a" * 257}, "category"),
+    ({"text": None, "category": "a"}, "text"),
     ({"tags": "a,b"}, "tags"),
     ({"tags": [True]}, "tags"),
     ({"tags": ["a"] * 101}, "tags"),
@@ -56,8 +66,9 @@ def test_the_largest_post_is_taken(served):
 
 def test_too_much_is_refused_whole(served):
     site, line = served.site(), b'{"id": 1, "text": "a", "tags": ["a"]}\n'
-    assert refusal(site("POST", "/suggest", content=b" " * (MAX_BODY_BYTES + 1))) == (413, "body")
-    assert refusal(site("PUT", "/posts/1", content=iter([b" " * MAX_BODY_BYTES, b" "]))) == (413, "body")
+    assert refusal(site("POST", "/suggest", content=b" " * (MAX_POST_REQUEST_BYTES + 1))) == (413, "body")
+    assert refusal(site("PUT", "/posts/1", content=iter([b" " * MAX_POST_REQUEST_BYTES, b" "]))) == (413, "body")
+    assert refusal(site("POST", "/answer", content=b" " * (MAX_REQUEST_BYTES + 1))) == (413, "body")
     assert refusal(site("POST", "/posts", content=line + b" " * MAX_BULK_BYTES)) == (413, "body")
     assert refusal(site("POST", "/posts", content=line * (MAX_BULK_LINES + 1))) == (413, "body")
     assert site("GET", "").json()["posts"] == 0

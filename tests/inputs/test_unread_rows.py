@@ -65,12 +65,12 @@ def test_some_posts_without_tags():
 
 @pytest.mark.parametrize(
     "content",
-    ["id,title,tags,body\n1,,a,Rye\n2,NULL,b,\n", lines([{"id": 1, "title": " ", "tags": ["a"], "body": "Rye"}])],
+    ["id,title,tags,head\n1,,a,Rye\n2,NULL,b,\n", lines([{"id": 1, "title": " ", "tags": ["a"], "head": "Rye"}])],
 )
 def test_an_empty_text_column(content):
     assert replay(content) == [
         "Warning: 'title' is empty in every post, so no words were learned."
-        " Not read: 'body'. Name the text with --text-column."
+        " Not read: 'head'. Name the text with --text-column."
     ]
 
 
@@ -125,4 +125,25 @@ def test_no_repeated_value_is_dropped(flag, message):
 
 def test_one_value_may_be_repeated_and_a_variable_may_have_spaces(monkeypatch):
     monkeypatch.setenv("TAGSTREAM_TEXT_COLUMN", "Post Title")
-    assert (replay(TABLE, "--id-column", "Key", "--id-column", "Key"), status()["posts"]) == ([], 2)
+    said = replay(TABLE, "--id-column", "Key", "--id-column", "Key")
+    assert (said, status()["posts"]) == (
+        ["Columns read: text from 'Post Title'; body from 'Body'; tags from 'Tags'."],
+        2,
+    )
+
+
+@pytest.mark.parametrize(
+    ("content", "said"),
+    [
+        ("title,category\nRye,bread\n", ["Columns read: text from 'title'; tags from 'category'."]),
+        (
+            "Summary,Description,Issue Type,Labels\nCrash,On start,Bug,ios\n",
+            [
+                "Columns read: body from 'Description'; category from 'Issue Type'; tags from 'Labels'.",
+                "No post has a title. Not read: 'Summary'. Name the text with --text-column.",
+            ],
+        ),
+    ],
+)
+def test_the_columns_of_a_body_or_a_category_are_named(content, said):
+    assert replay(content) == said

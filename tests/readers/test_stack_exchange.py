@@ -21,7 +21,7 @@ def test_only_questions_are_read(posts, read):
 
 
 def test_a_dump_on_one_long_line(posts):
-    answers = f'<row PostTypeId="2" Body="{"x" * 1000}" />' * (3 * MAX_ROW_LENGTH // 1000)
+    answers = f'<row PostTypeId="2" Body="{"x" * 1000}" />' * (5 * MAX_ROW_LENGTH // 2000)
     assert posts(DUMP.replace("\n", " ").replace("<posts>", "<posts>" + answers)) == [FIRST, 1, LAST]
 
 
@@ -37,7 +37,7 @@ FAULTS = {
     "not <comments>": "<comments><row /></comments>",
     "<post> where": "<posts><post /></posts>",
     "nests": "<posts>" + "<row>" * 100,
-    "over 1048576 characters": '<posts><row Body="' + "x" * 4 * MAX_ROW_LENGTH,
+    f"over {MAX_ROW_LENGTH} characters": '<posts><row Body="' + "x" * 4 * MAX_ROW_LENGTH,
 }
 
 

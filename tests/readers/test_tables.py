@@ -41,7 +41,7 @@ def test_flags_name_other_columns(read):
     ("content", "options", "message"),
     [
         ("id,title\n1,a\n", {}, "name the tags with --tags-column"),
-        ("id,body,tags\n1,a,b\n", {}, "'id', 'body', 'tags': name the text with --text-column"),
+        ("id,head,tags\n1,a,b\n", {}, "'id', 'head', 'tags': name the text with --text-column"),
         ("1,Flat bread,bread\n", {}, "header"),
         (CLEAN, {"id_column": "key"}, "--id-column 'key' is not there"),
         ("id,title,text,tags\n1,a,b,c\n", {}, "choose one with --text-column"),

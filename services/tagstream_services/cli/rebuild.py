@@ -25,10 +25,16 @@ def rebuild() -> None:
 @click.argument("file", required=False)
 @options.site
 @options.text_settings
+@sources.keep_order
 @sources.file_options
 @options.deployment
 def start(
-    file: str | None, site: str, text_settings: TextSettings, file_options: FileOptions, deployment: Deployment
+    file: str | None,
+    site: str,
+    text_settings: TextSettings,
+    keep_order: bool,
+    file_options: FileOptions,
+    deployment: Deployment,
 ) -> None:
     """Make a standby model, which learns live events from now on, and the past from FILE or else from Kafka.
 
@@ -42,7 +48,7 @@ def start(
         source: EventSource
         events: Iterable[Event]
         if file is not None:
-            events = source = FileSource(file, site, file_options)
+            events = source = FileSource(file, site, file_options, keep_order=keep_order)
             standby = operation.start(store, site, text_settings)
         else:
             from tagstream_services.runtime.kafka.history import History
@@ -83,7 +89,7 @@ def compare(
         comparison = Comparison(store, site)
     source: EventSource
     if file is not None:
-        source = FileSource(file, site, file_options)
+        source = FileSource(file, site, file_options, keep_order=True)
     else:
         from tagstream_services.runtime.kafka.history import History
 

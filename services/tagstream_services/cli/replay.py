@@ -45,6 +45,7 @@ def _check_speed(_: click.Context, __: click.Parameter, speed: float | None) -> 
     "--speed", type=float, callback=_check_speed, help="A multiple of the original pace. [default: as fast as possible]"
 )
 @click.option("--overwrite", is_flag=True, help="Also replace posts that the site has since edited or deleted live.")
+@sources.keep_order
 @options.setting("--from-kafka", metavar="HOST:PORT", help="Read Kafka's posts topic in place of a FILE.")
 @options.setting("--from-site", help="Whose posts to read there. [default: the same as --site]")
 @click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
@@ -59,6 +60,7 @@ def replay(
     until: str | None,
     speed: float | None,
     overwrite: bool,
+    keep_order: bool,
     from_kafka: str | None,
     from_site: str | None,
     as_json: bool,
@@ -86,7 +88,7 @@ def replay(
     if from_kafka and file is None:
         source = _topic_source(from_kafka, from_site or site, site, window, deployment)
     elif file is not None and not (from_kafka or from_site):
-        source = FileSource(file, site, file_options)
+        source = FileSource(file, site, file_options, keep_order=keep_order or bool(speed))
     else:
         raise click.UsageError("give either FILE, or --from-kafka HOST:PORT with any --from-site")
     with source, deployment.open(options.pipeline()) as runtime:
@@ -100,6 +102,7 @@ def replay(
         "skipped": source.skipped,
         "passed_over": len(live.passed_over),
         "resumed_after": resumed_after,
+        "shuffled": source.is_shuffled,
         "posts": size.posts,
         "tags": size.tags,
     }

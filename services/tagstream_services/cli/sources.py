@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -13,6 +13,7 @@ from tqdm import tqdm
 from tagstream.errors import InvalidInput
 from tagstream.messages_pb2 import Event
 from tagstream.readers import BadRow, PostFile, ReadOptions, RejectsFile
+from tagstream.readers.order import SortDetector, is_sorted_by_tag, shuffled
 from tagstream_services.cli import options
 from tagstream_services.cli.options import printable
 
@@ -38,6 +39,7 @@ file_options = options.bundle(
     }
     | options.from_fields(ReadOptions),
 )
+keep_order = options.setting("--keep-order", is_flag=True, help="Do not shuffle a file that is sorted by tag.")
 
 
 def notify(message: str) -> None:
@@ -51,6 +53,7 @@ class EventSource(ExitStack):
     identity: str | None = None  # equal whenever this source is named again; None if it cannot be read twice
     conditions: object = None  # equal if it then gives the same events
     rejected: RejectsFile | None = None
+    is_shuffled = False
     _fault: InvalidInput | None = None
     _progress: "tqdm[Any]"
 
@@ -86,7 +89,9 @@ class EventSource(ExitStack):
 
 
 class FileSource(EventSource):
-    def __init__(self, file: str, site: str, file_options: FileOptions) -> None:
+    """Unless `keep_order`, a file that is sorted by tag is shuffled. Such a pipe gets a warning at its end."""
+
+    def __init__(self, file: str, site: str, file_options: FileOptions, *, keep_order: bool) -> None:
         super().__init__()
         reading, self._strict, rejects = file_options
         self.name = "standard input" if file == "-" else click.format_filename(file, shorten=True)
@@ -95,11 +100,27 @@ class FileSource(EventSource):
         if self._posts.size is not None:
             self.identity, stat = str(Path(file).resolve()), Path(file).stat()
             self.conditions = stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, asdict(reading)
+        self._pipe_order = None if keep_order or self.identity else SortDetector()
+        self._yielded = 0  # of the shuffled events
+        if self.identity and not keep_order and is_sorted_by_tag(_readable_events(file, site, reading)):
+            # --strict decides which rows there are to shuffle, and so which of them an earlier run has done.
+            self.is_shuffled, self.conditions = True, (self.conditions, "shuffled", self._strict)
+            notify(f"{self.name} is sorted by tag, so it is learned in a shuffled order. --keep-order prevents that.")
         self._start_progress(self._posts.size, "B")
+
+    def __iter__(self) -> Iterator[Event]:
+        return self._counted(shuffled(super().__iter__())) if self.is_shuffled else super().__iter__()
+
+    def _counted(self, events: Iterator[Event]) -> Iterator[Event]:
+        for event in events:
+            self._yielded += 1
+            yield event
 
     def _events(self) -> Iterator[Event]:
         for row in self._posts:
             if not isinstance(row, BadRow):
+                if self._pipe_order:
+                    self._pipe_order.add(row)
                 yield row
                 continue
             if self._strict:
@@ -109,6 +130,8 @@ class FileSource(EventSource):
                 notify(f"line {row.line}: {row.reason}")
 
     def _position(self) -> int:
+        if self.is_shuffled:
+            return self._posts.position * self._yielded // max(self._posts.summary.events, 1)
         return self._posts.position
 
     @property
@@ -120,10 +143,21 @@ class FileSource(EventSource):
         super().finish()
         for note in (summary := self._posts.summary).notes():
             notify(note)
+        if self._pipe_order and self._pipe_order.is_sorted:
+            notify(
+                f"Warning: {self.name} was sorted by tag, which makes suggestions worse. A pipe cannot be shuffled:"
+                " save the posts as a file, and replay that into a new site."
+            )
         if not summary.events:
             if self._rejected.count:
                 raise InvalidInput(f"no row of {self.name} could be read as a post: {self._rejected.path} says why")
             notify(f"Warning: {self.name} holds no posts, so nothing was learned.")
+
+
+def _readable_events(file: str, site: str, reading: ReadOptions) -> Iterator[Event]:
+    """Bad rows and faults are passed over, since the replay itself reports them."""
+    with suppress(InvalidInput), PostFile(file, site, reading) as rows:
+        yield from (row for row in rows if not isinstance(row, BadRow))
 
 
 class TopicSource(EventSource):

@@ -8,7 +8,7 @@ import click
 import orjson
 
 from tagstream.errors import InvalidInput
-from tagstream.events import check_suggest_request
+from tagstream.events import check_suggest_options, content_from_json
 from tagstream.messages_pb2 import Event
 from tagstream.readers import BadRow, PostFile, ReadOptions
 from tagstream.suggestions import EXPLANATIONS, Suggestions
@@ -22,6 +22,8 @@ _AT_ONCE = 1024
 
 @click.command()
 @click.argument("text", required=False)
+@click.option("--body", metavar="TEXT", help="The post's body: plain text, Markdown or HTML. TEXT is then optional.")
+@click.option("--category", metavar="NAME", help="Where it is posted. With --input, for the posts that have none.")
 @click.option(
     "--input", "file", metavar="FILE", help="Write a JSON line for each post of this file; - is standard input."
 )
@@ -34,6 +36,8 @@ _AT_ONCE = 1024
 @options.deployment
 def suggest(
     text: str | None,
+    body: str | None,
+    category: str | None,
     file: str | None,
     limit: int,
     tags: tuple[str, ...],
@@ -43,11 +47,12 @@ def suggest(
     reading: ReadOptions,
     deployment: Deployment,
 ) -> None:
-    """Suggest tags for TEXT, or for the posts of a file. Learns nothing, and ignores the tags that a file holds."""
-    if (text is None) == (file is None):
-        raise click.UsageError("give either TEXT or --input FILE")
+    """Suggest tags for the title TEXT, or for the posts of a file. Learns nothing, and ignores a file's tags."""
+    if (text is None and body is None) == (file is None):
+        raise click.UsageError("give either TEXT or --input FILE. --body goes with TEXT, or takes its place")
 
-    check_suggest_request([text or ""], list(tags), limit, explain)
+    text, body, category = content_from_json({"text": text or "", "body": body, "category": category})
+    check_suggest_options(list(tags), limit, explain)
     with deployment.open(options.pipeline(), create=False) as runtime:
         check_exists(runtime.store, site)
         runtime.suggester.refresh(site)
@@ -60,16 +65,15 @@ def suggest(
                         [post.text for post in posts],
                         [tags] * len(posts),
                         bodies=[post.body for post in posts],
-                        categories=[post.category for post in posts],
+                        categories=[post.category or category for post in posts],
                         explain=explain,
                     ),
                 )
             if skipped := rows.summary.skipped_rows():
                 click.echo(skipped, err=True)
-        elif as_json:
-            click.echo(orjson.dumps(suggest_for([text or ""], [tags], explain=explain)[0].to_json()))
         else:
-            click.echo("\n".join(_table(suggest_for([text or ""], [tags], explain=True)[0])))
+            [found] = suggest_for([text], [tags], bodies=[body], categories=[category], explain=explain or not as_json)
+            click.echo(orjson.dumps(found.to_json()) if as_json else "\n".join(_table(found)))
 
 
 def _write_lines(rows: Iterable[Event | BadRow], suggest_for: Callable[[list[Event]], list[Suggestions]]) -> None:

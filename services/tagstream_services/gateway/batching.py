@@ -1,4 +1,4 @@
-"""Batching concurrent requests: one call of the model, or one write, for all that wait."""
+"""Batching concurrent writes: one write for all the events that wait."""
 
 import asyncio
 import time
@@ -6,65 +6,17 @@ from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice, repeat
-from typing import NamedTuple
 
 from tagstream.errors import Unavailable
 from tagstream.learning_cost import MAX_BATCH_COST, estimated_cost
 from tagstream.messages_pb2 import Event
-from tagstream.suggestions import Suggestions
 from tagstream_services.gateway.settings import MAX_WAITING_EVENTS
 from tagstream_services.monitoring import metrics
 from tagstream_services.pipeline import POSTS
 from tagstream_services.runtime.base import Runtime
 from tagstream_services.runtime.steps import LARGEST_BATCH
-from tagstream_services.runtime.suggester import Suggester
 
 _BACKOFF_SECONDS = 1.0
-_BUSY_SECONDS = 0.001  # between tries of a model that is being changed
-
-
-class _SuggestCall(NamedTuple):
-    text: str
-    chosen: Sequence[str]
-    done: asyncio.Future[Suggestions]
-
-
-class SuggestBatcher:
-    """Batches what arrives in one turn of the event loop, so a lone request waits for nothing.
-
-    The call runs on the loop: it is shorter than handing it to a thread and back. While a site's model is being
-    changed, its requests wait and the loop goes on.
-    """
-
-    def __init__(self, suggester: Suggester) -> None:
-        self._suggester = suggester
-        self._waiting: dict[tuple[str, int, bool], list[_SuggestCall]] = {}
-
-    def suggest(
-        self, site: str, text: str, chosen: Sequence[str], limit: int, explain: bool
-    ) -> asyncio.Future[Suggestions]:
-        loop, group = asyncio.get_running_loop(), (site, limit, explain)
-        if group not in self._waiting:
-            self._waiting[group] = []
-            loop.call_soon(self._suggest_for_waiting, *group)
-        self._waiting[group].append(call := _SuggestCall(text, chosen, loop.create_future()))
-        return call.done
-
-    def _suggest_for_waiting(self, site: str, limit: int, explain: bool) -> None:
-        group = site, limit, explain
-        calls = [call for call in self._waiting.pop(group) if not call.done.cancelled()]
-        texts, chosen = [call.text for call in calls], [call.chosen for call in calls]
-        try:
-            offered = self._suggester.suggest(site, texts, chosen, limit=limit, explain=explain, blocking=False)
-        except BlockingIOError:
-            self._waiting[group] = calls
-            asyncio.get_running_loop().call_later(_BUSY_SECONDS, self._suggest_for_waiting, *group)
-        except Exception as error:
-            for call in calls:
-                call.done.set_exception(error)
-        else:
-            for call, suggestions in zip(calls, offered, strict=True):
-                call.done.set_result(suggestions)
 
 
 _Queued = tuple[Event, asyncio.Future[None]]  # all events of one write have the same future

@@ -21,7 +21,7 @@ from starlette.requests import ClientDisconnect
 
 from tagstream.errors import InvalidInput, InvalidPost, TagstreamError
 from tagstream.typed_numbers import restore_numbers
-from tagstream_services.gateway.settings import BODY_SECONDS, MAX_BODY_BYTES
+from tagstream_services.gateway.settings import BODY_SECONDS, MAX_REQUEST_BYTES
 
 MEDIA_TYPE = "application/problem+json"
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503: {"Retry-After": "2"}}
@@ -125,8 +125,8 @@ def parse_object(content: bytes, name: str) -> dict[str, Any]:
     return parsed
 
 
-async def read_object(request: Request) -> dict[str, Any]:
-    return parse_object(await read_body(request, MAX_BODY_BYTES), "body")
+async def read_object(request: Request, limit: int = MAX_REQUEST_BYTES) -> dict[str, Any]:
+    return parse_object(await read_body(request, limit), "body")
 
 
 def json_response(content: object, status: int = 200, headers: dict[str, str] | None = None) -> Response:

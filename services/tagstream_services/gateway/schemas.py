@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 import orjson
 from fastapi import FastAPI
 from fastapi.openapi.utils import get_openapi
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
 
 from tagstream import events
 from tagstream.answers.questions import MAX_PASSAGES, MAX_PASSAGES_LENGTH, MAX_QUESTION_LENGTH
@@ -15,6 +15,8 @@ from tagstream_services.gateway.protocol import MEDIA_TYPE
 from tagstream_services.gateway.unknown_fields import MAX_NAME_LENGTH, MAX_NAMES
 
 Text = Annotated[str, Field(max_length=events.MAX_TEXT_LENGTH, examples=["Why is my sourdough bread so dense?"])]
+Body = Annotated[str, Field(max_length=events.MAX_BODY_BYTES)]
+Category = Annotated[str, Field(max_length=events.MAX_CATEGORY_LENGTH)]
 PostId = Annotated[str, Field(min_length=1, max_length=events.MAX_ID_LENGTH)]
 Version = Annotated[int, Field(ge=0, lt=events.MAX_VERSION + 1)]
 Tag = Annotated[str, Field(max_length=events.MAX_TAG_LENGTH, description="A number is read as it is typed.")]
@@ -28,15 +30,31 @@ class _IgnoredFields(BaseModel):
     )
 
 
-class SuggestRequest(BaseModel):
-    text: Text
+class _Content(BaseModel):
+    model_config = ConfigDict(
+        json_schema_extra={
+            "anyOf": [{"required": [name], "properties": {name: {"type": "string"}}} for name in ("text", "body")]
+        }
+    )
+
+    text: Text | None = Field(None, description="The title. Give it, the body, or both.")
+    body: Body | None = Field(
+        None,
+        description="Plain text, Markdown or HTML, of up to 1 MiB as UTF-8."
+        f" The first {events.KEPT_BODY_LENGTH:,} characters are read.",
+    )
+    category: Category | None = Field(
+        None, description="Where it is posted, such as a forum's category. A number or an object's `name` is taken too."
+    )
+
+
+class SuggestRequest(_Content):
     limit: int = Field(events.DEFAULT_LIMIT, ge=1, le=events.MAX_LIMIT)
     tags: Tags | None = Field(None, description="Those already chosen.")
     explain: bool = Field(False, description="Name the words that led to each suggestion.")
 
 
-class Post(BaseModel):
-    text: Text
+class Post(_Content):
     tags: Tags | None = Field(None, description="Absent: not tagged yet. Empty: a person chose none.")
     version: Version | None = Field(None, description="A lower one than is stored is ignored.")
     created_at: datetime | None = None
@@ -50,7 +68,7 @@ class Suggestion(BaseModel):
     tag: str
     confidence: float = Field(ge=0, le=1, description="The chance that a person would choose the tag.")
     selected: bool = Field(description="The yes or no, for sites that tag automatically.")
-    reasons: list[str] = Field([], description="Words of the text, as typed.")
+    reasons: list[str] = Field([], description="Words of the text or of the body's start, as typed.")
     present: bool = Field(False, description="The post already has this tag. Only in a post's result.")
 
 

@@ -4,11 +4,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from tagstream.errors import InvalidSetting
+from tagstream.events import MAX_ESCAPED_POST_BYTES
 
-MAX_BODY_BYTES = 1024 * 1024
+MAX_POST_REQUEST_BYTES = MAX_ESCAPED_POST_BYTES  # of a request with one post, to store or to suggest for
+MAX_REQUEST_BYTES = 1024 * 1024  # of any other, but for a bulk
 MAX_BULK_BYTES = 16 * 1024 * 1024
 MAX_BULK_LINES = 10_000
 MAX_WAITING_EVENTS = 20_000
+MAX_WAITING_COSTLY_REQUESTS = 500  # for suggestions, of one site
 BODY_SECONDS = 60
 
 

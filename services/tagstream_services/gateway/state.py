@@ -8,8 +8,9 @@ from contextlib import closing, contextmanager
 from fastapi import Request
 
 from tagstream.errors import InvalidInput
-from tagstream_services.gateway.batching import SuggestBatcher, WriteBatcher
+from tagstream_services.gateway.batching import WriteBatcher
 from tagstream_services.gateway.settings import GatewaySettings
+from tagstream_services.gateway.suggest_batching import SuggestBatcher
 from tagstream_services.monitoring.faults import BackgroundTasks, isolating_site
 from tagstream_services.runtime.base import Runtime
 from tagstream_services.sites.keys import Keys, read_keys
@@ -53,7 +54,7 @@ class Gateway:
         """Load every site, then follow them. Keys have their own thread, so that no reload delays a revocation."""
         for site in self.keys:
             self.refresh(site)
-        with self._loader, self.tasks, closing(self.writes):
+        with self._loader, self.tasks, closing(self.writes), closing(self.suggestions):
             self.tasks.repeat("read the keys", self._read_keys, POLL_SECONDS)
             self.tasks.repeat("follow the models", self._refresh_all, POLL_SECONDS)
             self.runtime.start_background(self.tasks)

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from tagstream.events import DEFAULT_LIMIT
+from tagstream.events import DEFAULT_LIMIT, Content
 from tagstream.learning_cost import estimated_cost
 from tagstream.ledger import ModelId
 from tagstream.messages_pb2 import Event
@@ -15,6 +15,11 @@ from tagstream_services.runtime.batches import PostBatch
 from tagstream_services.runtime.steps import LARGEST_BATCH, Context, Pipeline
 from tagstream_services.sites.models import serving_model
 from tagstream_services.sites.replica import Replica
+from tagstream_services.sites.settings import text_settings
+
+# In the units of `estimated_cost`, where a title's 500 take about 0.1 ms.
+ENCODER_COST = 50_000
+_CHARACTER_COST = 4
 
 
 class Suggester:
@@ -26,6 +31,7 @@ class Suggester:
         self._latest: dict[str, list[Any]] = {}  # also those that failed to load, for the next try to go on from
         self._replicas: dict[str, Replica | None] = {}  # by site, the one that its steps use
         self._revisions: dict[str, object] = {}  # by site, the store's at the last refresh
+        self._has_encoder: dict[str, bool] = {}  # by site
         self._refreshing: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
 
     def is_loaded(self, site: str) -> bool:
@@ -45,13 +51,26 @@ class Suggester:
                 steps = self._latest[site] = [service.step(self._context, model) for service in self._services]
             for step in steps:
                 step.refresh()
+            settings = text_settings(self._context.store, model) or self._context.text_defaults
+            self._has_encoder[site] = bool(settings.encoder)
             self._replicas[site] = self._context.replicas.loaded.get(model)
             self._steps[site], self._revisions[site] = steps, revision
 
     def cost(self, event: Event) -> int:
-        """The event's `estimated_cost`, plus that of unlearning the post that it replaces. It never blocks."""
+        """The event's `estimated_cost`, plus those of encoding it and of unlearning the post that it replaces.
+
+        It never blocks.
+        """
         replica = self._replicas.get(event.site)
-        return estimated_cost(event) + (replica.model.unlearning_cost(event.id) if replica else 0)
+        encoding = 0 if event.deleted else self._encoder_cost(event.site)
+        return estimated_cost(event) + encoding + (replica.model.unlearning_cost(event.id) if replica else 0)
+
+    def request_cost(self, site: str, content: Content) -> int:
+        """About what suggesting for one post costs, in the units of `cost`. It never blocks."""
+        return _CHARACTER_COST * sum(map(len, content)) + self._encoder_cost(site)
+
+    def _encoder_cost(self, site: str) -> int:
+        return ENCODER_COST if self._has_encoder.get(site, self._context.text_defaults.encoder) else 0
 
     def suggest(
         self,
@@ -67,7 +86,7 @@ class Suggester:
     ) -> list[Suggestions]:
         """`chosen` holds, for each text, the tags that it already has. So do `bodies` and `categories`, unless empty.
 
-        The site must be loaded, and the arguments must have passed `events.check_suggest_request`.
+        The site must be loaded, and the arguments must have passed `content_from_json` and `check_suggest_options`.
         Unless `blocking`, it raises `BlockingIOError` while the site's model is being changed.
         """
         if not blocking and (replica := self._replicas.get(site)):

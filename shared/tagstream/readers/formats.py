@@ -22,6 +22,7 @@ QUESTION_POST_TYPE = "1"  # Stack Exchange's PostTypeId of questions; answers an
 NOT_A_QUESTION = "with a PostTypeId that is not a question's"
 
 _MAX_XML_DEPTH = 16
+_SHORT_ROW_LENGTH = 4096
 _DETECTION_LINES = 5
 _JSON_OBJECT = re.compile(r'\s*\{\s*"[^"]')  # inside a CSV cell the quote would be doubled
 _JSON_DOCUMENT = re.compile(r"\s*(\[\s*\{|[\[{]\s*$)")
@@ -72,7 +73,7 @@ def stack_exchange_rows(pieces: Iterator[str], skipped: Counter[str]) -> Iterato
     parser = cast(ExpatParser, create_parser(forbid_dtd=True))
     parser.setContentHandler(handler := _QuestionHandler(parser, skipped))
     try:
-        for piece in pieces:
+        for piece in _growing(pieces, handler):
             if handler.unparsed > 2 * MAX_ROW_LENGTH:
                 raise InvalidInput(f"the row at line {parser.getLineNumber()} has over {MAX_ROW_LENGTH} characters")
             handler.unparsed += len(piece)
@@ -89,6 +90,16 @@ def stack_exchange_rows(pieces: Iterator[str], skipped: Counter[str]) -> Iterato
         raise InvalidInput(
             "XML with a DOCTYPE is refused, because its entities could expand or name other files"
         ) from None
+
+
+def _growing(pieces: Iterator[str], handler: "_QuestionHandler") -> Iterator[str]:
+    """Joins the lines of a long row into ever larger pieces, since expat parses an unfinished row again with each."""
+    for piece in pieces:
+        parts, length = [piece], len(piece)
+        while handler.unparsed > max(length, _SHORT_ROW_LENGTH) and (part := next(pieces, "")):
+            parts.append(part)
+            length += len(part)
+        yield "".join(parts)
 
 
 class _QuestionHandler(ContentHandler):

@@ -14,20 +14,28 @@ from tagstream.typed_numbers import restore_numbers
 Columns = dict[str, list[str]]  # by field of a post. Only the text and the tags can have more than one.
 
 MOST_NAMES_SHOWN = 20
+OPTIONAL_CONTENT = ("body", "category")
 
-# For each field of a post, its usual column names, the likeliest first.
+# For each field of a post, its usual column names, the likeliest first. A column goes to the first field that wants it.
 _USUAL_NAMES = {
     "id": ("id", "postid", "questionid", "topicid", "threadid", "qid"),
     "text": ("text", "title", "questiontitle", "posttitle", "headline", "subject", "question", "titel"),
     "tags": ("tags", "labels", "tagnames", "tag", "label", "keywords", "topics", "categories", "category"),
-    "body": ("body",),
-    "category": ("category",),
+    "body": ("body", "questionbody", "postbody", "bodymarkdown", "description", "content", "selftext", "abstract"),
+    "category": ("category", "categoryname", "issuetype", "forum", "subforum", "board"),
     "created_at": ("createdat", "creationdate", "created", "createddate", "date", "timestamp", "publishedat", "datum"),
     "version": ("version",),
     "deleted": ("deleted",),
 }
-_COLUMN_OPTIONS = {"id": "id_column", "text": "text_column", "tags": "tags_column", "created_at": "date_column"}
-_JOINED_OPTIONS = ("text_column", "tags_column")
+_COLUMN_OPTIONS = {
+    "id": "id_column",
+    "text": "text_column",
+    "body": "body_column",
+    "category": "category_column",
+    "tags": "tags_column",
+    "created_at": "date_column",
+}
+_REPEATABLE_OPTIONS = ("text_column", "tags_column", "ignore_column")
 _PUNCTUATION = re.compile(r"[\W_]+")
 _WHOLE_NUMBER = re.compile(r"(\d{1,30})(?:[.,]0)?", re.ASCII)  # one empty cell makes pandas write 12 as 12.0
 _ROUNDED_NUMBER = re.compile(r"\d[.,]\d+E\+\d+", re.IGNORECASE)
@@ -58,12 +66,17 @@ class ReadOptions:
     encoding: str | None = _option("The file's encoding, such as cp1252 or utf-16, if it is not UTF-8.")
     id_column: str | None = _keeping_repeats("The column or field that identifies a post.")
     text_column: str | tuple[str, ...] | None = _keeping_repeats(
-        "The column or field that holds the text. Repeat it to join several."
+        "The column or field that holds the text: the title. Repeat it to join several."
     )
+    body_column: str | None = _keeping_repeats("The column or field that holds the body.")
+    category_column: str | None = _keeping_repeats("The column or field that says where a post was posted.")
     tags_column: str | tuple[str, ...] | None = _keeping_repeats(
         "The column or field that holds the tags. Repeat it to join several."
     )
     date_column: str | None = _keeping_repeats("The column or field that says when a post was written.")
+    ignore_column: str | tuple[str, ...] | None = _keeping_repeats(
+        "A column or field that is not to be read, in spite of its name. May be repeated."
+    )
     tag_separator: str | None = _keeping_repeats("What stands between the tags of one cell.")
     date_order: str | None = _option("How to read a date such as 01/02/2024.", "dmy", "mdy", "ymd")
 
@@ -72,7 +85,7 @@ class ReadOptions:
             value, choices = getattr(self, option.name), option.metadata.get("choices")
             if "" in _as_tuple(value):
                 raise InvalidSetting(f"{_flag(option.name)} must not be empty")
-            if isinstance(value, tuple) and option.name not in _JOINED_OPTIONS:
+            if isinstance(value, tuple) and option.name not in _REPEATABLE_OPTIONS:
                 raise InvalidSetting(f"{_flag(option.name)} takes one value, and was given {quoted(value)}")
             if choices and value not in (None, *choices):
                 raise InvalidSetting(f"{_flag(option.name)} must be one of {', '.join(choices)}, not {value!r}")
@@ -86,15 +99,20 @@ class Layout:
     """Converts one file's rows to posts in their JSON form. Columns, dates and separators are inferred from `sample`.
 
     `typed` says that the values have JSON's types; otherwise all are strings. `is_native` is true if the file is JSON
-    with our own field names, so that most rows need no conversion.
+    with our own field names, so that most rows need no conversion. `found` has the columns that the sample showed.
     """
 
     def __init__(self, sample: Sequence[dict[str, Any]], options: ReadOptions, *, typed: bool, learning: bool) -> None:
         names = dict.fromkeys(name for values in sample for name in values)
-        found = require_columns(names, options, () if "deleted" in names else ("text",)) if names else {}
+        unsuitable = _unsuitable_fields(sample, names) if typed else set()
+        required = () if "deleted" in names else ("text",)
+        self.found = found = require_columns(names, options, required, learning, unsuitable) if names else {}
         # A JSON field may first appear after the sample.
-        self.columns = {field: [field] for field in _USUAL_NAMES if field not in names_in(found)} | found
-        self._read = names_in(self.columns)
+        ignored = _ignored(options)
+        unavailable = names_in(found) | unsuitable | ({"body"} if _text_is_body(found) else set())
+        late = [field for field in _USUAL_NAMES if field not in unavailable and plain_name(field) not in ignored]
+        self.columns = {field: [field] for field in late} | found
+        self._read = names_in(self.columns) | {name for name in names if plain_name(name) in ignored}
         self._typed = typed
         self.has_ids = "id" in found
         self.is_native = typed and all(self.columns.get(field) == [field] for field in _USUAL_NAMES)
@@ -179,8 +197,13 @@ def names_in(columns: Columns) -> set[str]:
     return {name for names in columns.values() for name in names}
 
 
-def find_columns(names: Collection[str], options: ReadOptions) -> Columns:
-    """Maps each field of a post to its columns among `names`, if it has any."""
+def find_columns(
+    names: Collection[str], options: ReadOptions, learning: bool = True, unsuitable: Collection[str] = ()
+) -> Columns:
+    """Maps each field of a post to its columns among `names`, if it has any. Only an option can pick an unsuitable one.
+
+    For `learning`, a column named "category" holds the tags if no other does. Otherwise no tags are needed.
+    """
     by_plain_name = {plain_name(name): name for name in reversed(list(names))}
     named = _columns_named_by(options)
     columns: Columns = {}
@@ -189,16 +212,30 @@ def find_columns(names: Collection[str], options: ReadOptions) -> Columns:
         if found := [name for name in dict.fromkeys(matches) if name is not None]:
             columns[field] = found
     for field, usual in _USUAL_NAMES.items():
+        if field in named or (field == "body" and _text_is_body(columns)):
+            continue
+        unwanted = _ignored(options) | ({"category"} if field == "tags" and not learning else set())
+        taken = names_in(columns).union(unsuitable if field in OPTIONAL_CONTENT else ())
         found = [field] if field in names else []
         found += [by_plain_name[name] for name in usual if name in by_plain_name]
-        if field not in named and (free := [name for name in found if name not in names_in(columns)]):
+        if free := [name for name in found if name not in taken and plain_name(name) not in unwanted]:
             columns[field] = free[:1]
     return columns
 
 
-def require_columns(names: Collection[str], options: ReadOptions, fields: Iterable[str]) -> Columns:
-    """As `find_columns`, but raises `InvalidInput` if one of `fields`, or a column that an option names, is absent."""
-    columns, present = find_columns(names, options), set(map(plain_name, names))
+def require_columns(
+    names: Collection[str],
+    options: ReadOptions,
+    fields: Iterable[str],
+    learning: bool,
+    unsuitable: Collection[str] = (),
+) -> Columns:
+    """As `find_columns`, but raises `InvalidInput` if one of `fields`, or a column that an option names, is absent.
+
+    A body can stand in for the text.
+    """
+    columns, present = find_columns(names, options, learning, unsuitable), set(map(plain_name, names))
+    fields = [field for field in fields if field != "text" or "body" not in columns]
     problems = [
         f"{_flag(_COLUMN_OPTIONS[field])} {name!r} is not there"
         for field, wanted in _columns_named_by(options).items()
@@ -209,6 +246,28 @@ def require_columns(names: Collection[str], options: ReadOptions, fields: Iterab
     if problems:
         raise InvalidInput(f"its columns are {quoted(names)}: {problems[0]}")
     return columns
+
+
+def _text_is_body(columns: Columns) -> bool:
+    """Whether the user has chosen to read a body as the text. No other column is then guessed to be the body."""
+    return any(plain_name(name) in _USUAL_NAMES["body"] for name in columns.get("text", ()))
+
+
+def _unsuitable_fields(sample: Sequence[dict[str, Any]], names: Iterable[str]) -> set[str]:
+    """The JSON fields that are named like a body or a category, and mostly hold something else, such as lists."""
+    unsuitable = set()
+    for field in OPTIONAL_CONTENT:
+        for name in (name for name in names if plain_name(name) in _USUAL_NAMES[field]):
+            held = [value for values in sample if (value := values.get(name)) is not None]
+            if field == "category":
+                held = [value.get("name", value) if isinstance(value, dict) else value for value in held]
+            if 2 * sum(isinstance(value, list | dict | bool) for value in held) > len(held):
+                unsuitable.add(name)
+    return unsuitable
+
+
+def _ignored(options: ReadOptions) -> set[str]:
+    return set(map(plain_name, _as_tuple(options.ignore_column or ())))
 
 
 def _columns_named_by(options: ReadOptions) -> dict[str, tuple[str, ...]]:

@@ -9,7 +9,7 @@ from itertools import chain
 from typing import Any, Self
 
 from tagstream.errors import InvalidInput, InvalidPost, Unavailable
-from tagstream.events import check_site, event_from_json
+from tagstream.events import POST_FIELDS, check_site, event_from_json
 from tagstream.messages_pb2 import Event
 from tagstream.readers.cells import AmbiguousFile
 from tagstream.readers.formats import detect_format, json_rows, stack_exchange_rows
@@ -17,18 +17,19 @@ from tagstream.readers.layout import Layout, ReadOptions
 from tagstream.readers.rows import BadRow, Row
 from tagstream.readers.summary import ReadSummary
 from tagstream.readers.table import table_rows
-from tagstream.readers.text_file import MAX_ROW_LENGTH, TextFile, naming_file
+from tagstream.readers.text_file import TextFile, naming_file
 from tagstream.tags import stored_tag_key
 
 SAMPLE_ROWS = 1000
-_SAMPLE_LENGTH = 4 * MAX_ROW_LENGTH
+_SAMPLE_LENGTH = 4 * 2**20  # characters
 
 
 class _ContentIds:
     """Makes ids for posts that have none, from their text, tags and date and the number of equal posts before them.
 
     A post so keeps its id when the file is sorted or extended, and a post that differs overwrites no other. The ids
-    are stored, so the way they are computed must never change.
+    are stored, so the way they are computed must never change. A body therefore counts only in a row that has no text
+    field, where it takes the text's place.
     """
 
     def __init__(self) -> None:
@@ -36,8 +37,8 @@ class _ContentIds:
         self._seen = sqlite3.connect("", check_same_thread=False)
         self._seen.execute("CREATE TABLE seen (digest BLOB PRIMARY KEY, times INTEGER) WITHOUT ROWID")
 
-    def next_for(self, event: Event) -> str:
-        text = " ".join(unicodedata.normalize("NFKC", event.text).split())
+    def next_for(self, event: Event, text: str) -> str:
+        text = " ".join(unicodedata.normalize("NFKC", text).split())
         tags = sorted(set(map(stored_tag_key, event.tags.names)) - {""})
         content = "\n".join((text, str(event.created_at_ms), str(event.HasField("tags")), *tags))
         digest = blake2b(content.encode(), digest_size=12).digest()
@@ -119,7 +120,7 @@ class PostFile:
         except InvalidPost as error:
             return BadRow(line, str(error), content)
         if self._learning:
-            event.id = content_ids.next_for(event)
+            event.id = content_ids.next_for(event, post["body"] if post.get("text") is None else event.text)
         return event
 
 
@@ -142,7 +143,9 @@ def _sample(rows: Iterator[Row | BadRow], *, is_json_pipe: bool) -> tuple[list[d
 
 
 def _is_native(row: Row | BadRow) -> bool:
-    return not isinstance(row, BadRow) and {"id", "text"} <= row[1].keys() and isinstance(row[1].get("tags"), list)
+    if isinstance(row, BadRow) or "id" not in (values := row[1]) or not isinstance(values.get("tags"), list):
+        return False
+    return "text" in values or ("body" in values and values.keys() <= set(POST_FIELDS))
 
 
 def _raising(fault: InvalidInput) -> Iterator[Row | BadRow]:

@@ -1,11 +1,11 @@
-"""What a file held that teaches nothing, in sentences for the person who replays it."""
+"""Which of a file's columns were read and what taught nothing, in sentences for the person who replays it."""
 
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
 from tagstream.messages_pb2 import Event
-from tagstream.readers.layout import MOST_NAMES_SHOWN, Layout, is_usual_for_tags, quoted
+from tagstream.readers.layout import MOST_NAMES_SHOWN, Layout, is_usual_for_tags, plain_name, quoted
 from tagstream.tags import distinct_tags
 
 _MAX_UNREAD = 10 * MOST_NAMES_SHOWN  # each JSON row can bring new names
@@ -18,13 +18,15 @@ class ReadSummary:
         self.skipped = Counter[str]()
         self.events = 0
         self._layout: Layout | None = None  # set by the first post that is no deletion
-        self._has_text = self._has_tags = False
+        self._has_text = self._has_body = self._has_category = self._has_tags = False
         self._untagged = 0
         self._unread: dict[str, None] = {}  # in the file's order
         self._unread_if_untagged: dict[str, None] = {}
 
     def add(self, event: Event, values: dict[str, Any], layout: Layout) -> None:
         self.events += 1
+        self._has_body = self._has_body or bool(event.body)
+        self._has_category = self._has_category or bool(event.category)
         is_tagged = event.HasField("tags")
         if (is_tagged and self._has_text and self._has_tags) or event.deleted:
             return
@@ -47,9 +49,14 @@ class ReadSummary:
             yield self.skipped_rows()
         if self._layout is None:
             return
-        if not self._has_text:
-            empty = quoted(self._layout.columns["text"])
+        columns = self._layout.columns
+        if self._has_body or self._has_category or "category" in map(plain_name, columns.get("tags", ())):
+            yield self._columns_read(self._layout)
+        if not (self._has_text or self._has_body):
+            empty = quoted(self._layout.found.get("text") or self._layout.found.get("body") or ["text"])
             yield f"Warning: {empty} is empty in every post, so no words were learned.{self._advice('text')}"
+        elif not self._has_text and self._unread:
+            yield f"No post has a title.{self._advice('text')}"
         if not self._has_tags:
             yield f"Warning: no post has a tag, so nothing was learned.{self._advice('tags')}"
         elif self._untagged:
@@ -57,6 +64,11 @@ class ReadSummary:
             if unread := list(filter(is_usual_for_tags, self._unread_if_untagged)):
                 note = f"Warning: {note} Not read: {quoted(unread)}. Repeat --tags-column to read several fields."
             yield note
+
+    def _columns_read(self, layout: Layout) -> str:
+        seen = {"text": self._has_text, "body": self._has_body, "category": self._has_category, "tags": self._has_tags}
+        read = [f"{field} from {quoted(layout.columns[field])}" for field, is_seen in seen.items() if is_seen]
+        return f"Columns read: {'; '.join(read) or 'none'}."
 
     def _advice(self, field: str) -> str:
         return f" Not read: {quoted(self._unread)}. Name the {field} with --{field}-column." if self._unread else ""

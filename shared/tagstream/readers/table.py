@@ -7,7 +7,15 @@ from itertools import chain, islice
 
 from tagstream.errors import InvalidInput
 from tagstream.readers.formats import NOT_A_QUESTION, QUESTION_POST_TYPE
-from tagstream.readers.layout import Columns, ReadOptions, find_columns, names_in, plain_name, require_columns
+from tagstream.readers.layout import (
+    OPTIONAL_CONTENT,
+    Columns,
+    ReadOptions,
+    find_columns,
+    names_in,
+    plain_name,
+    require_columns,
+)
 from tagstream.readers.rows import BadRow, Row, overlong_row
 from tagstream.readers.text_file import MAX_ROW_LENGTH, whole_lines
 
@@ -24,18 +32,18 @@ def table_rows(
 ) -> Iterator[Row | BadRow]:
     """Yields the rows below the header, and counts in `skipped` every other line that is not blank.
 
-    Raises `InvalidInput` if no header names the text and, for `learning`, the tags.
+    Raises `InvalidInput` if no header names the text or the body and, for `learning`, the tags.
     """
     lines = whole_lines(pieces)
     top = list(islice(lines, _HEADER_SEARCH_LINES))
     header_index, delimiter, header = _find_header(top, options)
-    columns = require_columns(header, options, ("text", "tags") if learning else ("text",))
+    columns = require_columns(header, options, ("text", "tags") if learning else ("text",), learning)
     _check_distinct(header, columns, options)
     named_width = max(index for index, name in enumerate(header, 1) if name)
     post_type = next((name for name in header if plain_name(name) == "posttypeid"), None)
     # Stack Exchange's Data Explorer lists answers among the questions, with neither title nor tags.
-    skips_untitled = learning and plain_name(columns["text"][0]) == "title" and "deleted" not in columns
-    text_and_tags = columns["text"] + columns.get("tags", [])
+    skips_untitled = learning and _text_name(columns) == "title" and "deleted" not in columns
+    text_and_tags = columns.get("text", []) + columns.get("tags", [])
     skipped.update("above the header" for line in top[:header_index] if line.strip())
 
     for record in _RecordReader(chain(top[header_index + 1 :], lines), delimiter, header_index + 2):
@@ -70,7 +78,7 @@ def _find_header(top: list[str], options: ReadOptions) -> tuple[int, str, list[s
     ]
     if not headers:
         raise InvalidInput(f"its first {_HEADER_SEARCH_LINES} lines are blank, where a header should be")
-    best = max(headers, key=lambda header: len(find_columns(header[2], options)))
+    best = max(headers, key=lambda header: _header_rank(find_columns(header[2], options)))
     if not find_columns(best[2], options):
         wanted = f"a column {options.text_column!r}" if options.text_column else "a column such as title or text"
         raise InvalidInput(
@@ -80,13 +88,27 @@ def _find_header(top: list[str], options: ReadOptions) -> tuple[int, str, list[s
     return best
 
 
+def _header_rank(columns: Columns) -> tuple[int, int]:
+    """A line above the header may well say "Description" or "Forum", so such names only break ties."""
+    return len(columns.keys() - OPTIONAL_CONTENT), len(columns)
+
+
+def _text_name(columns: Columns) -> str | None:
+    return plain_name(columns["text"][0]) if "text" in columns else None
+
+
 def _check_distinct(header: list[str], columns: Columns, options: ReadOptions) -> None:
-    for name in sorted(used := names_in(columns)):
+    """Of several columns with the name of a body or a category the last is read, since a file can do without them."""
+    used = names_in(columns)
+    for name in sorted(names_in({field: columns[field] for field in columns.keys() - OPTIONAL_CONTENT})):
         if header.count(name) > 1:
             raise InvalidInput(f"it has {header.count(name)} columns named {name!r}: merge or rename them")
     unused = {plain_name(name) for name in header if name not in used}
-    if not options.text_column and plain_name(columns["text"][0]) == "text" and "title" in unused:
-        raise InvalidInput("it has both a title and a text column: choose one with --text-column, or repeat it")
+    if not options.text_column and _text_name(columns) == "text" and "title" in unused:
+        raise InvalidInput(
+            "it has both a title and a text column: choose one with --text-column, or repeat it."
+            " If the text is the body, pass --body-column text"
+        )
 
 
 class _RecordReader:

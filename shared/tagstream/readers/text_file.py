@@ -10,8 +10,9 @@ from pathlib import Path
 from xopen import xopen
 
 from tagstream.errors import InvalidInput
+from tagstream.events import MAX_ESCAPED_POST_BYTES
 
-MAX_ROW_LENGTH = 2**20  # characters; room for the body that exports carry beside each title
+MAX_ROW_LENGTH = MAX_ESCAPED_POST_BYTES  # characters
 
 _ADVICE_BY_SUFFIX = {
     **dict.fromkeys((".7z", ".zip", ".tar", ".tgz"), "unpack the archive first"),

@@ -12,7 +12,7 @@ from tagstream.suggestions import result_to_json
 from tagstream_services.gateway import schemas
 from tagstream_services.gateway.access import AuthorizedSite
 from tagstream_services.gateway.protocol import Problem, check_path, json_response, parse_object, read_body, read_object
-from tagstream_services.gateway.settings import MAX_BULK_BYTES, MAX_BULK_LINES
+from tagstream_services.gateway.settings import MAX_BULK_BYTES, MAX_BULK_LINES, MAX_POST_REQUEST_BYTES
 from tagstream_services.gateway.state import gateway_of
 from tagstream_services.gateway.unknown_fields import UnknownFields
 from tagstream_services.sites.models import serving_model
@@ -45,7 +45,7 @@ PostId = Annotated[str, Depends(_post_id)]
 )
 async def put_post(request: Request, site: AuthorizedSite, post_id: PostId) -> Response:
     """Send a new post, an edit, or the tags that people chose. 202 means that it is durable."""
-    post, unknown = await read_object(request), UnknownFields(request, POST_FIELDS)
+    post, unknown = await read_object(request, MAX_POST_REQUEST_BYTES), UnknownFields(request, POST_FIELDS)
     unknown.check(post)
     if post.get("id") is not None and str(post["id"]) != post_id:
         raise Problem(422, "id differs from the one in the path", "id")

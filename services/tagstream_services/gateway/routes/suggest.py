@@ -1,15 +1,15 @@
 """Suggestions on request, from memory."""
 
 import asyncio
-from typing import Any
 
 from fastapi import APIRouter, Request, Response
 
 from tagstream.errors import Unavailable
-from tagstream.events import DEFAULT_LIMIT, SITE_PATTERN, check_suggest_request
+from tagstream.events import DEFAULT_LIMIT, SITE_PATTERN, check_suggest_options, content_from_json
 from tagstream_services.gateway import schemas
 from tagstream_services.gateway.access import SiteName, allow_origin, authorize
 from tagstream_services.gateway.protocol import Problem, json_response, read_object, site_in_trouble
+from tagstream_services.gateway.settings import MAX_POST_REQUEST_BYTES
 from tagstream_services.gateway.state import POLL_SECONDS, Gateway, gateway_of
 from tagstream_services.gateway.unknown_fields import UnknownFields
 
@@ -32,20 +32,20 @@ router = APIRouter(prefix="/v1/sites/{site}", tags=["suggestions"], responses=sc
     openapi_extra=schemas.request_body(schemas.SuggestRequest, _SITE),
 )
 async def suggest(request: Request) -> Response:
-    """Rank tags for a text. Nothing is stored or learned. The only route that takes a publishable key."""
+    """Rank tags for a post. Nothing is stored or learned. The only route that takes a publishable key."""
     site = request.path_params["site"]  # as an argument, it would cost about as much as the model does
     await authorize(request, site, publishable=True)
-    gateway, body = gateway_of(request), await read_object(request)
-    (unknown := UnknownFields(request, _FIELDS)).check(body)
-    text: Any = body.get("text")
-    chosen = [] if body.get("tags") is None else body["tags"]
-    limit, explain = body.get("limit", DEFAULT_LIMIT), body.get("explain", False)
-    check_suggest_request([text], chosen, limit, explain)
+    gateway, fields = gateway_of(request), await read_object(request, MAX_POST_REQUEST_BYTES)
+    (unknown := UnknownFields(request, _FIELDS)).check(fields)
+    content = content_from_json(fields)
+    chosen = [] if fields.get("tags") is None else fields["tags"]
+    limit, explain = fields.get("limit", DEFAULT_LIMIT), fields.get("explain", False)
+    check_suggest_options(chosen, limit, explain)
     if not gateway.runtime.suggester.is_loaded(site):
         if site not in gateway.keys:
             return json_response({"suggestions": [], "abstention": "nothing_learned"} | unknown.to_json())
         await _until_loaded(gateway, site)
-    suggestions = await gateway.suggestions.suggest(site, text, chosen, limit, explain)
+    suggestions = await gateway.suggestions.suggest(site, content, chosen, limit, explain)
     return json_response(suggestions.to_json() | unknown.to_json())
 
 
