@@ -20,7 +20,8 @@ def suggest(servers: str, prefix: str, event: Event, seconds: float = 30) -> Res
     key = f"{event.site}/{event.id}".encode()  # keeps the events of one post in order
     with (
         closing(KafkaConsumer(bootstrap_servers=servers)) as consumer,
-        closing(KafkaProducer(bootstrap_servers=servers, acks="all")) as producer,
+        # By default a client sends at most 1 MiB, which is too little for an event with the largest body.
+        closing(KafkaProducer(bootstrap_servers=servers, acks="all", max_request_size=2 * 2**20)) as producer,
     ):
         # Start listening before writing. A site's own long-running consumer would join a group instead.
         topic = f"{prefix}.suggestions"
@@ -44,10 +45,13 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description="Write a post to Kafka and print its suggestions.")
     parser.add_argument("servers", metavar="HOST:PORT")
     parser.add_argument("text")
+    parser.add_argument("--body", default="", help="plain text, Markdown or HTML")
+    parser.add_argument("--category", default="")
     parser.add_argument("--site", default="default")
     parser.add_argument("--topic-prefix", default="tagstream")
     given = parser.parse_args()
-    result = suggest(given.servers, given.topic_prefix, Event(site=given.site, id=uuid.uuid4().hex, text=given.text))
+    post = Event(site=given.site, id=uuid.uuid4().hex, text=given.text, body=given.body, category=given.category)
+    result = suggest(given.servers, given.topic_prefix, post)
     if result is None:
         sys.exit("No result came: are the services running?")
     for suggestion in result.suggestions:

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, overload
 
 from tagstream import messages_pb2 as messages
+from tagstream.text.markup import parse_body
 
+_EXCERPT_LENGTH = 100
 ABSTENTIONS = {
     messages.ABSTENTION_NONE: None,
     messages.ABSTENTION_NO_WORDS: "no_words",
@@ -57,6 +59,20 @@ class Suggestions:
         for row, reasons in zip(rows, self._reasons or (), strict=False):
             row["reasons"] = reasons
         return _answer(rows, self.abstention)
+
+
+def drop_body(event: messages.Event) -> None:
+    """Makes an event fit for a result, which is published and shown. A post without a title gets an excerpt as one.
+
+    >>> drop_body(event := messages.Event(body="<p>My <b>loaf</b> is flat</p>"))
+    >>> event.text, event.body
+    ('My loaf is flat', '')
+    """
+    if not event.text.strip():
+        parsed = parse_body(event.body)
+        words = " ".join((parsed.prose.strip() or parsed.code.strip() or " ".join(parsed.hosts)).split())
+        event.text = words[:_EXCERPT_LENGTH].rstrip() + "…" * (len(words) > _EXCERPT_LENGTH)
+    event.body = ""
 
 
 def result_to_json(result: messages.Result) -> dict[str, Any]:

@@ -3,8 +3,11 @@
 import pytest
 
 from deploy.local.services import SERVICES
+from tagstream.events import MAX_BODY_BYTES
+from tagstream.messages_pb2 import Event, Tags
 from tagstream_services.publisher.outbox import recent_error
 from tagstream_services.sites.keys import create_key
+from tagstream_services.sites.models import serving_model
 from tagstream_services.sites.webhooks import set_webhook
 from tests.gateway.served import Served, refusal
 from tests.kafka.pipeline import Pipeline, eventually, fresh_settings
@@ -38,6 +41,22 @@ def test_a_post_sent_over_http_reaches_a_webhook_that_was_down(deployment):
     pushed = {call.data["id"]: call.data["suggestions"] for call in webhook.taken}
     assert [pushed[post][0]["tag"] for post in ("while/down", "once-up")] == ["coffee", "knives"]
     assert site("GET", "/posts/while%2Fdown/suggestions").json()["suggestions"] == pushed["while/down"]
+
+
+def test_a_large_body_and_a_category_are_learned_from_the_gateway_and_from_a_direct_producer(deployment):
+    pipeline, _, site = deployment
+    kimchi, cheese = (start.ljust(MAX_BODY_BYTES, "\n") for start in ("<p>Cabbage in brine</p>", "Rennet and curds"))
+    site.put("large", "Is this safe?", ["kimchi"], body=kimchi, category="Preserving")
+    direct = Event(site=site.name, id="direct", body=cheese, category="Dairy", tags=Tags(names=["cheese"]))
+    pipeline.write("posts", direct.SerializeToString(), max_request_size=2 * MAX_BODY_BYTES)
+
+    eventually(lambda: "kimchi" in site.suggested(None, body=kimchi) and "cheese" in site.suggested(None, body=cheese))
+    entries = pipeline.store.entries(serving_model(pipeline.store, site.name), ["large", "direct"])
+    assert (entries["large"].category, entries["direct"].category) == ("preserving", "dairy")
+    assert ("brine" in entries["large"].body_terms, "rennet" in entries["direct"].body_terms) == (True, True)
+    eventually(lambda: {"large", "direct"} <= {result.event.id for result in pipeline.results(site.name)})
+    published = {result.event.id: (result.event.text, result.event.body) for result in pipeline.results(site.name)}
+    assert (published["large"], published["direct"]) == (("Is this safe?", ""), ("Rennet and curds", ""))
 
 
 def test_suggest_outlives_redis(deployment):

@@ -40,10 +40,11 @@ def test_bad_records_are_set_aside_and_the_stream_goes_on(toys):
         b"\xff\xffjunk": "not a protobuf tagstream.v1.Event",
         b"": "id is missing",
         None: "no value",
-        b"x" * 1_040_000: f"the limit is {MAX_EVENT_BYTES}",
+        b"x" * (MAX_EVENT_BYTES + 1): f"the limit is {MAX_EVENT_BYTES}",
         post(1, "private words " * 400).SerializeToString(): "text has 5600 characters",
     }
-    toys.write("posts", *bad, Event(id="siteless", text="fine").SerializeToString(), compression_type="gzip")
+    siteless = Event(id="siteless", text="fine").SerializeToString()
+    toys.write("posts", *bad, siteless, compression_type="gzip", max_request_size=2 * MAX_EVENT_BYTES)
     toys.write("candidates", b"\xff")
     texts = {7: "poison", 30: "swollen"}
     toys.send(post(n, texts.get(n, "private words"), site="bad") for n in range(50))

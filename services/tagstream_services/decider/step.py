@@ -15,7 +15,7 @@ from tagstream.messages_pb2 import Abstention, Event, Result
 from tagstream.model.features import FEATURE_LIST
 from tagstream.model.tables.arrays import NONE, Floats
 from tagstream.stores.base import Store
-from tagstream.suggestions import ABSTENTIONS, Suggestions
+from tagstream.suggestions import ABSTENTIONS, Suggestions, drop_body
 from tagstream.tags import tag_hash, tag_key
 from tagstream.text.posts import shared_analyzer, summary_of
 from tagstream.warm_up import compile_network
@@ -137,6 +137,8 @@ def _result(
         present.update([tag_key(aliases[key], language) for key in present if key in aliases])
     result = Result()  # assigning fields is quicker than passing them
     result.event.CopyFrom(event)
+    if event.body:
+        drop_body(result.event)
     result.held_out, result.language = held_out, language
     if abstention:
         result.abstention = abstention

@@ -82,6 +82,7 @@ class Runtime(AbstractContextManager["Runtime"]):
         if live is None and isinstance(owner, str):
             live = LiveChanges(self.store, owner)
         kept_out = deque([0])  # for each batch in flight, and for the next
+        in_flight = deque[Sequence[Event]]()  # the events of results have no bodies
 
         def batches() -> Iterator[list[Event]]:
             while batch := list(islice(remaining, max(1, min(learned // 50, LARGEST_BATCH, available())))):
@@ -89,12 +90,13 @@ class Runtime(AbstractContextManager["Runtime"]):
                 kept_out[-1] += len(batch) - len(admitted)
                 if admitted:
                     kept_out.append(0)
+                    in_flight.append(admitted)
                     yield admitted
 
         for results in self._replay(owner, name, batches()):
-            learned += len(results)
+            learned, sent = learned + len(results), in_flight.popleft()
             if live and results[0].event.HasField("arrival"):  # a live change may have been ahead of it on the topic
-                live.admit([result.event for result in results])
+                live.admit(sent)
             yield [*results, *[Result()] * kept_out.popleft()]
         if kept_out[0]:
             yield [Result()] * kept_out[0]

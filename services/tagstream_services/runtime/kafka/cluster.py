@@ -42,7 +42,10 @@ POSTS_CONFIG = {
 }
 _SETTINGS_CONFIG = {"cleanup.policy": "compact"}
 # A topic that exists already is checked for the above only.
-_NEW_POSTS_CONFIG = POSTS_CONFIG | {"compression.type": "uncompressed"}  # so the size limit holds for the plain bytes
+_NEW_POSTS_CONFIG = POSTS_CONFIG | {
+    "compression.type": "uncompressed",  # so the size limit holds for the plain bytes
+    "max.message.bytes": str(3 * MAX_RECORD_BYTES // 2),  # room for an Event with the largest body
+}
 MAX_SETTING_BYTES = 4 * MAX_RECORD_BYTES
 _NEW_SETTINGS_CONFIG = _SETTINGS_CONFIG | {
     "max.compaction.lag.ms": str(7 * _DAY_MS),  # so replaced secrets go
