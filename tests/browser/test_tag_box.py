@@ -10,8 +10,11 @@ from playwright.sync_api import expect
 
 FORM = """<!doctype html><html lang="en"><meta charset="utf-8"><script src="{server}/tag-box.js"></script>
 <form><label for="box">Tags</label>
-<tag-box id="box" for="title" name="tags" site="{site}" key="{key}" value='["food, drink"]'></tag-box>
-<input id="title"></form>"""
+<tag-box id="box" for="title" body="body" category="category" name="tags" site="{site}" key="{key}"
+  value='["food, drink"]'></tag-box>
+<input id="title"><textarea id="body"></textarea><div id="editor" contenteditable></div>
+<select id="category"><option></option><option>Drinks</option></select>
+<fieldset id="kinds"><input type="radio" name="kind" value="Bug"></fieldset></form>"""
 # The timer runs only after the box has done all that it does with a reply.
 COUNT_REPLIES = """
 window.replies = 0;
@@ -50,6 +53,28 @@ def test_the_keyboard_takes_and_removes_tags_and_each_step_is_announced(forum, p
     page.keyboard.press("Backspace")
     page.keyboard.type("not entered")
     assert submitted(page) == ["food, drink", "not entered"]
+
+
+def sent_after(page, action):
+    with page.expect_request(lambda request: request.method == "POST") as sent:
+        action()
+    return {field: value for field, value in sent.value.post_data_json.items() if field in ("text", "body", "category")}
+
+
+def test_the_body_and_the_category_are_watched_and_only_the_start_of_a_body_is_sent(forum, page):
+    page.goto(forum)
+    pasted = "![](data:image/png;base64," + "A" * 20_000 + ") sour espresso " + "🍞 " * 9000
+    body = ("![]( ) sour espresso " + "🍞 " * 9000)[:16_000]
+    assert sent_after(page, lambda: page.fill("#body", pasted)) == {"body": body}
+    expect(page.get_by_role("status")).to_contain_text("Suggested tags: coffee")
+    assert sent_after(page, lambda: page.select_option("#category", "Drinks")) == {"body": body, "category": "Drinks"}
+
+
+def test_an_editable_element_and_radio_buttons_can_be_watched(forum, page):
+    page.goto(forum)
+    page.evaluate("box.setAttribute('body', 'editor'), box.setAttribute('category', 'kinds')")
+    assert sent_after(page, lambda: page.fill("#editor", "a < b")) == {"body": "a &lt; b"}
+    assert sent_after(page, lambda: page.check("[name=kind]"))["category"] == "Bug"
 
 
 def test_a_late_reply_to_an_older_text_is_ignored(forum, page):

@@ -60,3 +60,17 @@ def test_the_page_asks_for_the_key_of_a_server_that_has_keys(locked, page):
     expect(page.locator("#post-count")).to_have_text("3")
     page.get_by_label("Title").fill("espresso")
     expect(chips(page).first).to_contain_text("coffee")
+
+
+def test_a_post_with_only_a_body_and_a_category(served, page):
+    page.goto(f"{served.url}/?site={served.site().teach().name}")
+    page.get_by_role("button", name="Submit post").click()
+    expect(page.locator("#outcome")).to_have_text("Type a title or a body first.")
+    page.get_by_label("Body").fill(body := f"Sour espresso {MARKUP}")
+    page.get_by_label("Category").fill("Drinks")
+    chips(page).filter(has_text="coffee").click()
+    with page.expect_request(lambda request: request.method == "PUT") as sent:
+        submit(page)
+    assert sent.value.post_data_json.items() >= {"body": body, "category": "Drinks", "tags": ["coffee"]}.items()
+    expect(page.locator("#learned-posts h3")).to_have_text(body)
+    expect(page.get_by_label("Body")).to_be_empty()

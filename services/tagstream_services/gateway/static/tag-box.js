@@ -1,11 +1,15 @@
-// <tag-box for="ID OF THE TEXT FIELD" name="tags" site="NAME" key="PUBLISHABLE KEY"></tag-box>
+// <tag-box for="ID OF THE TITLE FIELD" name="tags" site="NAME" key="PUBLISHABLE KEY"></tag-box>
+// It also watches the fields whose ids are in the attributes `body` and `category`.
 // Tags and reasons are users' text: they reach the page only as text nodes and attribute values.
 (() => {
   if (customElements.get("tag-box")) return;
 
   const SERVER = new URL(".", document.currentScript.src);
   const PAUSE_MS = 120;
-  const MAX_TEXT = 4000, MAX_TAGS = 100, MAX_TAG = 256;
+  const MAX_TAGS = 100, MAX_TAG = 256;
+  // For each field of a request, the attribute that names its source, and the most characters that are sent.
+  const FIELDS = { text: ["for", 4000], body: ["body", 16_000], category: ["category", 256] };
+  const INLINE_FILE = /\bdata:[\w.+/-]*(?:;[\w=.+-]+){1,4},[^\s"'<>)]*/g; // a pasted image would crowd out the text
   const STEPS = { ArrowLeft: -1, ArrowUp: -1, ArrowRight: 1, ArrowDown: 1 };
 
   const WORDS = {
@@ -60,6 +64,15 @@
   const tidy = (tag) => tag.trim().replace(/\s+/g, " ");
   const identity = (tag) => tag.normalize("NFKC").toLowerCase();
 
+  /** The first characters, none of them cut in two. */
+  const startOf = (text, length) => [...text.slice(0, 2 * length)].slice(0, length).join("");
+
+  /** What a form field, an editable element or a group of radio buttons holds. */
+  function valueOf(source) {
+    if (typeof source.value === "string") return source.value;
+    return source.querySelector("input[type=radio]") ? source.querySelector(":checked")?.value ?? "" : source.innerHTML;
+  }
+
   function distinct(tags) {
     const kept = new Map();
     for (const tag of tags.map(tidy)) if (tag && !kept.has(identity(tag))) kept.set(identity(tag), tag);
@@ -95,10 +108,11 @@
       this.#internals.role = "group";
       this.#input.placeholder = this.#input.ariaLabel = this.#words.add;
       this.#offers.ariaLabel = this.#words.suggested;
-      // Listening on the root also finds a text field that is parsed, or replaced, later.
+      // Listening on the root also finds a field that is parsed, or replaced, later.
       this.#connection = new AbortController();
       const { signal } = this.#connection;
-      const onInput = (event) => event.target === this.#source && this.#askSoon();
+      const isWatched = (target) => Object.values(FIELDS).some(([name]) => this.#source(name)?.contains(target));
+      const onInput = (event) => event.target !== this && isWatched(event.target) && this.#askSoon();
       this.getRootNode().addEventListener("input", onInput, { signal });
       this.tags = this.#chosen ?? this.#initial;
     }
@@ -126,15 +140,15 @@
       this.#input.focus();
     }
 
-    /** Ask now, as after a script has changed the text. */
+    /** Ask now, as after a script has changed a field. */
     async refresh() {
       clearTimeout(this.#timer);
       const turn = ++this.#asked;
-      const text = [...(this.#source?.value ?? "")].slice(0, MAX_TEXT).join("");
+      const post = this.#post;
       let suggestions = [], note = "";
-      if (text.trim()) {
+      if (post.text?.trim() || post.body?.trim()) {
         try {
-          suggestions = await this.#ask(text);
+          suggestions = await this.#ask(post);
           note = this.#words.none;
         } catch (error) {
           console.warn(`tag-box: ${error.message}`);
@@ -144,8 +158,17 @@
       if (turn === this.#asked) this.#offer(suggestions, note); // otherwise it answers an older text
     }
 
-    get #source() {
-      return this.getRootNode().getElementById?.(this.getAttribute("for"));
+    #source(attribute) {
+      return this.getRootNode().getElementById?.(this.getAttribute(attribute) ?? "");
+    }
+
+    get #post() {
+      const post = {};
+      for (const [field, [attribute, length]] of Object.entries(FIELDS)) {
+        const source = this.#source(attribute), value = source ? valueOf(source) : "";
+        if (value) post[field] = startOf(field === "body" ? value.replace(INLINE_FILE, " ") : value, length);
+      }
+      return post;
     }
 
     get #initial() {
@@ -161,13 +184,13 @@
       this.#timer = setTimeout(() => this.refresh(), PAUSE_MS);
     }
 
-    async #ask(text) {
+    async #ask(post) {
       const site = encodeURIComponent(this.getAttribute("site") || "default"), key = this.getAttribute("key");
       const limit = Number(this.getAttribute("limit") || 5);
       const response = await fetch(new URL(`v1/sites/${site}/suggest`, SERVER), {
         method: "POST",
         headers: { "Content-Type": "application/json", ...(key && { Authorization: `Bearer ${key}` }) },
-        body: JSON.stringify({ text, tags: this.#chosen, limit, explain: true }),
+        body: JSON.stringify({ ...post, tags: this.#chosen, limit, explain: true }),
         signal: AbortSignal.timeout(10_000),
       });
       const answer = await response.json();

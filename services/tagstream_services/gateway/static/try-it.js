@@ -6,7 +6,8 @@ const byId = (id) => document.getElementById(id);
 const copyOf = (template) => byId(template).content.firstElementChild.cloneNode(true);
 const percent = (confidence = 0) => `${Math.round(confidence * 100)}%`;
 const identity = (tag) => tag.normalize("NFKC").toLowerCase();
-const box = byId("tags"), title = byId("title");
+const excerpt = (text) => text.trim().replace(/^(.{100}).+/su, "$1…");
+const box = byId("tags"), title = byId("title"), body = byId("body"), category = byId("category");
 let submitting = false;
 
 function report(message, failed = false) {
@@ -37,8 +38,8 @@ function showConnection() {
   showSize();
 }
 
-async function confidences(text, via) {
-  const { suggestions } = await call("POST", "/suggest", { text, limit: 100 }, via);
+async function confidences(post, via) {
+  const { suggestions } = await call("POST", "/suggest", { ...post, limit: 100 }, via);
   return new Map(suggestions.map(({ tag, confidence }) => [identity(tag), confidence]));
 }
 
@@ -49,7 +50,7 @@ async function whileSettling(look) {
   }
 }
 
-function showLearnedPost({ path, text, tags, before, via }) {
+function showLearnedPost({ path, post, tags, before, via }) {
   const item = copyOf("learned-post"), rows = tags.map(() => copyOf("shift"));
   const draw = (after) => tags.forEach((tag, at) => {
     const [from, to] = [before, after].map((known) => percent(known.get(identity(tag))));
@@ -58,7 +59,7 @@ function showLearnedPost({ path, text, tags, before, via }) {
     rows[at].style.setProperty("--before", from);
     rows[at].style.setProperty("--after", to);
   });
-  item.querySelector("h3").textContent = text;
+  item.querySelector("h3").textContent = post.text.trim() || excerpt(post.body);
   item.querySelector("ul").append(...rows);
   item.querySelector("button").onclick = async () => {
     try {
@@ -73,13 +74,18 @@ function showLearnedPost({ path, text, tags, before, via }) {
   };
   draw(before);
   byId("learned-posts").prepend(item);
-  whileSettling(async () => draw(await confidences(text, via)));
+  whileSettling(async () => draw(await confidences(post, via)));
 }
 
 byId("post").addEventListener("submit", async (event) => {
   event.preventDefault();
-  const text = title.value, tags = box.tags, via = { ...connection };
+  const post = { text: title.value, body: body.value, category: category.value };
+  const tags = box.tags, via = { ...connection };
   if (submitting) return;
+  if (!post.text.trim() && !post.body.trim()) {
+    title.focus();
+    return report("Type a title or a body first.", true);
+  }
   if (!tags.length) {
     box.focus();
     return report("Take a suggestion or type a tag first.", true);
@@ -87,12 +93,12 @@ byId("post").addEventListener("submit", async (event) => {
   submitting = true;
   try {
     const path = `/posts/try-it-${crypto.getRandomValues(new BigUint64Array(1))[0].toString(36)}`;
-    const before = await confidences(text, via);
-    await call("PUT", path, { text, tags, created_at: new Date().toISOString() }, via);
-    showLearnedPost({ path, text, tags, before, via });
+    const before = await confidences(post, via);
+    await call("PUT", path, { ...post, tags, created_at: new Date().toISOString() }, via);
+    showLearnedPost({ path, post, tags, before, via });
     event.target.reset();
     title.focus();
-    report("Submitted. Now try a similar title.");
+    report("Submitted. Now try a similar post.");
   } catch (error) {
     report(`Not submitted: ${error.message}.`, true);
   } finally {
@@ -100,7 +106,7 @@ byId("post").addEventListener("submit", async (event) => {
   }
 });
 
-title.addEventListener("input", () => report(""));
+for (const field of [title, body]) field.addEventListener("input", () => report(""));
 
 byId("connect").addEventListener("submit", (event) => {
   event.preventDefault();
