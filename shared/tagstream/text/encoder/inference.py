@@ -48,13 +48,12 @@ class SentenceEncoder:
             raise InvalidSetting(
                 f"encoder {model.name} cannot be run ({first_line(error)}): replace its files, or name another model"
             ) from error
-        self._threads = thread_count()
 
     def __call__(self, texts: Sequence[str]) -> NDArray[np.int8]:
-        if self._threads == 1 or len(texts) < 2:
+        if len(texts) < 2 or (count := _thread_count()) == 1:
             vectors = list(map(self._vector, texts))
         else:
-            with ThreadPoolExecutor(self._threads, "encoder") as threads:
+            with ThreadPoolExecutor(count, "encoder") as threads:
                 vectors = list(threads.map(self._vector, texts))
         return np.array(vectors, np.int8).reshape(len(texts), self._dimensions)
 
@@ -70,7 +69,7 @@ class SentenceEncoder:
         return quantised
 
 
-def thread_count() -> int:
+def _thread_count() -> int:
     """`OMP_NUM_THREADS`, or else the processors that this process may use."""
     if (given := os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()).isdecimal() and int(given):
         return int(given)
