@@ -36,7 +36,11 @@ x-service: &service
 services:
   gateway:
     <<: *service
-    build: {context: ., dockerfile: deploy/Dockerfile}
+    build:
+      context: .
+      dockerfile: deploy/Dockerfile
+      args:
+        ENCODER: ${ENCODER:-}
     command: [run, gateway]
     environment:
       <<: *settings

@@ -11,7 +11,7 @@ COPY pyproject.toml requirements.lock ./
 RUN pip install --no-cache-dir --constraint requirements.lock --target /opt/uv uv
 RUN python -m venv --without-pip /opt/tagstream
 # The dependencies come first, so that a change to the source does not fetch them again.
-RUN /opt/uv/bin/uv pip install --requirement pyproject.toml
+RUN /opt/uv/bin/uv pip install --requirement pyproject.toml --extra encoder
 RUN /opt/uv/bin/uv pip install --target /opt/launcher cryptography psutil py-rattler pyyaml
 COPY . .
 RUN /opt/uv/bin/uv pip install --no-deps .
@@ -27,5 +27,8 @@ COPY examples/sample.jsonl ./
 # On a processor of another kind the kernels are compiled again at the start, so their cache is this user's.
 # Under another user or a read-only root, it is still read.
 RUN python -m tagstream.warm_up
+# A sentence encoder to put in this user's Hugging Face cache, so that no container has to download it.
+ARG ENCODER=
+RUN [ -z "$ENCODER" ] || python -c "import sys, tagstream.text.encoder as e; e.load_encoder(sys.argv[1])" "$ENCODER"
 ENTRYPOINT ["tagstream"]
 CMD ["--help"]
