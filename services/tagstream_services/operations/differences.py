@@ -7,7 +7,7 @@ from tagstream.ledger import ModelId, is_learned
 from tagstream.messages_pb2 import ORIGIN_LIVE, Entry
 from tagstream.stores.base import Store
 from tagstream.stores.ledger_follower import LedgerFollower
-from tagstream_services.sites.settings import TEXT
+from tagstream_services.sites.models import TEXT
 
 # Hashes of the version with the tags, of the text, the terms and the arrival, and whether the change was live. Packed,
 # since both ledgers are held at once.

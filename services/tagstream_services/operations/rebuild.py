@@ -29,8 +29,8 @@ from tagstream_services.runtime.embedded import EmbeddedRuntime
 from tagstream_services.runtime.steps import LARGEST_BATCH, Context
 from tagstream_services.runtime.suggester import Suggester
 from tagstream_services.sites.imports import check_no_import, forget_import, unfinished_import
-from tagstream_services.sites.models import SiteModels, new_model, replace_models, serving_model, site_models
-from tagstream_services.sites.settings import TEXT, merged, put_text_settings, text_settings
+from tagstream_services.sites.models import TEXT, SiteModels, new_model, replace_models, serving_model, site_models
+from tagstream_services.sites.settings import merged, put_text_settings, text_settings
 from tagstream_services.sites.weights import StoredWeights
 
 # For changes that came by no topic. Origins do not order two replayed ones, so these put a file's rows before what the

@@ -12,10 +12,9 @@ from tagstream.text.encoder import pin_encoder
 from tagstream.text.encoder.files import full_name
 from tagstream.text.posts import shared_analyzer
 from tagstream.text.settings import DEFAULT_TEXT_SETTINGS, NO_ENCODER, parse_text_settings, shown_settings
-from tagstream_services.sites.models import MODELS, SiteModels, parse_models
+from tagstream_services.sites.models import MODELS, TEXT, SiteModels, parse_models
 from tagstream_services.sites.policy import change_policy
 
-TEXT = "text"
 # A change of the text settings stores this before it checks that the model has no posts, and a write of posts removes
 # it. Each is written only if this document is as it was read, so one of the two always notices the other.
 _CHANGING = "changing text"

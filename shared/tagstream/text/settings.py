@@ -7,7 +7,7 @@ from tagstream.messages_pb2 import TextSettings
 from tagstream.text.languages import LANGUAGES
 
 CHOICES = {
-    "language": ("The language of the posts.", tuple(LANGUAGES)),
+    "language": ("The language of the posts, as an ISO 639-1 code. xx suits any other.", tuple(LANGUAGES)),
     "tagger": ("What finds the word classes: a shipped table, or spaCy in context.", ("lexicon", "spacy")),
     "word_classes": ("Which words become terms.", ("all", "open", "nouns-verbs")),
 }

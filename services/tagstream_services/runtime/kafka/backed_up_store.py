@@ -18,8 +18,7 @@ from tagstream_services.monitoring.faults import BackgroundTasks, isolating_site
 from tagstream_services.runtime.kafka.settings import KafkaSettings
 from tagstream_services.runtime.kafka.settings_topic import COPIED, SettingId, read_copies, write_copies
 from tagstream_services.sites.imports import IMPORT
-from tagstream_services.sites.models import MODELS
-from tagstream_services.sites.settings import TEXT
+from tagstream_services.sites.models import MODELS, TEXT
 from tagstream_services.sites.webhooks import RESEND, WEBHOOK
 
 log = logging.getLogger(__name__)

@@ -15,9 +15,8 @@ from tagstream_services.runtime.kafka.cluster import MAX_SETTING_BYTES, SETTINGS
 from tagstream_services.runtime.kafka.settings import KafkaSettings
 from tagstream_services.sites.imports import IMPORT
 from tagstream_services.sites.keys import KEYS
-from tagstream_services.sites.models import MODELS
+from tagstream_services.sites.models import MODELS, TEXT
 from tagstream_services.sites.policy import POLICY
-from tagstream_services.sites.settings import TEXT
 from tagstream_services.sites.webhooks import SETTING, WEBHOOK
 
 # By table, the records that are settings.
