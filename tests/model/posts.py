@@ -1,6 +1,7 @@
 """Small random sites, and models built from them."""
 
 import random
+from typing import NamedTuple
 from unittest.mock import patch
 
 import numpy as np
@@ -8,13 +9,28 @@ import numpy as np
 from tagstream.messages_pb2 import Entry, Tags, TextSettings
 from tagstream.model.evidence import SOURCES
 from tagstream.model.model import Model
-from tagstream.text.analyzer import Analyzer
+from tagstream.text.posts import AnalyzedPosts, PostAnalyzer
 
-analyze = Analyzer(TextSettings(language="en", tagger="lexicon", word_classes="all"))
+ANALYZER = PostAnalyzer(TextSettings(language="en", tagger="lexicon", word_classes="all"))
 
 
-def entry(post_id, text, tags):
-    return Entry(id=str(post_id), terms=analyze([text]).terms[0], tags=Tags(names=tags))
+class Content(NamedTuple):
+    text: str
+    body: str = ""
+    category: str = ""
+    vector: bytes = b""
+
+
+def analyze(posts):
+    """Each post is a title or a `Content`."""
+    posts = [Content(post) if isinstance(post, str) else post for post in posts]
+    texts, bodies, categories, vectors = zip(*posts, strict=True) if posts else ((),) * 4
+    return AnalyzedPosts(*ANALYZER(texts, bodies, categories)[:-1], vectors)
+
+
+def entry(post_id, post, tags):
+    _, terms, body, category, vector = (column[0] for column in analyze([post]))
+    return Entry(id=str(post_id), terms=terms, body_terms=body, category=category, vector=vector, tags=Tags(names=tags))
 
 
 def model_of(entries, sources=SOURCES):
@@ -61,6 +77,13 @@ class RandomSite:
     def text(self):
         return " ".join(self._some(self.words, 1, 7))
 
+    def content(self):
+        """A bare title, or a whole post."""
+        if self.random.random() < 0.3:
+            return Content(self.text())
+        body = " ".join(self._some(self.words, 0, 20))
+        return Content(self.text(), body, self.random.choice(["", "help", "ideas"]), self.random.randbytes(8))
+
     def entry(self, post_id):
         tags = [self.random.choice([tag, tag, tag.title()]) for tag in self._some(self.tags, 0, 5)]
-        return entry(post_id, self.text(), tags)
+        return entry(post_id, self.content(), tags)

@@ -1,15 +1,26 @@
 import pytest
 
 from tagstream.errors import DamagedState
-from tagstream.model import features
-from tagstream.model.features import FEATURE_LIST, FORMAT_1_FEATURE_LIST, check_feature_list, feature_list_id
+from tagstream.model.features import (
+    FEATURE_LIST,
+    FEATURES,
+    FORMAT_1_FEATURE_LIST,
+    KNOWN_LISTS,
+    check_feature_list,
+    feature_list_id,
+)
 
 
-def test_the_feature_list_is_that_of_format_1():
+def test_the_feature_list_is_that_of_format_2_and_starts_with_that_of_format_1():
     """When the list changes, stored weights and messages in flight need a migration."""
-    assert FEATURE_LIST == FORMAT_1_FEATURE_LIST
-    for found in FEATURE_LIST, "", None:
-        check_feature_list(found, "the weights")
+    assert FEATURE_LIST == "007507f3"
+    assert feature_list_id(dict(list(FEATURES.items())[: KNOWN_LISTS[FORMAT_1_FEATURE_LIST]])) == FORMAT_1_FEATURE_LIST
+    assert check_feature_list(FEATURE_LIST, "the weights") == FEATURE_LIST
+
+
+@pytest.mark.parametrize("found", ["", None])
+def test_a_missing_id_is_that_of_format_1(found):
+    assert check_feature_list(found, "the weights") == FORMAT_1_FEATURE_LIST
 
 
 def test_the_id_depends_on_names_order_and_units():
@@ -21,10 +32,3 @@ def test_the_id_depends_on_names_order_and_units():
 def test_a_mismatch_is_named_in_one_line():
     with pytest.raises(DamagedState, match=f"^the weights of site a: .*other.*{FEATURE_LIST}.$"):
         check_feature_list("other\nline", "the weights of site a")
-
-
-@pytest.mark.parametrize("found", ["", None])
-def test_a_missing_id_does_not_fit_a_later_list(monkeypatch, found):
-    monkeypatch.setattr(features, "FEATURE_LIST", "later")
-    with pytest.raises(DamagedState, match=f"{FORMAT_1_FEATURE_LIST}.*later"):
-        check_feature_list(found, "the weights")

@@ -145,7 +145,10 @@ def test_a_feature_byte_is_a_logarithm(texts):
 def test_popularity_counts_the_newest_live_posts():
     random = np.random.default_rng(0)
     names, is_live = random.integers(1, 9, 3000), random.random(3000) < 0.9
-    model = model_of(entry(post, "rye bread loaf", [f"tag{name}"]) for post, name in enumerate(names))
+    model = model_of(
+        [entry(post, "rye bread loaf", [f"tag{name}"]) for post, name in enumerate(names)],
+        [Terms, WordPairs, Popularity],
+    )
     model.apply(Entry(id=str(post)) for post in np.flatnonzero(~is_live))
     live = np.array([model.tags.find(f"tag{name}") for name in names[is_live]])
     uses, recent = np.bincount(live), {size: np.bincount(live[-size:]) for size in (200, 2000, 10000)}

@@ -9,8 +9,8 @@ from tagstream.model.evidence.terms import Terms
 from tagstream.model.features import FEATURES
 from tagstream.model.model import Model
 from tagstream.model.tables.index import idf_by_level
-from tagstream.text.analyzer import Analyses
-from tests.model.posts import RandomSite, analyze, candidates, described, entry, model_of
+from tagstream.text.posts import AnalyzedPosts
+from tests.model.posts import ANALYZER, RandomSite, analyze, candidates, described, entry, model_of
 
 
 def test_scores_follow_each_change():
@@ -90,7 +90,7 @@ def test_name_features():
 def test_the_ends_of_a_german_name_are_matched():
     model = Model("de")
     model.apply([Entry(id="1", terms="lehr", tags={"names": ["Didaktik"]})])
-    one_of_two = Analyses(["lehr"], ["lehr dida-"])
+    one_of_two = AnalyzedPosts.of_titles(["lehr"], ["lehr dida-"])
     ends = model.score(one_of_two).features[0, 0, list(FEATURES).index("name.ends")]
     assert ends == pytest.approx(16 * np.log2(1 + 1 / 2 / FEATURES["name.ends"]), abs=2.5)
 
@@ -98,7 +98,7 @@ def test_the_ends_of_a_german_name_are_matched():
 def test_reasons_are_the_strongest_words_as_typed():
     model = model_of([*(entry(n, f"rye loaf w{n}x", ["bread"]) for n in range(5)), entry(5, "oak cask", ["whisky"])])
     groups = [["bread"], ["WHISKY"], ["unknown"], ["unknown", "whisky"]]
-    assert model.explain("Is Rye good for whisky?", analyze, groups) == [["Rye"], ["whisky"], [], ["whisky"]]
+    assert model.explain("Is Rye good for whisky?", ANALYZER.titles, groups) == [["Rye"], ["whisky"], [], ["whisky"]]
 
 
 def test_the_use_of_a_tag_is_found_by_any_spelling():

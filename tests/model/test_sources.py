@@ -12,12 +12,13 @@ from tagstream import messages_pb2 as messages
 from tagstream.messages_pb2 import Entry
 from tagstream.model.evidence import SOURCES
 from tagstream.model.evidence.base import WIDTH
+from tagstream.model.evidence.terms import Terms
 from tagstream.model.features import FEATURES
-from tests.model.posts import RandomSite, analyze, candidates, described, entry, model_of
+from tests.model.posts import ANALYZER, Content, RandomSite, analyze, candidates, described, entry, model_of
 from tests.model.toy_source import TermCount
 
 WITH_TOY = [*SOURCES, TermCount]
-ODD_TEXTS = ["", "?!", "zxqv", "the", "waax " * 300]
+ODD_TEXTS = ["", "?!", "zxqv", "the", "waax " * 300, Content("", "waax"), Content("", "", "new", bytes(8))]
 every_source = pytest.mark.parametrize("kind", WITH_TOY)
 
 
@@ -34,8 +35,9 @@ class History:
             for change in batch:
                 ledger.pop(change.id, None)
                 ledger[change.id] = change
+        self.model.refresh(refit=True)
         self.rebuilt = model_of(ledger.values(), WITH_TOY)
-        self.texts = [*(site.text() for _ in range(100)), *ODD_TEXTS]
+        self.texts = [*(site.content() for _ in range(100)), *ODD_TEXTS]
 
 
 @pytest.fixture(scope="module", params=range(5))
@@ -105,11 +107,11 @@ def test_an_added_source_learns_proposes_describes_and_explains():
         entry(2, "oak cask smell", ["whisky"]),
         entry(3, "oak", ["trees"]),
     ]
-    plain, model = model_of(entries), model_of(entries, WITH_TOY)
+    plain, model = model_of(entries), model_of(entries, [Terms, TermCount])
     assert plain.score(analyze(["three unknown words"])).abstentions == [messages.ABSTENTION_UNKNOWN_WORDS]
     found = dict(candidates(model, ["three unknown words"])[0])
-    assert {tag: row[len(FEATURES) :] for tag, row in found.items()} == {"baking": [16], "whisky": [16]}
-    assert model.explain("three unknown words", analyze, [["baking"]]) == [["words"]]
+    assert {tag: row[len(Terms.features) :] for tag, row in found.items()} == {"baking": [16], "whisky": [16]}
+    assert model.explain("three unknown words", ANALYZER.titles, [["baking"]]) == [["words"]]
     model.apply([Entry(id="2")])
     assert list(dict(candidates(model, ["three unknown words"])[0])) == ["baking"]
 
@@ -124,7 +126,7 @@ from tagstream import warm_up
 from tagstream.decision.classifier import MetaClassifier
 from tagstream.errors import DamagedState
 from tagstream.model.features import FEATURES
-from tests.model.posts import RandomSite, analyze, model_of
+from tests.model.posts import ANALYZER, RandomSite, analyze, model_of
 
 def loaded():
     modules = [vars(module) for name, module in sys.modules.items() if name.startswith("tagstream.")]
@@ -134,9 +136,10 @@ warm_up.compile_kernels()
 kernels, site = loaded(), RandomSite(0)
 model = model_of(map(site.entry, range(500)))
 model.apply(map(site.entry, range(100)))
-model.explain(site.text(), analyze, [site.tags[:2]])
+model.explain(site.text(), ANALYZER.titles, [site.tags[:2]])
 model.tag_counts(10)
-print(list(FEATURES)[-1], model.score(analyze([site.text()] * 2)).features.shape[2], loaded() - kernels)
+features = model.score(analyze([site.content() for _ in range(9)])).features
+print(list(FEATURES)[-1], features.shape[2], loaded() - kernels)
 try:
     MetaClassifier()
 except DamagedState as error:

@@ -1,0 +1,66 @@
+"""What a body's terms are. Ledgers store them, so a change here is a change of format."""
+
+import pytest
+
+from tagstream.events import KEPT_BODY_LENGTH
+from tagstream.messages_pb2 import TextSettings
+from tagstream.text import bodies
+from tagstream.text.markup import parse_body
+from tagstream.text.posts import PostAnalyzer, summary_of
+from tagstream.text.settings import with_defaults
+
+analyze = PostAnalyzer(with_defaults(TextSettings()))
+
+
+def terms(body, title="rye"):
+    return analyze([title], [body]).body_terms[0].split()
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        '<h2>Steps</h2>\n<p>Knead</p><p class="x">well &amp; <a href="https://www.example.org/a?b=c">bake</a></p>'
+        "<!-- fill this in --><pre><code>oven.heat(&quot;max&quot;)</code></pre><script>alert(1)</script>",
+        "## Steps\nKnead\n\n**well** & [bake](https://www.example.org/a?b=c)\n<!-- fill\nthis in -->\n"
+        '```\noven.heat("max")\n```\n![photo](/uploads/a.png)',
+        "h2. Steps\r\nKnead\r\n\r\n*well* & [bake|https://example.org/a]\r\n"
+        '{code:python}oven.heat("max"){code} !a.png!',
+        '**Steps**\nKnead\n[b]well[/b] & [url]https://example.org/a[/url] bake [code]oven.heat("max")[/code]',
+    ],
+    ids=["HTML", "Markdown", "Jira", "BBCode"],
+)
+def test_each_markup_gives_the_same_terms(body):
+    expected = ["knead", "well", "bake", "`", "`oven", "`heat", "`max", "/example.org", "#steps", "#steps=knead"]
+    assert terms(body) == expected
+
+
+@pytest.mark.parametrize("text", ["if a < b and c > d, stop", "x <3 y", "2 * 3 * 4 [sic] {so} !", "AT&T; #1 fan"])
+def test_plain_text_loses_nothing_to_signs_of_markup(text):
+    assert parse_body(text).prose.split() == text.split()
+
+
+def test_a_label_with_a_short_answer_is_a_field():
+    assert parse_body("Type: <b>Bug</b>\n- **OS:** Linux\n").fields == [("Type", "Bug"), ("OS", "Linux")]
+
+
+def test_the_title_adds_its_function_words_and_question_mark():
+    assert terms("dough", "Why rye?") == ["dough", "_^why", "_^?"]
+
+
+def test_a_post_with_only_a_body_has_its_start_for_a_title():
+    posts = analyze(["", "Dense rye bread"], ["<p>Dense <b>rye</b> bread</p>", ""])
+    assert posts.terms[0] == posts.terms[1] != ""
+
+
+def test_an_encoder_reads_the_title_and_the_start_of_the_prose():
+    assert summary_of("Rye", "<p>Too\n dense</p><pre>code</pre>") == "Rye\nToo dense"
+    assert len(summary_of("Rye", "word " * 3000)) < 700
+
+
+@pytest.mark.parametrize(
+    "part", ["w{} ", "`n{}ame` ", "https://h{}.org ", "\n# h{}\nanswer\n", "x{}", "<a <pre `{} [", "字{}"]
+)
+def test_the_terms_of_any_body_are_bounded(part):
+    found = terms("".join(map(part.format, range(KEPT_BODY_LENGTH)))[:KEPT_BODY_LENGTH])
+    assert len(found) <= bodies.MAX_PROSE_TERMS + bodies.MAX_CODE_TERMS + 1 + bodies.MAX_HOSTS + 2 * bodies.MAX_FIELDS
+    assert len(" ".join(found)) < 5000
