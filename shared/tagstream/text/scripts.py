@@ -53,7 +53,7 @@ def run_terms(run: str, script: str) -> list[str]:
             return [f"_{run}"] if len(run) == 1 else [run, *_minor(_n_grams(run, 2))]
         case "katakana":  # a loan word, or several. Its final long vowel is optional
             word = run.rstrip("ー") or run
-            return [word, *_minor(_n_grams(word, 3))]
+            return [*dict.fromkeys([word, *_n_grams(word, 4)])]
         case "hangul":  # a word or a compound, and then its particle or ending
             word = _KOREAN_PARTICLE.sub("", run)
             terms = dict.fromkeys([word, *_n_grams(word, 2)])

@@ -58,7 +58,8 @@ class LexiconTagger:
         if entry.lexicon:
             table = files("tagstream.text").joinpath("lexicons", f"{entry.lexicon}.tsv").read_text(encoding="utf-8")
             self._table.update(line.split("\t") for line in table.splitlines())
-        self._case_rules = "" if entry.lexicon else language  # the tables are folded by Unicode's rules
+        # The tables are folded by Unicode's rules.
+        self._fold = fold if entry.lexicon else lambda word: fold(fold_case(word, language))
 
     def split(self, text: str) -> list[str]:
         return split_words(text, self._language)
@@ -67,8 +68,7 @@ class LexiconTagger:
         """Returns a word's class. An acronym such as IT is a name, unless the whole text is `in_capitals`."""
         if not in_capitals and _is_acronym(word):
             return "PROPN"
-        folded = fold_case(word, self._case_rules).replace("’", "'")
-        return class_by_spelling(word) or self._table.get(folded, "NOUN")
+        return class_by_spelling(word) or self._table.get(self._fold(word), "NOUN")
 
     def classes(self, texts: Sequence[Sequence[str]]) -> list[list[str]]:
         return [list(map(self.word_class, words, repeat(is_all_caps(words)))) for words in texts]

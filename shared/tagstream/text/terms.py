@@ -27,8 +27,9 @@ class TermSpeller:
 
     def plain(self, word: str) -> str:
         """The word without its case and accents, as it is compared with tags' names."""
-        folded = fold_case(word, self._code)
-        if folded.isascii():
+        if word.isascii() and word.islower():
+            return word
+        if (folded := fold_case(word, self._code)).isascii():
             return folded
         return " ".join(pieces(fold_accents(folded.replace("’", "'"), self._code)))
 
@@ -36,6 +37,8 @@ class TermSpeller:
         return fold_accents("_" + self._fold(word), self._code)
 
     def content_terms(self, word: str) -> str:
+        if not self._end_lengths and word.isascii() and word.isalpha() and word.islower():  # most English words
+            return self._stem(word)
         if not self._is_format_1 and (script := script_of(word)):
             return " ".join(run_terms(word, script))
         terms = [stem := self._word_stem(folded := self._fold(word))]

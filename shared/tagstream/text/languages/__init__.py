@@ -42,7 +42,7 @@ def fold_case(text: str, language: str = "") -> str:
     >>> fold_case("Maße"), fold_case("Maße", "de"), fold_case("İZMİR", "tr")
     ('masse', 'maße', 'izmir')
     """
-    if (letters := _LOWER_CASE.get(language)) and any(letter in text for letter in letters):
+    if (letters := _LOWER_CASE.get(language)) and not letters.keys().isdisjoint(text):
         return "".join([letters.get(letter) or letter.casefold() for letter in text])
     return text.casefold()
 
