@@ -27,7 +27,7 @@ def sample_titles(path: Path, size: int) -> list[str]:
 def build_table(titles: Iterable[str], language: str) -> dict[str, str]:
     """Each word's most frequent class. Nouns are left out, since unknown words are nouns anyway."""
     # spaCy's tagger reads headlines in capitals with the lexicon's help, so they must not shape the lexicon.
-    texts = [words for words in map(split_words, titles) if not is_all_caps(words)]
+    texts = [words for title in titles if not is_all_caps(words := split_words(title, language))]
     votes: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for words, classes in zip(texts, load_tagger("spacy", language).classes(texts), strict=True):
         for word, word_class in zip(words, classes, strict=True):

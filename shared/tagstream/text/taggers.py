@@ -57,7 +57,7 @@ class LexiconTagger:
         self._table = dict.fromkeys(map(fold, entry.function_words.split()), "PART")
         if entry.lexicon:
             table = files("tagstream.text").joinpath("lexicons", f"{entry.lexicon}.tsv").read_text(encoding="utf-8")
-            self._table.update(line.split("\t") for line in table.splitlines())
+            self._table |= dict(line.split("\t") for line in table.splitlines())
         # The tables are folded by Unicode's rules.
         self._fold = fold if entry.lexicon else lambda word: fold(fold_case(word, language))
 
