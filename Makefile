@@ -78,7 +78,7 @@ weights: install ## Rebuild the decider's starting weights from the posts in DAT
 	$(if $(DATA),,$(error Name the folder that holds the posts: make weights DATA=...))
 	OMP_NUM_THREADS=1 $(BIN)/python scripts/train_weights.py "$$DATA"
 
-bench: install ## Run Omikuji, napkinXC and fastText beside Tagstream on DATA=... (ARGS=... names the sets)
+bench: install ## Run other classifiers beside Tagstream on DATA=... (ARGS=... names sets, or titles or posts)
 	$(if $(DATA),,$(error Name the folder that holds the posts: make bench DATA=...))
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --constraint requirements.lock --requirement benchmarks/peers.txt
 	$(BIN)/python -m benchmarks.peers "$$DATA" $(ARGS)
