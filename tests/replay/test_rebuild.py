@@ -139,7 +139,7 @@ def test_and_otherwise_by_whether_both_models_have_had_the_same_live_event(store
 
 def test_a_standby_that_cannot_be_tokenized_for_does_not_stop_the_site(store):
     first, later = ModelId("default"), ModelId("default", "later")
-    store.write(records={(later, DOCUMENTS): {TEXT: TextSettings(language="fr").SerializeToString()}})
+    store.write(records={(later, DOCUMENTS): {TEXT: TextSettings(language="zz").SerializeToString()}})
     replace_models(store, SiteModels(first), SiteModels(first, later))
     posts = PostBatch.from_messages([post("new", "dense sourdough")])
     assert EmbeddedRuntime(PIPELINE, Context(store)).process(posts)[0].suggestions[0].tag == "baking"

@@ -43,8 +43,8 @@ def test_unicode_forms_and_odd_spaces_make_no_difference():
 
 
 def test_an_unknown_choice_is_a_wrong_setting():
-    with pytest.raises(InvalidSetting, match="language must be one of en, de, not 'xx'"):
-        terms("bread", language="xx")
+    with pytest.raises(InvalidSetting, match=r"language must be one of en, de, .*, not 'zz'"):
+        terms("bread", language="zz")
 
 
 def test_stored_settings_are_parsed():
