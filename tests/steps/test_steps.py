@@ -13,8 +13,7 @@ from tagstream.messages_pb2 import Candidates, Entry, TextSettings, Tokens
 from tagstream.model.features import FEATURES
 from tagstream.model.model import Model
 from tagstream.stores.base import DOCUMENTS
-from tagstream.text import analyzer
-from tagstream.text.analyzer import Analyses
+from tagstream.text import posts
 from tagstream_services.decider.step import Decider
 from tagstream_services.learner.step import Learner, Relearner
 from tagstream_services.pipeline import POSTS
@@ -25,7 +24,7 @@ from tagstream_services.sites.replica import Replica
 from tagstream_services.sites.results import latest_result
 from tagstream_services.sites.settings import TEXT, configure_site, text_settings
 from tagstream_services.sites.weights import StoredWeights, read_weights, write_weights
-from tests.model.posts import entry
+from tests.model.posts import Content, RandomSite, analyze, candidates, entry, model_of
 from tests.steps.posts import MODEL, candidates_for, offered, post, process, random_posts, run
 
 
@@ -93,7 +92,7 @@ def test_deciders_pool_their_work_and_a_new_one_goes_on_from_it(runtime):
 @pytest.mark.parametrize(("features", "hashes"), [(len(FEATURES) - 1, 4), (len(FEATURES), 0)])
 def test_malformed_candidates_are_refused(runtime, features, hashes):
     candidates = Candidates(tokens=Tokens(event=post(1)), tags=["a"], features=bytes(features), hashes=bytes(hashes))
-    with pytest.raises(InvalidPost, match="a hash and 55 features"):
+    with pytest.raises(InvalidPost, match="a hash and all its features"):
         run(Decider(runtime.context, MODEL), CandidateBatch.from_messages([candidates]))
 
 
@@ -131,6 +130,21 @@ def test_endless_edits_do_not_grow_a_replica(runtime, monkeypatch):
     assert len(copy.model) == 1
 
 
+def test_suggestions_forget_a_deleted_post_within_the_refit_time_though_nothing_else_is_written(runtime, monkeypatch):
+    clock, site, secret = Mock(return_value=1000.0), RandomSite(0, tags=10), Content("qqq waax", "zzz")
+    monkeypatch.setattr(replica, "time", Mock(monotonic=clock))
+    ledger = list(map(site.entry, range(600)))
+    runtime.store.write(entries={MODEL: [entry(name, secret, site.tags[:1]) for name in "ab"] + ledger})
+    for deleted in [], [Entry(id="a")], [Entry(id="b")]:
+        runtime.store.write(entries={MODEL: deleted})
+        runtime.suggester.refresh("a")
+    model, expected = runtime.context.replicas[MODEL].model, candidates(model_of(ledger), [secret])
+    assert candidates(model, [secret]) != expected
+    clock.return_value += replica.REFIT_SECONDS
+    runtime.suggester.refresh("a")
+    assert candidates(model, [secret]) == expected
+
+
 def test_a_replica_that_was_interrupted_halfway_reloads(runtime, monkeypatch):
     store, copy = runtime.store, Replica(runtime.store, MODEL)
     store.write(entries={MODEL: [entry(1, "rye", ["old"])]})
@@ -141,7 +155,7 @@ def test_a_replica_that_was_interrupted_halfway_reloads(runtime, monkeypatch):
         with pytest.raises(KeyboardInterrupt):
             copy.catch_up()
     copy.catch_up()
-    tags, _, _ = copy.model.score(Analyses(["rye"], ["rye"]))
+    tags, _, _ = copy.model.score(analyze(["rye"]))
     assert [copy.model.tags.names[tag] for tag in tags[0] if tag] == ["new"]
 
 
@@ -155,8 +169,8 @@ def test_readers_wait_only_for_changes_to_the_model_in_use(runtime, monkeypatch)
 
 
 def test_all_sites_and_steps_with_equal_settings_share_an_analyzer(runtime, monkeypatch):
-    analyzer.shared_analyzer.cache_clear()
-    monkeypatch.setattr(analyzer, "Analyzer", made := Mock(wraps=analyzer.Analyzer))
+    posts.shared_analyzer.cache_clear()
+    monkeypatch.setattr(posts, "PostAnalyzer", made := Mock(wraps=posts.PostAnalyzer))
     configure_site(runtime.store, "c", TextSettings(language="de"))
     for site in "abc":
         process(runtime, [post("1", site=site)])

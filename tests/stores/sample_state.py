@@ -8,6 +8,8 @@ from tempfile import TemporaryDirectory
 import redis
 
 from deploy.local import RedisServer
+from tagstream.ledger import ModelId
+from tagstream.messages_pb2 import Entry, Tags
 from tagstream.stores.base import DOCUMENTS, FORMAT_VERSION, NO_SITE
 from tagstream.stores.redis import RedisStore
 from tagstream.stores.sqlite import SqliteStore
@@ -22,6 +24,12 @@ POSTS = [
     Post("1", "bread", ["food"], version=2),
     Post("3", version=2, deleted=True),
 ]
+# Since format 2
+SECOND_MODEL = ModelId("s", "2")
+WHOLE_POST = Entry(
+    id="1", terms="fenst", body_terms="breit `mm /example.org", category="bau", vector=b"\x80\0\x7f", language="de",
+    tags=Tags(names=["Maße", "Masse"]),
+)  # fmt: skip
 DOCUMENT = b"\0\xff"
 RECORDS = {"1": b"\x80one", "2": b"", "é": b"three"}
 POSITIONS = {"0": b"8"}
@@ -30,6 +38,7 @@ POSITIONS = {"0": b"8"}
 def fill(store):
     for post in POSTS:
         learn(store, post)
+    store.write(entries={SECOND_MODEL: [WHOLE_POST]})
     put(store, "s", DOCUMENTS, {"document": DOCUMENT})
     put(store, "zweite küche", "table", RECORDS)
 
@@ -42,6 +51,8 @@ def commands_that_rebuild(client):
                 yield ["SET", key, client.get(key)]
             case "set":
                 yield ["SADD", key, *sorted(client.smembers(key))]
+            case "list":
+                yield ["RPUSH", key, *client.lrange(key, 0, -1)]
             case "hash":
                 yield from (["HSET", key, *pair] for pair in client.hgetall(key).items())
             case "zset":

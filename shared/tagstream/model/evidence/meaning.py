@@ -18,6 +18,7 @@ from tagstream.text.posts import AnalyzedPosts
 
 RIDGE = 1.0  # for vectors of length 1
 _VOTES = 8  # tags, by each of the cosine and the regression
+_SUFFICIENT_COSINE = 0.3
 _FEATURES = {
     "meaning.used": 0.5,  # 1 if the post has a vector, and the site has learned some
     "meaning.cosine": 0.1,  # to the tag's centroid, both less the mean of all posts
@@ -97,7 +98,7 @@ class Meaning(EvidenceSource[MeaningQuery | int]):
         """A text that is close to a centroid gets suggestions, though all its words are new."""
         if isinstance(query, int):
             return texts
-        return sorted(set(texts) - set(query.texts[query.cosines.max(axis=1) > 0.4].tolist()))
+        return sorted(set(texts) - set(query.texts[query.cosines.max(axis=1) > _SUFFICIENT_COSINE].tolist()))
 
     def describe(self, query: MeaningQuery | int, candidates: CandidateTags, out: Floats) -> None:
         out[:] = 0
