@@ -1,7 +1,8 @@
 """Comparing what a release recorded with what is there now.
 
 An object may gain keys. Any other value, lists included, must stay equal. So a set that may grow is recorded as an
-object, and one that may not, such as the required flags, as a list.
+object, and one that may not, such as the required flags, as a list. What a caller gives may become optional, or gain
+other types.
 """
 
 _TYPES = {bool: "boolean", int: "integer", float: "number", str: "string", type(None): "null"}
@@ -11,7 +12,11 @@ _METHODS = {"get", "put", "post", "delete", "options", "head", "patch"}
 
 def changes(old, new, path=()):
     """A line for each part of `old` that `new` lacks or has changed."""
+    if path[-1:] == ("required",) and isinstance(old, list) and set(new) <= set(old):
+        return
     if isinstance(old, dict) and isinstance(new, dict):
+        if "types" not in (options := new.get("any of", {})) and old in options.values():
+            return
         for key, value in old.items():
             if key in new:
                 yield from changes(value, new[key], (*path, key))

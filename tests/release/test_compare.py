@@ -49,6 +49,8 @@ def test_an_openapi_document_may_gain_routes_and_fields_and_change_its_wording()
         schema["properties"]["new"] = {"type": "string"}
         schema["title"] = schema["description"] = "Other words"
     received(new)["required"].append("new")
+    sent(new)["required"].remove("text")
+    sent(new)["properties"]["text"] = {"anyOf": [sent(new)["properties"]["text"], {"type": "null"}]}
     assert list(changes(contract(OPENAPI), contract(new))) == []
 
 
