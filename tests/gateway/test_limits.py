@@ -74,6 +74,13 @@ def test_too_much_is_refused_whole(served):
     assert site("GET", "").json()["posts"] == 0
 
 
+@pytest.mark.parametrize("item", [[], 1.5, "", "\\", '"'], ids=repr)
+def test_only_long_strings_may_make_a_request_large(served, item):
+    site, body = served.site(), '\\",' * (MAX_REQUEST_BYTES // 3)
+    assert site("POST", "/suggest", json={"text": "\\", "body": body, "more": [item] * 100}).status_code == 200
+    assert refusal(site("POST", "/suggest", json={"text": "a", "more": [item] * 500_000})) == (413, "body")
+
+
 def test_wrong_paths_and_headers(served):
     site = served.site()
     assert refusal(site("DELETE", "/posts/" + "a" * 257)) == (422, "id")

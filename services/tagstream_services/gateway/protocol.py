@@ -24,6 +24,7 @@ from tagstream.typed_numbers import restore_numbers
 from tagstream_services.gateway.settings import BODY_SECONDS, MAX_REQUEST_BYTES
 
 MEDIA_TYPE = "application/problem+json"
+_FIRST_STRINGS = 10_000  # far more than a post has
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503: {"Retry-After": "2"}}
 
 
@@ -126,7 +127,18 @@ def parse_object(content: bytes, name: str) -> dict[str, Any]:
 
 
 async def read_object(request: Request, limit: int = MAX_REQUEST_BYTES) -> dict[str, Any]:
-    return parse_object(await read_body(request, limit), "body")
+    """Only long strings may take it past MAX_REQUEST_BYTES: parsing millions of values would hold up the event loop."""
+    content = await read_body(request, limit)
+    if len(content) > MAX_REQUEST_BYTES and _bytes_outside_first_strings(content) > MAX_REQUEST_BYTES:
+        raise Problem(
+            413, f"the body is above the limit of {MAX_REQUEST_BYTES} bytes, apart from a post's text", "body"
+        )
+    return parse_object(content, "body")
+
+
+def _bytes_outside_first_strings(content: bytes) -> int:
+    unescaped = content.replace(b"\\\\", b"__").replace(b'\\"', b"__")
+    return sum(map(len, unescaped.split(b'"', 2 * _FIRST_STRINGS)[::2]))
 
 
 def json_response(content: object, status: int = 200, headers: dict[str, str] | None = None) -> Response:

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 import orjson
 from fastapi import FastAPI
 from fastapi.openapi.utils import get_openapi
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema
 
 from tagstream import events
 from tagstream.answers.questions import MAX_PASSAGES, MAX_PASSAGES_LENGTH, MAX_QUESTION_LENGTH
@@ -16,7 +16,9 @@ from tagstream_services.gateway.unknown_fields import MAX_NAME_LENGTH, MAX_NAMES
 
 Text = Annotated[str, Field(max_length=events.MAX_TEXT_LENGTH, examples=["Why is my sourdough bread so dense?"])]
 Body = Annotated[str, Field(max_length=events.MAX_BODY_BYTES)]
-Category = Annotated[str, Field(max_length=events.MAX_CATEGORY_LENGTH)]
+_CATEGORY_NAME = [{"type": "string", "maxLength": events.MAX_CATEGORY_LENGTH}, {"type": "number"}]
+_NAMED_CATEGORY = {"type": "object", "properties": {"name": {"anyOf": _CATEGORY_NAME}}, "required": ["name"]}
+Category = Annotated[str, WithJsonSchema({"anyOf": [*_CATEGORY_NAME, _NAMED_CATEGORY]})]
 PostId = Annotated[str, Field(min_length=1, max_length=events.MAX_ID_LENGTH)]
 Version = Annotated[int, Field(ge=0, lt=events.MAX_VERSION + 1)]
 Tag = Annotated[str, Field(max_length=events.MAX_TAG_LENGTH, description="A number is read as it is typed.")]
@@ -43,9 +45,7 @@ class _Content(BaseModel):
         description="Plain text, Markdown or HTML, of up to 1 MiB as UTF-8."
         f" The first {events.KEPT_BODY_LENGTH:,} characters are read.",
     )
-    category: Category | None = Field(
-        None, description="Where it is posted, such as a forum's category. A number or an object's `name` is taken too."
-    )
+    category: Category | None = Field(None, description="Where it is posted: a forum's category, an issue's type.")
 
 
 class SuggestRequest(_Content):
