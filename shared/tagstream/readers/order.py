@@ -15,7 +15,7 @@ from tagstream.messages_pb2 import Event
 
 _SAMPLE_POSTS = 2000
 _MOST_TAGS = 100_000  # whose runs are remembered
-_FEWEST_RUNS_SAVED = 20  # so that chance cannot make a short file seem sorted
+_MARGIN_RUNS = 15  # so that a few bursts cannot make a short file seem sorted
 _LEAST_SHARE_IN_LONGEST_RUNS = 0.8
 
 
@@ -55,7 +55,7 @@ class _Runs:
 class SortDetector:
     """Follows a stream of events in bounded memory. It is sorted by tag if all of these hold:
 
-    - It has under half as many runs of posts with a common tag as it would have if shuffled.
+    - It has well under half as many runs of posts with a common tag as it would have if shuffled.
     - Tags seldom return once their run has ended, as they do after a burst in a real stream.
     - It has no dates, or they are out of order.
     """
@@ -83,14 +83,14 @@ class SortDetector:
 
     @property
     def is_sorted(self) -> bool:
-        runs, shuffled = self._runs, _Runs()
+        runs, sampled = self._runs, _Runs()
         is_in_time_order = self._dates_rise and not self._dates_fall
         if self.ruled_out or is_in_time_order or runs.share_in_longest < _LEAST_SHARE_IN_LONGEST_RUNS:
             return False
         for *_, tags in sorted(self._sample):
-            shuffled.add(tags)
-        by_chance = shuffled.count / shuffled.posts * runs.posts
-        return runs.count < min(by_chance / 2, by_chance - _FEWEST_RUNS_SAVED)
+            sampled.add(tags)
+        by_chance = sampled.count / sampled.posts * runs.posts
+        return runs.count < by_chance / 2 - _MARGIN_RUNS
 
 
 def is_sorted_by_tag(events: Iterable[Event]) -> bool:
