@@ -24,9 +24,9 @@ def scores(model, posts):
     return {model.tags.keys[tag]: found[:, :, column].tolist() for column, tag in enumerate(source._tags) if tag}
 
 
-def test_a_title_gives_its_terms_their_pairs_and_the_ngrams_of_its_content_words():
+def test_a_title_gives_its_terms_their_pairs_the_first_and_the_ngrams_of_its_content_words():
     words, letters, *whole = keys_of("_the süß süß- rye")
-    assert len(set(words)) == 4 + 2
+    assert len(set(words)) == 4 + 2 + 1
     assert len(set(letters)) == 2 * len([" ry", "rye", "ye ", " rye", "rye ", " rye "])
     assert whole == [[], [], []]
     assert len(set(keys_of("ryes")[svm.LETTERS]) & set(letters)) == len([" ry", "rye", " rye"])
@@ -34,7 +34,7 @@ def test_a_title_gives_its_terms_their_pairs_and_the_ngrams_of_its_content_words
 
 def test_the_whole_post_model_has_one_key_for_a_word_in_the_title_or_the_body():
     words, _, title, body, category = keys_of("rye", "oak rye", "rye")
-    assert title == body[1:]
+    assert title[:1] == body[1:]
     assert len({*words, *body, *category}) == 4
 
 

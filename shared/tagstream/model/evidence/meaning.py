@@ -16,7 +16,7 @@ from tagstream.model.tables.posts import LearnedPosts
 from tagstream.text.analyzer import Analyses
 from tagstream.text.posts import AnalyzedPosts
 
-RIDGE = 1.0  # for vectors of length 1
+RIDGE = 2.0  # for vectors of length 1
 _VOTES = 8  # tags, by each of the cosine and the regression
 _SUFFICIENT_COSINE = 0.3
 _FEATURES = {

@@ -69,11 +69,11 @@ def post_keys(titles: Texts, bodies: Texts, categories: Texts) -> Keys:
     for post in range(posts):
         first = size
         size = _add_terms(titles, post, WORDS, keys, size)
-        size = _add_pairs(titles, post, keys, first, size)
+        size = _add_first_term(keys, first, _add_pairs(titles, post, keys, first, size))
         starts[GROUPS * post + WORDS + 1] = size
         starts[GROUPS * post + LETTERS + 1] = size = _add_ngrams(titles, post, keys, size)
         if bodies.starts[post + 1] > bodies.starts[post] or categories.starts[post + 1] > categories.starts[post]:
-            size = _add_terms(titles, post, BODY, keys, size)
+            size = _add_first_term(keys, size, _add_terms(titles, post, BODY, keys, size))
         starts[GROUPS * post + TITLE + 1] = size
         starts[GROUPS * post + BODY + 1] = size = _add_terms(bodies, post, BODY, keys, size)
         key = extend_key(EMPTY_KEY, CATEGORY)
@@ -93,6 +93,13 @@ def _add_terms(texts: Texts, post: int, group: int, keys: Longs, size: int) -> i
             key = extend_key(key, texts.values[i])
     keys[at(size)] = key
     return size + (key != empty)
+
+
+@inlined
+def _add_first_term(keys: Longs, first: int, size: int) -> int:
+    """A title's first term has a key of its own too, since it is often a label: "iOS: ...", "[Feature] ..."."""
+    keys[size] = extend_key(keys[first], _SPACE + 1)
+    return size + (size > first)
 
 
 @inlined
