@@ -4,7 +4,6 @@ import pytest
 
 from tagstream.events import KEPT_BODY_LENGTH
 from tagstream.messages_pb2 import TextSettings
-from tagstream.text import bodies
 from tagstream.text.markup import parse_body
 from tagstream.text.posts import PostAnalyzer, summary_of
 from tagstream.text.settings import with_defaults
@@ -62,5 +61,5 @@ def test_an_encoder_reads_the_title_and_the_start_of_the_prose():
 )
 def test_the_terms_of_any_body_are_bounded(part):
     found = terms("".join(map(part.format, range(KEPT_BODY_LENGTH)))[:KEPT_BODY_LENGTH])
-    assert len(found) <= bodies.MAX_PROSE_TERMS + bodies.MAX_CODE_TERMS + 1 + bodies.MAX_HOSTS + 2 * bodies.MAX_FIELDS
+    assert len(found) < 800
     assert len(" ".join(found)) < 5000

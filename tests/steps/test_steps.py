@@ -13,7 +13,7 @@ from tagstream.messages_pb2 import Candidates, Entry, TextSettings, Tokens
 from tagstream.model.features import FEATURES
 from tagstream.model.model import Model
 from tagstream.stores.base import DOCUMENTS
-from tagstream.text import posts
+from tagstream.text.posts import PostAnalyzer, shared_analyzer
 from tagstream_services.decider.step import Decider
 from tagstream_services.learner.step import Learner, Relearner
 from tagstream_services.pipeline import POSTS
@@ -169,8 +169,8 @@ def test_readers_wait_only_for_changes_to_the_model_in_use(runtime, monkeypatch)
 
 
 def test_all_sites_and_steps_with_equal_settings_share_an_analyzer(runtime, monkeypatch):
-    posts.shared_analyzer.cache_clear()
-    monkeypatch.setattr(posts, "PostAnalyzer", made := Mock(wraps=posts.PostAnalyzer))
+    shared_analyzer.cache_clear()
+    monkeypatch.setattr("tagstream.text.posts.PostAnalyzer", made := Mock(wraps=PostAnalyzer))
     configure_site(runtime.store, "c", TextSettings(language="de"))
     for site in "abc":
         process(runtime, [post("1", site=site)])

@@ -37,8 +37,8 @@ class Analyzer:
         self._kept, self._language = _KEPT[settings.word_classes], settings.language
         self._speller = TermSpeller(settings.language)
         self._lexicon = load_lexicon(settings.language)
-        self._in_capitals = _ChunkCache(partial(self._chunk, True)).__getitem__
-        self._in_mixed_case = _ChunkCache(partial(self._chunk, False)).__getitem__
+        self._in_capitals = _ChunkCache(partial(self.chunk, True)).__getitem__
+        self._in_mixed_case = _ChunkCache(partial(self.chunk, False)).__getitem__
 
     def __call__(self, texts: Sequence[str]) -> Analyses:
         if self._tagger is not self._lexicon:
@@ -49,7 +49,8 @@ class Analyzer:
             map(self._in_capitals if text.isupper() else self._in_mixed_case, text.split()) for text in texts
         )
 
-    def _chunk(self, in_capitals: bool, text: str) -> Chunk:
+    def chunk(self, in_capitals: bool, text: str) -> Chunk:
+        """Analyses a piece of a text by the lexicon, with no cache. `in_capitals` says whether the whole text is."""
         words = split_words(text, self._language)
         return self._tagged(words, [self._lexicon.word_class(word, in_capitals) for word in words])
 
