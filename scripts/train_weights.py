@@ -20,7 +20,7 @@ from tagstream.model.model import Model
 from tagstream.model.tables.arrays import NONE, Bytes, Flags, Floats, Ints
 from tagstream.text.posts import AnalyzedPosts
 
-EPOCHS = 6
+EPOCHS = 10
 WEIGHTS = Path(classifier.__file__).with_name("weights")
 
 

@@ -35,7 +35,8 @@ def test_a_title_gives_its_terms_their_pairs_the_first_and_the_ngrams_of_its_con
 def test_the_whole_post_model_has_one_key_for_a_word_in_the_title_or_the_body():
     words, _, title, body, category = keys_of("rye", "oak rye", "rye")
     assert title[:1] == body[1:]
-    assert len({*words, *body, *category}) == 4
+    assert set(words).isdisjoint(title + body + category)
+    assert set(category).isdisjoint(title + body)
 
 
 def test_learning_is_gradient_descent_on_the_squared_hinge_loss():
