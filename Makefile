@@ -54,7 +54,7 @@ lint: install ## Check style, formatting and types
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 
-proto: install ## Regenerate the message classes from proto/
+proto: $(INSTALLED) ## Regenerate the message classes from proto/
 	$(BIN)/python -m grpc_tools.protoc -Iproto --python_out="$$PROTO_OUT" --pyi_out="$$PROTO_OUT" proto/tagstream/*.proto
 
 reference: install ## Regenerate the command, route and metric pages in docs/reference/

@@ -72,18 +72,20 @@ class Arrival(_message.Message):
     def __init__(self, time_ms: _Optional[int] = ..., offset: _Optional[int] = ..., partition: _Optional[int] = ...) -> None: ...
 
 class TextSettings(_message.Message):
-    __slots__ = ("language", "tagger", "word_classes", "encoder", "encoder_version")
+    __slots__ = ("language", "tagger", "word_classes", "encoder", "encoder_version", "stores_tag_case")
     LANGUAGE_FIELD_NUMBER: _ClassVar[int]
     TAGGER_FIELD_NUMBER: _ClassVar[int]
     WORD_CLASSES_FIELD_NUMBER: _ClassVar[int]
     ENCODER_FIELD_NUMBER: _ClassVar[int]
     ENCODER_VERSION_FIELD_NUMBER: _ClassVar[int]
+    STORES_TAG_CASE_FIELD_NUMBER: _ClassVar[int]
     language: str
     tagger: str
     word_classes: str
     encoder: str
     encoder_version: str
-    def __init__(self, language: _Optional[str] = ..., tagger: _Optional[str] = ..., word_classes: _Optional[str] = ..., encoder: _Optional[str] = ..., encoder_version: _Optional[str] = ...) -> None: ...
+    stores_tag_case: bool
+    def __init__(self, language: _Optional[str] = ..., tagger: _Optional[str] = ..., word_classes: _Optional[str] = ..., encoder: _Optional[str] = ..., encoder_version: _Optional[str] = ..., stores_tag_case: _Optional[bool] = ...) -> None: ...
 
 class Tokens(_message.Message):
     __slots__ = ("event", "settings", "words", "terms", "model", "standby", "standby_terms", "body_terms", "vector", "standby_body_terms", "standby_vector")

@@ -55,7 +55,8 @@ def _are_current(tokens: TokenBatch, models: SiteModels, transaction: Transactio
 
 def _learn(tokens: TokenBatch, transaction: Transaction) -> None:
     def learn(model: ModelId, analyses: AnalyzedPosts, settings: TextSettings | None) -> None:
-        language = repeat(settings.language if settings else "")
+        # A site from format 1 keeps its keys, or the store would count a tag once under each.
+        language = repeat(settings.language if settings and settings.stores_tag_case else "")
         transaction.learn(model, map(entry_for, tokens.posts.events, *analyses[1:], language))
 
     learn(tokens.owner, tokens.analyses, tokens.settings)

@@ -11,7 +11,7 @@ CHOICES = {
     "tagger": ("What finds the word classes: a shipped table, or spaCy in context.", ("lexicon", "spacy")),
     "word_classes": ("Which words become terms.", ("all", "open", "nouns-verbs")),
 }
-DEFAULT_TEXT_SETTINGS = TextSettings(language="en", tagger="lexicon", word_classes="open")
+DEFAULT_TEXT_SETTINGS = TextSettings(language="en", tagger="lexicon", word_classes="open", stores_tag_case=True)
 NO_ENCODER = "none"  # as it is typed and shown; it is stored as an empty name
 
 
