@@ -21,7 +21,8 @@ from tagstream.text.settings import with_defaults
 ENGLISH, MULTILINGUAL = "Xenova/all-MiniLM-L6-v2", "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 SHARE = 0.8
 FRESH_POSTS = 1500
-BARE_TITLES, FOREIGN_TITLES = 0.2, 0.01  # shares of the questions
+BARE_TITLES, FOREIGN_TITLES = 0.2, 0.02  # shares of the questions
+SHARED_MEANING = 0.3  # how often a tag's name in a foreign title is taken to mean that tag
 
 
 class Site(NamedTuple):
@@ -59,6 +60,7 @@ class Post(NamedTuple):
     tags: Sequence[str]
     whole: Content
     title: Content  # as it is analysed alone
+    tag_name: Content  # that of its first tag, as a title
 
 
 class Step(NamedTuple):
@@ -83,7 +85,9 @@ def read_site(data: Path, site: Site) -> list[Post]:
     wholes = titles = _rows(analyze(texts))
     if any(event.body for event in events):
         wholes = _rows(analyze(texts, [event.body for event in events], [event.category for event in events]))
-    return list(map(Post, events, [event.tags.names[:] for event in events], wholes, titles))
+    tags, analyze_name = [event.tags.names[:] for event in events], analyze.titles
+    names = _rows(AnalyzedPosts.of_titles(*analyze_name([" ".join(of_post[:1]) for of_post in tags])))
+    return list(map(Post, events, tags, wholes, titles, names))
 
 
 def foreign_titles(site: Site, posts: dict[str, list[Post]]) -> list[Content]:
@@ -105,11 +109,14 @@ def site_streams(
 
     def stream(posts: list[Post], scored: int, *, vectors: bool, titles_until: int = 0) -> Stream:
         steps = []
-        for number, (event, tags, whole, title) in enumerate(posts):
+        for number, post in enumerate(posts):
+            event, tags, whole, title, _ = post
             learned, draw = title if number < titles_until else whole, random.random()
             question, answer = title if draw < BARE_TITLES else whole, tags
             if draw < FOREIGN_TITLES:
-                question, answer = foreign[random.integers(len(foreign))], ()
+                question, answer = foreign_question(foreign[random.integers(len(foreign))], post, random)
+            elif draw < BARE_TITLES / 2:  # the author has chosen the category already
+                question = title._replace(category=whole.category)
             if not vectors:
                 question, learned = question._replace(vector=b""), learned._replace(vector=b"")
             entry = entry_for(Event(id=event.id, tags=Tags(names=tags)), *learned[1:], language)
@@ -126,6 +133,15 @@ def site_streams(
     starts = np.linspace(0, len(posts) - FRESH_POSTS, site.fresh_starts, dtype=int)
     for start, kinds, vectors in zip(starts, cycle((3, 3, 4, 8)), cycle((False, True, False)), strict=False):
         yield stream(with_one_tag(posts[start:], kinds, random), FRESH_POSTS, vectors=vectors)
+
+
+def foreign_question(title: Content, post: Post, random: np.random.Generator) -> tuple[Content, Sequence[str]]:
+    """A foreign title has none of the site's tags. Half of the longer ones get the name of one, as if by chance."""
+    if title.words.count(" ") < 5 or random.random() < 0.5:
+        return title, ()
+    words, terms, *_ = post.tag_name
+    question = title._replace(words=f"{title.words} {words}", terms=f"{title.terms} {terms}")
+    return question, post.event.tags.names[:1] if random.random() < SHARED_MEANING else ()
 
 
 def with_common_tags(posts: list[Post], kept: int) -> list[Post]:

@@ -86,7 +86,8 @@ def kept_body(body: Any) -> str:
     ):
         raise InvalidPost(f"body has more than {MAX_BODY_BYTES} bytes (1 MiB) as UTF-8: send only its start", "body")
     # With a space in a URI's place, its two neighbours cannot join into another.
-    return _DATA_URI.sub(" ", body)[:KEPT_BODY_LENGTH]
+    kept = _DATA_URI.sub(" ", body)[:KEPT_BODY_LENGTH]
+    return kept if kept.isascii() else kept.encode(errors="replace").decode()  # a site may cut an emoji in half
 
 
 def category_name(category: Any) -> str:
@@ -109,8 +110,19 @@ def content_from_json(row: Mapping[str, Any]) -> Content:
     """
     text: Any
     text, body, category = row.get("text"), row.get("body"), row.get("category")
+    if unread := unread_content(row):
+        body, category = None if "body" in unread else body, None if "category" in unread else category
     check_text(text := "" if not _is_absent(body) and _is_absent(text) else text)
     return text, "" if _is_absent(body) else kept_body(body), "" if _is_absent(category) else category_name(category)
+
+
+def unread_content(row: Mapping[str, Any]) -> list[str]:
+    """A titled post's body and category, if they are a site's own lists or objects. Release 0.1.0 took such posts."""
+    unread = []
+    for name in "body", "category":
+        if isinstance(value := row.get(name), list | dict) and isinstance(row.get("text"), str):
+            unread += [] if name == "category" and isinstance(value, dict) and "name" in value else [name]
+    return unread
 
 
 def check_tags(tags: Any) -> list[str]:

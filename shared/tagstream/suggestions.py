@@ -7,7 +7,6 @@ from typing import Any, NamedTuple, overload
 from tagstream import messages_pb2 as messages
 from tagstream.text.markup import parse_body
 
-_EXCERPT_LENGTH = 100
 ABSTENTIONS = {
     messages.ABSTENTION_NONE: None,
     messages.ABSTENTION_NO_WORDS: "no_words",
@@ -69,9 +68,7 @@ def drop_body(event: messages.Event) -> None:
     ('My loaf is flat', '')
     """
     if not event.text.strip():
-        parsed = parse_body(event.body)
-        words = " ".join((parsed.prose.strip() or parsed.code.strip() or " ".join(parsed.hosts)).split())
-        event.text = words[:_EXCERPT_LENGTH].rstrip() + "…" * (len(words) > _EXCERPT_LENGTH)
+        event.text = parse_body(event.body).as_title()
     event.body = ""
 
 

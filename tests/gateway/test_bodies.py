@@ -32,6 +32,14 @@ def test_a_short_body_is_read_and_another_name_for_it_is_reported(served):
     assert (answer["abstention"], answer["ignored"]) == ("no_words", ["description"])
 
 
+def test_a_body_or_category_in_a_sites_own_form_is_ignored_as_in_the_first_release(served):
+    site, post = served.site(), {"text": "Loaf", "tags": ["rye"], "body": {"html": "Flat"}, "category": ["a", "b"]}
+    assert site("PUT", "/posts/1", json=post).json() == {"ignored": ["body", "category"]}
+    assert entry(served, site, "1").terms == "loaf"
+    assert site("PUT", "/posts/2?strict=true", json=post).json()["detail"] == "body must be a string"
+    assert site("PUT", "/posts/3", json={"body": {"html": "Flat"}}).status_code == 422
+
+
 def test_the_dashboard_shows_no_body_but_an_excerpt_for_a_missing_title(served):
     site = served.site()
     site.put(1, "A title", ["a"], body="unpublished")

@@ -13,7 +13,7 @@ from tagstream.model.features import (
 
 def test_the_feature_list_is_that_of_format_2_and_starts_with_that_of_format_1():
     """When the list changes, stored weights and messages in flight need a migration."""
-    assert FEATURE_LIST == "007507f3"
+    assert FEATURE_LIST == "3dbdee9d"
     assert feature_list_id(dict(list(FEATURES.items())[: KNOWN_LISTS[FORMAT_1_FEATURE_LIST]])) == FORMAT_1_FEATURE_LIST
     assert check_feature_list(FEATURE_LIST, "the weights") == FEATURE_LIST
 

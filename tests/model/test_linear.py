@@ -61,13 +61,13 @@ def test_learning_is_gradient_descent_on_the_squared_hinge_loss():
     assert np.allclose(model.scores(inputs), expected, atol=1e-4)
 
 
-def test_bodies_do_not_change_the_scores_of_a_bare_title():
+def test_a_bare_title_and_a_site_without_bodies_get_the_scores_of_titles():
     site = RandomSite(0, tags=10)
     posts = [(site.content(), site.tags[number % 7 :][:2]) for number in range(300)]
     whole = model_of(entry(number, post, tags) for number, (post, tags) in enumerate(posts))
     titles = model_of(entry(number, post.text, tags) for number, (post, tags) in enumerate(posts))
     texts = [site.text() for _ in range(10)]
-    assert scores(whole, texts) == scores(titles, texts)
+    assert scores(whole, texts) == scores(titles, texts) == scores(titles, [Content(text, text) for text in texts])
 
 
 @pytest.fixture

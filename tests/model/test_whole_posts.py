@@ -6,6 +6,7 @@ import pytest
 from tagstream import messages_pb2 as messages
 from tagstream.model.evidence.bodies import BodyTerms
 from tagstream.model.evidence.category import Category
+from tagstream.model.evidence.foreign import ForeignWords
 from tagstream.model.evidence.meaning import RIDGE, Meaning
 from tagstream.model.evidence.same_title import SameTitle
 from tagstream.model.evidence.terms import Terms
@@ -43,7 +44,7 @@ def test_a_tag_that_the_body_names(model):
     found = features(model, BodyTerms, Content("help", "Cask whisky"), "whisky")
     expected = {"terms": 2, "site_share": 3 / 4, "name_share": 1, "name_reliability": 1.2 / 3, "name_position": 1 / 2}
     assert {name: found[name] for name in expected} == pytest.approx(expected)
-    assert features(model, BodyTerms, Content("rye", "Tall trees"), "trees")["name_share"] == 1
+    assert features(model, BodyTerms, Content("zxqv", "Tall trees"), "trees")["name_share"] == 1
 
 
 def test_a_known_body_is_enough_for_suggestions_and_a_known_category_is_not(model):
@@ -63,6 +64,17 @@ def test_a_new_tag_is_a_candidate_for_the_same_title_however_common_its_words():
     common = [entry(n, f"{('store', 'rice')[n % 2]} w{n}x", [f"tag{n % 200}"]) for n in range(2000)]
     model = model_of([*common, entry("new", "How do I store rice?", ["pantry"])])
     assert features(model, SameTitle, "Rice: how to store", "pantry") == {"posts": 1, "share": 0.5, "of_tag": 0.5}
+
+
+def test_foreign_function_words_count_less_the_more_the_site_uses_them(model):
+    def foreign(text):
+        return features(model, ForeignWords, text, "bread")["function_words"]
+
+    assert [foreign("The rye is not here"), foreign("Rye ist nicht da, oder?")] == [0, pytest.approx(3.5, abs=0.5)]
+    model.apply([entry(n, "nicht", ["bread"]) for n in "abc"])
+    assert foreign("rye nicht") == 1 / 4
+    model.apply(messages.Entry(id=n) for n in "abc")
+    assert foreign("rye nicht") == 1
 
 
 def test_the_sums_of_vectors_give_centroids_and_a_ridge_regression():

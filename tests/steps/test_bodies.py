@@ -29,13 +29,57 @@ def terms(body, title="rye"):
     ids=["HTML", "Markdown", "Jira", "BBCode"],
 )
 def test_each_markup_gives_the_same_terms(body):
-    expected = ["knead", "well", "bake", "`", "`oven", "`heat", "`max", "/example.org", "#steps", "#steps=knead"]
+    expected = [
+        "knead",
+        "well",
+        "bake",
+        "step",
+        "`",
+        "`oven",
+        "`heat",
+        "`max",
+        "/example.org",
+        "#steps",
+        "#steps=knead",
+    ]
     assert terms(body) == expected
 
 
-@pytest.mark.parametrize("text", ["if a < b and c > d, stop", "x <3 y", "2 * 3 * 4 [sic] {so} !", "AT&T; #1 fan"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "if a < b and c > d, stop",
+        "a List<String> or vector<int>",
+        "Hello~~~ you",
+        "x <3 y",
+        "2 * 3 * 4 [sic] {so} !",
+        "AT&T; #1 fan",
+    ],
+)
 def test_plain_text_loses_nothing_to_signs_of_markup(text):
     assert parse_body(text).prose.split() == text.split()
+
+
+@pytest.mark.parametrize(
+    "markup",
+    [
+        "<script src=a>",
+        '<svg width="1"/>',
+        "<svg-icon a=b></svg-icon>",
+        "<style>p { color: red }</style >",
+        "<o:p></o:p>",
+        '<span title="a > b" style="color: red">',
+        "[CENTER][font=Arial][spoiler]",
+        "&#" + "1" * 5000 + ";",
+    ],
+    ids=lambda markup: markup[:20],
+)
+def test_odd_markup_gives_no_terms_and_hides_none(markup):
+    assert terms(f"rye {markup} bread") == ["rye", "bread"]
+
+
+def test_a_body_without_words_is_no_body():
+    assert terms("<p><br></p>", "Why is it flat?") == []
 
 
 def test_a_label_with_a_short_answer_is_a_field():
@@ -46,8 +90,9 @@ def test_the_title_adds_its_function_words_and_question_mark():
     assert terms("dough", "Why rye?") == ["dough", "_^why", "_^?"]
 
 
-def test_a_post_with_only_a_body_has_its_start_for_a_title():
-    posts = analyze(["", "Dense rye bread"], ["<p>Dense <b>rye</b> bread</p>", ""])
+@pytest.mark.parametrize("body", ["<p>Dense <b>rye</b> bread</p>", "## Dense rye bread"])
+def test_a_post_with_only_a_body_has_its_start_for_a_title(body):
+    posts = analyze(["", "Dense rye bread"], [body, ""])
     assert posts.terms[0] == posts.terms[1] != ""
 
 

@@ -30,7 +30,7 @@ COMMANDS = [
 @click.group(commands=COMMANDS, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(package_name="tagstream")
 def tagstream() -> None:
-    """Live tag suggestions for very short texts.
+    """Live tag suggestions for titles and whole posts.
 
     Each setting is also an environment variable: --state is TAGSTREAM_STATE, and so on.
     """

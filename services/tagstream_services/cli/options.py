@@ -124,6 +124,8 @@ def parse_time(flag: str, text: str | None, date_order: str | None = None) -> in
 
 
 def _check_encoder(_context: click.Context, _option: click.Parameter, name: str | None) -> str | None:
+    if name == "":
+        raise InvalidSetting(f"--encoder is empty: give a model's name, a folder, or {NO_ENCODER}")
     if name and not name.isprintable():
         raise InvalidSetting(f"--encoder must be printable UTF-8 text, not {printable(name[:80])}")
     return name

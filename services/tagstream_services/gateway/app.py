@@ -26,7 +26,7 @@ _PAGE_POLICY = b"default-src 'self'; img-src 'self' data:; base-uri 'none'; form
 def create_app(gateway: Gateway) -> FastAPI:
     app = FastAPI(
         title="Tagstream",
-        summary="Live tag suggestions for very short texts",
+        summary="Live tag suggestions for titles and whole posts",
         version=version("tagstream"),
         docs_url=None,  # both of these pages load their scripts from the internet
         redoc_url=None,

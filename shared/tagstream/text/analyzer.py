@@ -11,8 +11,8 @@ from tagstream.text.terms import TermSpeller
 from tagstream.text.words import split_words
 
 _OPEN = frozenset({"NOUN", "PROPN", "VERB", "ADJ", "ADV", "NUM", "INTJ", "SYM", "PUNCT", "X"})
-_CLOSED = frozenset({"ADP", "AUX", "CCONJ", "DET", "PART", "PRON", "SCONJ"})
-_KEPT = {"all": _OPEN | _CLOSED, "open": _OPEN, "nouns-verbs": frozenset({"NOUN", "PROPN", "VERB"})}
+CLOSED_CLASSES = frozenset({"ADP", "AUX", "CCONJ", "DET", "PART", "PRON", "SCONJ"})
+_KEPT = {"all": _OPEN | CLOSED_CLASSES, "open": _OPEN, "nouns-verbs": frozenset({"NOUN", "PROPN", "VERB"})}
 
 Chunk = tuple[str, str]  # the words and the terms of a piece of text, each followed by a space
 
@@ -60,7 +60,7 @@ class Analyzer:
             if plain := self._speller.plain(word):
                 plain_words += plain + " "
             if word_class in self._kept:
-                spell = self._speller.function_term if word_class in _CLOSED else self._speller.content_terms
+                spell = self._speller.function_term if word_class in CLOSED_CLASSES else self._speller.content_terms
                 terms += spell(word) + " "
         return plain_words, terms
 

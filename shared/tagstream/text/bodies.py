@@ -12,7 +12,7 @@ from tagstream.messages_pb2 import TextSettings
 from tagstream.text.analyzer import Analyzer
 from tagstream.text.markup import Body
 
-MAX_PROSE, MAX_CODE = 2000, 2000  # characters that are read
+MAX_PROSE, MAX_CODE, MAX_HEADINGS = 2000, 2000, 200  # characters that are read
 MAX_PROSE_TERMS = 1500  # characters of the prose's terms that are kept
 MAX_CODE_TERMS, MAX_HOSTS, MAX_FIELDS = 40, 8, 24
 _LONGEST_TERM = 60
@@ -30,11 +30,8 @@ class BodyAnalyzer:
 
     def __call__(self, title: str, body: Body) -> str:
         """Terms, separated by spaces. A word counts once, however often it stands in the body."""
-        prose = self._terms(body.prose[:MAX_PROSE])
+        prose = self._terms(f"{body.prose[:MAX_PROSE]} {body.headings[:MAX_HEADINGS]}")
         terms = [prose[: prose.rfind(" ", 0, MAX_PROSE_TERMS)]] if prose else []
-        terms += ["_^" + term[1:] for term in self._terms(title[:MAX_PROSE]).split() if term[0] == "_"]
-        if "?" in title:
-            terms.append("_^?")
         if body.code:
             names = dict.fromkeys(_NAME.findall(body.code[:MAX_CODE].lower()))
             terms.append(" `".join(["`", *islice(names, MAX_CODE_TERMS)]))
@@ -43,6 +40,9 @@ class BodyAnalyzer:
             terms.append(field := "#" + _joined(heading))
             if answer:
                 terms.append(f"{field}={_joined(answer)}")
+        if terms:  # an editor's empty paragraph is no body
+            terms += ["_^" + term[1:] for term in self._terms(title[:MAX_PROSE]).split() if term[0] == "_"]
+            terms += ["_^?"] * ("?" in title)
         return " ".join(terms)
 
     def _terms(self, text: str) -> str:

@@ -10,9 +10,8 @@ from tagstream.text.analyzer import Analyzer
 from tagstream.text.bodies import BodyAnalyzer
 from tagstream.text.encoder import load_encoder
 from tagstream.text.languages import fold_spelling
-from tagstream.text.markup import parse_body
+from tagstream.text.markup import parse_body, start_of
 
-_TITLE_LENGTH = 100  # characters of its prose that serve a post without a title as one
 _SUMMARY_LENGTH = 600
 
 
@@ -48,7 +47,7 @@ class PostAnalyzer:
                 if self._encoder:
                     summaries[post] = _summary(texts[post], parsed.prose)
                 if not texts[post].strip():
-                    titles[post] = _start(parsed.prose.strip() or parsed.code, _TITLE_LENGTH)
+                    titles[post] = parsed.as_title()
                 body_terms[post] = self._bodies(titles[post], parsed)
         vectors = [b""] * len(texts)
         if self._encoder and (posts := [post for post, summary in enumerate(summaries) if summary.strip()]):
@@ -69,13 +68,7 @@ def summary_of(text: str, body: str) -> str:
 
 
 def _summary(text: str, prose: str) -> str:
-    return f"{text}\n{_start(prose, _SUMMARY_LENGTH)}"
-
-
-def _start(text: str, length: int) -> str:
-    """With single spaces, and without a word that is cut in two."""
-    text = " ".join(text[: 4 * length].split())
-    return text if len(text) <= length else text[: max(text.rfind(" ", 0, length), length - 30)]
+    return f"{text}\n{start_of(prose, _SUMMARY_LENGTH).removesuffix('…')}"
 
 
 @cache

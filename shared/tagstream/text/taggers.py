@@ -1,7 +1,7 @@
 """Part-of-speech taggers: spaCy, which reads words in context, and a lexicon distilled from it."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 from importlib.resources import files
 from itertools import groupby, repeat
@@ -60,6 +60,10 @@ class LexiconTagger:
             self._table |= dict(line.split("\t") for line in table.splitlines())
         # The tables are folded by Unicode's rules.
         self._fold = fold if entry.lexicon else lambda word: fold(fold_case(word, language))
+
+    def __iter__(self) -> Iterator[tuple[str, str]]:
+        """The words of its table, which are the language's commonest, with their classes."""
+        return iter(self._table.items())
 
     def split(self, text: str) -> list[str]:
         return split_words(text, self._language)

@@ -5,6 +5,7 @@ from tagstream.model.evidence import (
     bodies,
     category,
     cooccurrence,
+    foreign,
     linear,
     meaning,
     names,
@@ -26,4 +27,5 @@ SOURCES: base.Sources = [
     category.Category,
     linear.LinearModel,
     meaning.Meaning,
+    foreign.ForeignWords,
 ]

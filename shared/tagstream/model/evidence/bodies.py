@@ -74,8 +74,14 @@ class BodyTerms(EvidenceSource[BodyQuery]):
         return [Votes(starts, tags, weights), by_name._replace(weights=self._names.vote.take(by_name.tags))]
 
     def unrecognized(self, query: BodyQuery, texts: list[int]) -> list[int]:
-        starts = query.whole.starts.tolist()
-        return [text for text in texts if starts[text] == starts[text + 1]]
+        """A word of a learned body or of a tag's name is enough."""
+        starts, (body_starts, rows) = query.whole.starts.tolist(), query.body
+        names = self._names.by_word.rows.heads[:, TOTAL]
+        return [
+            text
+            for text in texts
+            if starts[text] == starts[text + 1] and not names[rows[body_starts[text] : body_starts[text + 1]]].any()
+        ]
 
     def describe(self, query: BodyQuery, candidates: CandidateTags, out: Floats) -> None:
         rows, rest = self.counts.rows, out[len(_ROW_FEATURES) :]

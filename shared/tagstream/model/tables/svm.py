@@ -18,6 +18,7 @@ LENGTHS = np.array([0.7, 0.7, 0.6, 0.9, 0.3], np.float32)
 IDF_POWER = 0.5
 MOST_WEIGHTS = 1 << 23
 _LEAST_ERROR = np.float32(0.2)  # a smaller one is not learned from, so a post changes the weights of only a few tags
+_FEW_WHOLE_POSTS = 0.1  # as a share
 _BIAS_INPUT = np.float32(0.2)
 _SHORTEST, _LONGEST, _MOST_TERMS = 3, 5, 32  # characters of an n-gram, and a title's terms that give them
 _SPACE, _HYPHEN, _UNDERSCORE = b" -_"
@@ -47,6 +48,7 @@ class LinearSvm:
         self._idf = idf**IDF_POWER
         self._weights = np.zeros((_BIAS_ROWS + self._rows.size, len(shares)), np.float32)
         self._weights[:_BIAS_ROWS] = (2 * shares - 1) / _BIAS_INPUT
+        self._posts = self._whole_posts = 0  # that it has learned
 
     def inputs(self, keys: Keys) -> Inputs:
         return _inputs(keys, self._rows.slots, self._idf, LENGTHS)
@@ -54,10 +56,15 @@ class LinearSvm:
     def learn(self, inputs: Inputs, columns: Lists, rate: float) -> None:
         """`columns` has those that are true of each post."""
         _learn(self._weights, inputs, columns, rate)
+        self._posts += len(inputs.known)
+        self._whole_posts += np.count_nonzero(np.diff(inputs.starts)[1::2])
 
     def scores(self, inputs: Inputs) -> Floats:
-        """By post, model and column: about 1 for yes and -1 for no. For a bare title, both are the title model's."""
-        return _scores(self._weights, inputs)
+        """By post, model and column: about 1 for yes and -1 for no.
+
+        Both are the title model's for a bare title, and while few of the learned posts were whole.
+        """
+        return _scores(self._weights, inputs, bool(self._whole_posts > _FEW_WHOLE_POSTS * self._posts))
 
 
 @kernel
@@ -187,10 +194,10 @@ def _score(weights: Floats, inputs: Inputs, which: int, scores: Floats) -> None:
 
 
 @kernel
-def _scores(weights: Floats, inputs: Inputs) -> Floats:
+def _scores(weights: Floats, inputs: Inputs, reads_whole: bool) -> Floats:
     scores, sums = np.empty((len(inputs.known), 2, weights.shape[1]), np.float32), np.empty_like(weights[0])
     for which in range(2 * len(scores)):
-        if inputs.starts[which + 1] > inputs.starts[which]:
+        if which % 2 == 0 or (reads_whole and inputs.starts[which + 1] > inputs.starts[which]):
             _score(weights, inputs, which, sums)
         for column in range(len(sums)):
             scores[which // 2, which % 2, column] = sums[column]
