@@ -76,7 +76,7 @@ lexicons: models ## Rebuild the lexicon tagger's tables from the posts in DATA=.
 
 weights: install ## Rebuild the decider's starting weights from the posts in DATA=...
 	$(if $(DATA),,$(error Name the folder that holds the posts: make weights DATA=...))
-	OMP_NUM_THREADS=1 $(BIN)/python scripts/train_weights.py "$$DATA"
+	OMP_NUM_THREADS=1 $(BIN)/python -m scripts.train_weights "$$DATA"
 
 bench: install ## Run other classifiers beside Tagstream on DATA=... (ARGS=... names sets, or titles or posts)
 	$(if $(DATA),,$(error Name the folder that holds the posts: make bench DATA=...))

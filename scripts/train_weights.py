@@ -1,4 +1,4 @@
-"""Make the decider's starting weights: `python scripts/train_weights.py DATA`.
+"""Make the decider's starting weights: `python -m scripts.train_weights DATA`.
 
 Every post of `training_streams` is scored before it is learned, as it is in the product.
 """
@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from training_streams import SITES, Stream, foreign_titles, read_site, site_streams
 
+from scripts.training_streams import SITES, Stream, foreign_titles, read_site, site_streams
 from tagstream.decision import chosen, classifier
 from tagstream.decision.classifier import CandidateFeatures, MetaClassifier
 from tagstream.decision.network import Adam, Network, forward, gradient, sigmoid

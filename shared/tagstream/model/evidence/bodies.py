@@ -53,7 +53,7 @@ class BodyTerms(EvidenceSource[BodyQuery]):
 
     def count(self, posts: Longs, tags: Lists, sign: int) -> None:
         rows = self._by_post.pick(posts)
-        self._bodies += sign * np.count_nonzero(np.diff(rows.starts))
+        self._bodies += sign * int(np.count_nonzero(np.diff(rows.starts)))
         self.counts.reserve(len(self._terms.words))
         self._centroids.reserve(len(self._terms.words), len(self._posts.tags))
         self.counts.add(rows, tags, sign, self._centroids.update)

@@ -57,6 +57,9 @@ def last_fit(posts: int) -> int:
 
 class LinearModel(EvidenceSource[LinearQuery]):
     features = _FEATURES
+    _svm: LinearSvm  # this and the next two are set by each fit
+    _rate: float
+    _columns: Ints  # by tag
 
     def __init__(self, posts: LearnedPosts, earlier: BySource) -> None:
         self._posts = posts
@@ -107,7 +110,7 @@ class LinearModel(EvidenceSource[LinearQuery]):
         shares = np.full(-(-(len(best) + min(len(best), SPARE_TAGS - 1) + 1) // 8) * 8, 1e-3, np.float32)
         shares[1 : len(best) + 1] = uses[best] / (len(posts) + 1)
         self._tags, self._size = np.zeros(len(shares), np.int32), 1  # by column; column NONE has no tag
-        self._columns: Ints = np.zeros(len(vocabulary), np.int32)  # by tag
+        self._columns = np.zeros(len(vocabulary), np.int32)
         self._add_columns(used[best].tolist())
         keys = self._keys(posts)
         self._svm = LinearSvm(keys.values, len(posts), shares)

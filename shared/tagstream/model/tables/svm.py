@@ -57,14 +57,14 @@ class LinearSvm:
         """`columns` has those that are true of each post."""
         _learn(self._weights, inputs, columns, rate)
         self._posts += len(inputs.known)
-        self._whole_posts += np.count_nonzero(np.diff(inputs.starts)[1::2])
+        self._whole_posts += int(np.count_nonzero(np.diff(inputs.starts)[1::2]))
 
     def scores(self, inputs: Inputs) -> Floats:
         """By post, model and column: about 1 for yes and -1 for no.
 
         Both are the title model's for a bare title, and while few of the learned posts were whole.
         """
-        return _scores(self._weights, inputs, bool(self._whole_posts > _FEW_WHOLE_POSTS * self._posts))
+        return _scores(self._weights, inputs, self._whole_posts > _FEW_WHOLE_POSTS * self._posts)
 
 
 @kernel
@@ -124,7 +124,7 @@ def _is_word_end(texts: Texts, start: int, end: int) -> bool:
 @inlined
 def _add_pairs(titles: Texts, post: int, keys: Longs, term: int, size: int) -> int:
     """The keys of the title's terms stand from `term` on."""
-    start, last, previous = titles.starts[post], titles.starts[post + 1], np.int64(0)
+    start, last, previous = titles.starts[post], titles.starts[post + 1], 0
     while start < last:
         end = _term_end(titles, start, last)
         if end > start and not _is_word_end(titles, start, end):
@@ -147,7 +147,7 @@ def _add_ngrams(titles: Texts, post: int, keys: Longs, size: int) -> int:
                     continue
                 key, length = extend_key(EMPTY_KEY, LETTERS), 0
                 for i in range(first, end + 1):
-                    key = extend_key(key, text[i] if start <= i < end else np.uint8(_SPACE))
+                    key = extend_key(key, text[i] if start <= i < end else _SPACE)
                     if i + 1 >= end or text[i + 1] & 0xC0 != 0x80:
                         keys[size], length = key, length + 1
                         size += length >= _SHORTEST
@@ -177,7 +177,7 @@ def _inputs(keys: Keys, slots: Slots, idf: Floats, lengths: Floats) -> Inputs:
                 square += idf[row] * idf[row]
                 unknown += idf[row] * idf[row] * np.float32(row == NONE)
                 size += row != NONE
-            scale, known[post, group] = lengths[group] / np.sqrt(square), max(1 - unknown / square, 0)
+            scale, known[post, group] = lengths[group] / np.sqrt(square), np.maximum(1 - unknown / square, 0)
             for i in range(begin, size):
                 values[i] *= scale
             starts[2 * post + model + 1] = size
