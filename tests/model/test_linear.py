@@ -39,6 +39,11 @@ def test_the_whole_post_model_has_one_key_for_a_word_in_the_title_or_the_body():
     assert set(category).isdisjoint(title + body)
 
 
+def test_a_bodys_terms_count_once_and_its_fields_twice():
+    oak, *field = keys_of("rye", "oak #type=bug oak #type=bug")[svm.BODY]
+    assert field == [field[0]] * 2 != [oak] * 2
+
+
 def test_learning_is_gradient_descent_on_the_squared_hinge_loss():
     site = RandomSite(0)
     posts = analyze([site.content() for _ in range(60)])

@@ -78,6 +78,10 @@ def test_odd_markup_gives_no_terms_and_hides_none(markup):
     assert terms(f"rye {markup} bread") == ["rye", "bread"]
 
 
+def test_the_headings_of_a_template_give_no_words():
+    assert terms("# Steps\nknead\n# Result\nflat")[:3] == ["knead", "flat", "#steps"]
+
+
 def test_a_body_without_words_is_no_body():
     assert terms("<p><br></p>", "Why is it flat?") == []
 

@@ -30,7 +30,8 @@ class BodyAnalyzer:
 
     def __call__(self, title: str, body: Body) -> str:
         """Terms, separated by spaces. A word counts once, however often it stands in the body."""
-        prose = self._terms(f"{body.prose[:MAX_PROSE]} {body.headings[:MAX_HEADINGS]}")
+        is_template = len(body.fields) > 1 and body.prose.strip()  # its headings say nothing of this post's subject
+        prose = self._terms(body.prose[:MAX_PROSE] + ("" if is_template else " " + body.headings[:MAX_HEADINGS]))
         terms = [prose[: prose.rfind(" ", 0, MAX_PROSE_TERMS)]] if prose else []
         if body.code:
             names = dict.fromkeys(_NAME.findall(body.code[:MAX_CODE].lower()))

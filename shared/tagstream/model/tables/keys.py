@@ -88,7 +88,7 @@ def _copy(source: Slots, target: Slots) -> None:
 
 
 @inlined
-def _add_if_new(keys: Longs, first: int, size: int, key: int) -> int:
+def add_if_new(keys: Longs, first: int, size: int, key: int) -> int:
     for i in range(first, size):
         if keys[i] == key:
             return size
@@ -111,9 +111,9 @@ def term_keys(terms: Texts) -> tuple[Keys, Keys]:
                 key = extend_key(key, text[end])
                 continue
             if end > start and (text[start] == _UNDERSCORE or text[start] == _HYPHEN or text[end - 1] == _HYPHEN):
-                n_minor = _add_if_new(minor, starts[1, post], n_minor, key)
+                n_minor = add_if_new(minor, starts[1, post], n_minor, key)
             elif end > start:
-                n_words = _add_if_new(words, starts[0, post], n_words, key)
+                n_words = add_if_new(words, starts[0, post], n_words, key)
             key, start = EMPTY_KEY, end + 1
         starts[0, post + 1], starts[1, post + 1] = n_words, n_minor
     return Keys(starts[0], words[:n_words]), Keys(starts[1], minor[:n_minor])

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tagstream.model.tables.arrays import NONE, Floats, Ints, Lists, Longs, Texts, at, inlined, kernel, span
-from tagstream.model.tables.keys import EMPTY_KEY, Keys, KeyTable, Slots, extend_key, get
+from tagstream.model.tables.keys import EMPTY_KEY, Keys, KeyTable, Slots, add_if_new, extend_key, get
 
 # A post has a list of keys for each group, and each group is scaled to a length of its own. The first two groups are
 # the title model's inputs, and the others the whole-post model's.
@@ -21,7 +21,7 @@ _LEAST_ERROR = np.float32(0.2)  # a smaller one is not learned from, so a post c
 _FEW_WHOLE_POSTS = 0.1  # as a share
 _BIAS_INPUT = np.float32(0.2)
 _SHORTEST, _LONGEST, _MOST_TERMS = 3, 5, 32  # characters of an n-gram, and a title's terms that give them
-_SPACE, _HYPHEN, _UNDERSCORE = b" -_"
+_SPACE, _HYPHEN, _UNDERSCORE, _FIELD_SIGN = b" -_#"
 _BIAS_ROWS = 2  # row 0 is the title model's bias, and row 1 the other's
 
 
@@ -71,7 +71,7 @@ class LinearSvm:
 def post_keys(titles: Texts, bodies: Texts, categories: Texts) -> Keys:
     """GROUPS lists for each post. `WORDS` has pairs too, and a term has one key in both `TITLE` and `BODY`."""
     posts, size = len(titles.starts) - 1, 0
-    most = (_LONGEST - _SHORTEST + 3) * len(titles.values) + len(bodies.values) // 2 + 8 * posts
+    most = (_LONGEST - _SHORTEST + 3) * len(titles.values) + len(bodies.values) + 8 * posts
     starts, keys = np.zeros(GROUPS * posts + 1, np.int64), np.empty(most, np.int64)
     for post in range(posts):
         first = size
@@ -82,7 +82,7 @@ def post_keys(titles: Texts, bodies: Texts, categories: Texts) -> Keys:
         if bodies.starts[post + 1] > bodies.starts[post] or categories.starts[post + 1] > categories.starts[post]:
             size = _add_first_term(keys, size, _add_terms(titles, post, BODY, keys, size))
         starts[GROUPS * post + TITLE + 1] = size
-        starts[GROUPS * post + BODY + 1] = size = _add_terms(bodies, post, BODY, keys, size)
+        starts[GROUPS * post + BODY + 1] = size = _add_body(bodies, post, keys, size)
         key = extend_key(EMPTY_KEY, CATEGORY)
         for i in span(categories.starts, post):
             keys[size] = key = extend_key(key, categories.values[i])
@@ -100,6 +100,21 @@ def _add_terms(texts: Texts, post: int, group: int, keys: Longs, size: int) -> i
             key = extend_key(key, texts.values[i])
     keys[at(size)] = key
     return size + (key != empty)
+
+
+@inlined
+def _add_body(bodies: Texts, post: int, keys: Longs, size: int) -> int:
+    """Each term once, and a template's fields twice, since they say more than a word does."""
+    first, start, last = size, bodies.starts[post], bodies.starts[post + 1]
+    while start < last:
+        key, end = extend_key(EMPTY_KEY, BODY), _term_end(bodies, start, last)
+        for i in range(start, end):
+            key = extend_key(key, bodies.values[at(i)])
+        if end > start and add_if_new(keys, first, size, key) > size:
+            keys[size + 1] = key
+            size += 1 + (bodies.values[start] == _FIELD_SIGN)
+        start = end + 1
+    return size
 
 
 @inlined
