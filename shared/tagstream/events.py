@@ -117,11 +117,12 @@ def content_from_json(row: Mapping[str, Any]) -> Content:
 
 
 def unread_content(row: Mapping[str, Any]) -> list[str]:
-    """A titled post's body and category, if they are a site's own lists or objects. Release 0.1.0 took such posts."""
-    unread = []
-    for name in "body", "category":
-        if isinstance(value := row.get(name), list | dict) and isinstance(row.get("text"), str):
-            unread += [] if name == "category" and isinstance(value, dict) and "name" in value else [name]
+    """The body and the category, if they are a site's own lists or objects. Release 0.1.0 took posts with those."""
+    body, category, unread = row.get("body"), row.get("category"), []
+    if isinstance(body, list | dict) and isinstance(row.get("text"), str):
+        unread.append("body")
+    if isinstance(category, list) or (isinstance(category, dict) and "name" not in category):
+        unread.append("category")
     return unread
 
 

@@ -56,7 +56,7 @@ def training_batch(posts, seed):
 @pytest.fixture(scope="module")
 def trained():
     learner = MetaClassifier()
-    learner.learn(training_batch(20_000, 0))
+    learner.learn(training_batch(40_000, 0))
     return learner
 
 

@@ -15,7 +15,7 @@ WRONG_FIELDS = [
     ({"text": "a" * 4001}, "text"),
     ({"body": 7}, "body"),
     ({"body": "é" * (2**19 + 1)}, "body"),
-    ({"category": ["a"]}, "category"),
+    ({"category": True}, "category"),
     ({"category": "a" * 257}, "category"),
     ({"text": None, "category": "a"}, "text"),
     ({"tags": "a,b"}, "tags"),

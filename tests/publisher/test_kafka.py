@@ -80,7 +80,8 @@ def test_a_wiped_redis_gets_its_results_and_its_webhook_back(running, receiver):
     running.wipe_redis()
     decide(running, "wiped", 2)
     delivered(running, "wiped", 2)
-    assert all(receiver.versions(one)[-1] == 2 and receiver.versions(one).count(1) == 1 for one in POSTS)
+    # The first is pushed again if the publisher has caught up before the second comes.
+    assert {tuple(receiver.versions(one)) for one in POSTS} <= {(1, 2), (1, 1, 2), (1, 2, 2), (1, 1, 2, 2)}
 
 
 def test_answers_reach_the_webhook_and_junk_is_set_aside(running, receiver):

@@ -112,7 +112,7 @@ def test_json_fields_of_another_kind_are_left_unread(contents):
 
 
 def test_one_wrong_body_is_a_bad_row(read):
-    rows = [{"id": 1, "text": "Loaf", "tags": [], "body": body} for body in ("Flat", ["x"], "Dense")]
+    rows = [{"id": 1, "text": "Loaf", "tags": [], "body": body} for body in ("Flat", True, "Dense")]
     assert [item.reason for item in read(json_lines(rows)) if isinstance(item, BadRow)] == ["body must be a string"]
 
 

@@ -15,10 +15,12 @@ from tagstream_services.gateway.protocol import MEDIA_TYPE
 from tagstream_services.gateway.unknown_fields import MAX_NAME_LENGTH, MAX_NAMES
 
 Text = Annotated[str, Field(max_length=events.MAX_TEXT_LENGTH, examples=["Why is my sourdough bread so dense?"])]
-Body = Annotated[str, Field(max_length=events.MAX_BODY_BYTES)]
+_ANY_LIST = {"type": "array", "items": {}}  # ignored, as is an object without a name
+_BODY_TEXT = {"type": "string", "maxLength": events.MAX_BODY_BYTES}
+Body = Annotated[str, WithJsonSchema({"anyOf": [_BODY_TEXT, {"type": "object"}, _ANY_LIST]})]
 _CATEGORY_NAME = [{"type": "string", "maxLength": events.MAX_CATEGORY_LENGTH}, {"type": "number"}]
-_NAMED_CATEGORY = {"type": "object", "properties": {"name": {"anyOf": _CATEGORY_NAME}}, "required": ["name"]}
-Category = Annotated[str, WithJsonSchema({"anyOf": [*_CATEGORY_NAME, _NAMED_CATEGORY]})]
+_NAMED_CATEGORY = {"type": "object", "properties": {"name": {"anyOf": _CATEGORY_NAME}}}
+Category = Annotated[str, WithJsonSchema({"anyOf": [*_CATEGORY_NAME, _NAMED_CATEGORY, _ANY_LIST]})]
 PostId = Annotated[str, Field(min_length=1, max_length=events.MAX_ID_LENGTH)]
 Version = Annotated[int, Field(ge=0, lt=events.MAX_VERSION + 1)]
 Tag = Annotated[str, Field(max_length=events.MAX_TAG_LENGTH, description="A number is read as it is typed.")]
@@ -43,7 +45,7 @@ class _Content(BaseModel):
     body: Body | None = Field(
         None,
         description="Plain text, Markdown or HTML, of up to 1 MiB as UTF-8."
-        f" The first {events.KEPT_BODY_LENGTH:,} characters are read.",
+        f" The first {events.KEPT_BODY_LENGTH:,} characters are kept. A list or an object is ignored.",
     )
     category: Category | None = Field(None, description="Where it is posted: a forum's category, an issue's type.")
 
