@@ -15,7 +15,7 @@ from tagstream_services.gateway.protocol import MEDIA_TYPE
 from tagstream_services.gateway.unknown_fields import MAX_NAME_LENGTH, MAX_NAMES
 
 Text = Annotated[str, Field(max_length=events.MAX_TEXT_LENGTH, examples=["Why is my sourdough bread so dense?"])]
-_ANY_LIST = {"type": "array", "items": {}}  # ignored, as is an object without a name
+_ANY_LIST = {"type": "array"}  # ignored, as is an object without a name
 _BODY_TEXT = {"type": "string", "maxLength": events.MAX_BODY_BYTES}
 Body = Annotated[str, WithJsonSchema({"anyOf": [_BODY_TEXT, {"type": "object"}, _ANY_LIST]})]
 _CATEGORY_NAME = [{"type": "string", "maxLength": events.MAX_CATEGORY_LENGTH}, {"type": "number"}]
