@@ -102,7 +102,7 @@ def test_the_language_says_which_spellings_are_one_tag(taught, language, spellin
 
 def test_a_german_text_gets_the_tag_that_it_spells(taught):
     lengths = dict.fromkeys(["Maße für ein Regal", "Welche Maße hat ein Bett"], "Maße")
-    weights = dict.fromkeys(["Masse der Sonne", "Masse im Vakuum", "Energie und Masse"], "Masse")
+    weights = dict.fromkeys(["Masse der Sonne", "Masse im Vakuum", "Energie und Masse", "Masse des Lichts"], "Masse")
     site = taught("de", lengths | weights)
     assert site.suggest("Maße des Fensters").tags[0] == "Maße"
     assert site.suggest("Masse des Mondes").tags[0] == "Masse"

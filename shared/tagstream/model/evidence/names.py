@@ -57,8 +57,9 @@ class TagNames(EvidenceSource[tuple[Matches, TermQuery]]):
         self._terms: Terms = earlier[Terms]
         self._by_spelling, self.by_word = CountTable(), CountTable()  # each cell counts the uses of its tag
         self._spellings = KeyTable()  # the rows of `_by_spelling`
-        self.words, self._ends = arrays.GrowingLists(1), arrays.GrowingLists(1)  # by tag, as are the next three
+        self.words, self._ends = arrays.GrowingLists(1), arrays.GrowingLists(1)  # by tag, as are the next four
         self._spelling, self._length, self.vote = np.zeros(1, np.int32), np.zeros(1, np.int64), np.zeros(1, np.float32)
+        self._folded = np.zeros(1, np.int64)  # the key of its name by Unicode's case rules, which Maße and Masse share
 
     def add(self, posts: Longs, entries: list[Entry], new_tags: Analyses) -> None:
         if new_tags.words:
@@ -66,6 +67,7 @@ class TagNames(EvidenceSource[tuple[Matches, TermQuery]]):
             self.words.extend(self._terms.words.number(words))
             self._ends.extend(self._terms.minor.number(ends))
             self._spelling = np.append(self._spelling, self._spellings.number(_name_keys(names)))
+            self._folded = np.append(self._folded, _name_keys(Texts.of(map(str.casefold, new_tags.words))))
             self._length = np.append(self._length, np.diff(names.starts))
             self.vote = np.append(self.vote, (1 / np.diff(words.starts).clip(1) ** 2).astype(np.float32) * 0.12)
 
@@ -92,8 +94,8 @@ class TagNames(EvidenceSource[tuple[Matches, TermQuery]]):
     def describe(self, query: tuple[Matches, TermQuery], candidates: CandidateTags, out: Floats) -> None:
         names, ends, tags, terms = self.words.lists, self._ends.lists, candidates.tags, self._terms
         (matches, (words, minor, _)), table, levels = query, terms.words.counts, terms.centroids.levels
-        _describe_spelling(matches, self._length, tags, out)
         _describe_words(names, ends, words, minor, table.rows, table.places.slots, terms.idf, levels, tags, out)
+        _describe_spelling(matches, self._length, self._folded, tags, out)
 
     def explain(self, words: AnalyzedPosts, tags: Ints, out: arrays.Doubles) -> None:
         """The words of a whole match get 1, which is more than any count gives."""
@@ -187,7 +189,8 @@ def _spellings(text: Bytes, start: int, end: int, last: int, keys: Longs, parts:
 
 
 @kernel
-def _describe_spelling(matches: Matches, lengths: Longs, tags: Ints, out: Floats) -> None:
+def _describe_spelling(matches: Matches, lengths: Longs, folded: Longs, tags: Ints, out: Floats) -> None:
+    """A text that spells Maße has the stem of Masse too, so that tag's features of shared words are cleared."""
     for text in range(len(tags)):
         for place in range(WIDTH):
             out[SPELLED, text, place] = out[POSITION, text, place] = out[LENGTH, text, place] = 0
@@ -199,6 +202,10 @@ def _describe_spelling(matches: Matches, lengths: Longs, tags: Ints, out: Floats
                 if tags[text, place] == tag and share > out[SPELLED, text, place]:
                     out[SPELLED, text, place], out[LENGTH, text, place] = share, lengths[tag]
                     out[POSITION, text, place] = 1 / max(whole, 1)
+        for i in span(matches.starts, text):
+            for place in range(WIDTH if matches.shares[i] == 1 else 0):
+                if folded[tags[text, place]] == folded[matches.tags[i]] and out[SPELLED, text, place] < 1:
+                    out[SHARE:, text, place] = 0
 
 
 @inlined
