@@ -15,7 +15,7 @@ unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: help install models demo up down test test-all chaos lint proto lock
 .PHONY: lexicons weights answer-model reference
-.PHONY: bench bench-accuracy bench-scale bench-http bench-heavy bench-connect load soak papers reader-memory
+.PHONY: bench bench-accuracy bench-scale bench-http bench-heavy bench-connect bench-curate load soak papers reader-memory
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -112,6 +112,10 @@ bench-heavy: install ## Measure what one site's bulk of heavy posts costs anothe
 bench-connect: install ## Measure a connector's latency and precision on a real Gitea, with the posts in DATA=...
 	$(if $(DATA),,$(error Name the folder that holds the posts: make bench-connect DATA=...))
 	$(BIN)/python -m benchmarks.connectors "$$DATA" $(ARGS)
+
+bench-curate: install ## Measure the audit, merge proposals, declared tags and tag lookup, with the posts in DATA=...
+	$(if $(DATA),,$(error Name the folder that holds the posts: make bench-curate DATA=...))
+	OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks.curation "$$DATA" $(ARGS)
 
 load: install ## Measure the Kafka pipeline beside one that does nothing, with the se-physics posts in DATA=...
 	$(if $(DATA),,$(error Name the folder that holds the posts: make load DATA=...))

@@ -17,7 +17,7 @@ from tagstream.decision.classifier import CandidateFeatures, MetaClassifier
 from tagstream.decision.network import Adam, Network, forward, gradient, sigmoid
 from tagstream.model.features import FEATURE_LIST
 from tagstream.model.model import Model
-from tagstream.model.tables.arrays import NONE, Bytes, Flags, Floats, Ints
+from tagstream.model.tables.arrays import NONE, Bytes, Flags, Floats, Ints, Lists
 from tagstream.text.posts import AnalyzedPosts
 
 EPOCHS = 10
@@ -60,8 +60,7 @@ def with_tags_chosen(batches: Iterator[Scored], weights: Floats, random: np.rand
         for post, of_post in enumerate(true):
             taken = random.permutation(of_post)[: random.integers(len(of_post) or 1) + 1].tolist()
             if tags[post, 0] != NONE and (known := [tag for tag in taken if tag != NONE]):
-                candidates, described = chosen.describe(model, tags[post], confidences[post], known)
-                yield examples(candidates[None], described[None], [of_post])
+                yield examples(*chosen.describe(model, tags[[post]], confidences[[post]], Lists.of([known])), [of_post])
 
 
 def initial_weights(network: Network, seen: Bytes, random: np.random.Generator) -> Floats:

@@ -1,6 +1,7 @@
 """What a post costs, in counts: learning adds one for each of its terms with each of its tags. One rule bounds that."""
 
 from tagstream.messages_pb2 import Event
+from tagstream.text.terms import is_minor_term
 
 MAX_COUNTS = 10_000  # as many as the most tags that a post may have make with each other
 MAX_BATCH_COST = 500_000  # a full batch of long titles, or about a dozen posts of the greatest length and tags
@@ -22,7 +23,7 @@ def learned_terms(terms: str, tags: int) -> str:
     distinct = dict.fromkeys(terms.split())
     if len(distinct) * tags <= MAX_COUNTS:
         return terms
-    kept = set(sorted(distinct, key=_is_minor)[: MAX_COUNTS // tags])
+    kept = set(sorted(distinct, key=is_minor_term)[: MAX_COUNTS // tags])
     return " ".join(term for term in distinct if term in kept)
 
 
@@ -30,7 +31,3 @@ def estimated_cost(event: Event) -> int:
     """About what scoring and learning an event costs, judged without analysing its text. A title is about 500."""
     size, tags = min(event.ByteSize(), _MOST_BYTES), len(event.tags.names)
     return size * _COUNTS_PER_BYTE + min(size // _BYTES_PER_TERM * tags, MAX_COUNTS) + tags * tags
-
-
-def _is_minor(term: str) -> bool:
-    return term.startswith(("_", "-")) or term.endswith("-")

@@ -33,7 +33,7 @@ class Suggestions:
 
     tags: list[str]
     confidences: list[float]
-    _threshold: float
+    _selected: list[bool]
     _reasons: list[list[str]] | None
     abstention: str | None  # why there are none: a key of EXPLANATIONS
 
@@ -47,14 +47,14 @@ class Suggestions:
     def __getitem__(self, place: int | slice) -> Suggestion | list[Suggestion]:
         if isinstance(place, slice):
             return list(self)[place]
-        confidence, reasons = self.confidences[place], self._reasons[place] if self._reasons else ()
-        return Suggestion(self.tags[place], confidence, confidence >= self._threshold, reasons)
+        reasons = self._reasons[place] if self._reasons else ()
+        return Suggestion(self.tags[place], self.confidences[place], self._selected[place], reasons)
 
     def __iter__(self) -> Iterator[Suggestion]:
         return (self[place] for place in range(len(self)))
 
     def to_json(self) -> dict[str, Any]:
-        rows = [_row(tag, p, p >= self._threshold) for tag, p in zip(self.tags, self.confidences, strict=True)]
+        rows = list(map(_row, self.tags, self.confidences, self._selected))
         for row, reasons in zip(rows, self._reasons or (), strict=False):
             row["reasons"] = reasons
         return _answer(rows, self.abstention)

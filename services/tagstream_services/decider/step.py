@@ -1,7 +1,7 @@
 """The decider's step: candidates in, suggestions out. Every held-out post that has tags also trains it."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from itertools import chain, repeat, zip_longest
+from collections.abc import Iterable, Sequence
+from itertools import chain, repeat
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from tagstream.decision.chosen import rescore_with_chosen
 from tagstream.decision.classifier import CandidateFeatures, MetaClassifier, TrainingBatch
 from tagstream.decision.format_1 import format_1_classifier
 from tagstream.decision.policy import Policy
-from tagstream.decision.ranking import Ranked, rank
+from tagstream.decision.ranking import PostContext, Ranked, rank
 from tagstream.ledger import ModelId, Owner
 from tagstream.messages_pb2 import Abstention, Event, Result
 from tagstream.model.features import FEATURE_LIST
@@ -88,56 +88,57 @@ class Decider(Transform[CandidateBatch, ResultBatch]):
         posts, columns, classifier = candidates.tokens.posts, candidates.columns, self._weights.classifier
         if is_earlier := columns.feature_list != FEATURE_LIST:
             classifier = format_1_classifier()
-        language = candidates.tokens.settings.language
+        language, policy = candidates.tokens.settings.language, self._policy
         features = CandidateFeatures(columns.features, columns.hashes, columns.tags != NONE)
-        ranked = self._rank(candidates, classifier.confidences(features))
-        threshold = classifier.threshold(self._policy.miss_cost)
+        ranked = self._rank(candidates, classifier.confidences(features), classifier.threshold(policy.miss_cost))
         if not posts.events:
             reasons = self._reasons(candidates, ranked) if posts.explain else [None] * len(posts.texts)
-            rows = zip(*ranked, reasons, map(ABSTENTIONS.get, columns.abstentions), strict=True)
-            return ResultBatch(posts.owner, (), [Suggestions(t, p, threshold, why, none) for t, p, why, none in rows])
-        outputs = zip(posts.events, *ranked, columns.held_out, columns.abstentions, strict=True)
-        results = [_result(*output, threshold, self._policy.aliases, language) for output in outputs]
-        if not is_earlier and (training := _training_batch(posts.events, columns.held_out, features, language)):
+            abstentions = map(ABSTENTIONS.get, columns.abstentions)
+            return ResultBatch(posts.owner, (), list(map(Suggestions, *ranked, reasons, abstentions)))
+        lists = ranked.tags, ranked.confidences, ranked.selected
+        outputs = zip(posts.events, *lists, columns.held_out, columns.abstentions, strict=True)
+        results = [_result(*output, policy, language) for output in outputs]
+        if not is_earlier and (training := _training_batch(posts.events, columns.held_out, features, policy, language)):
             self._weights.learn(training)
         return ResultBatch(posts.owner, results)
 
-    def _rank(self, candidates: CandidateBatch, confidences: Floats) -> Ranked:
+    def _rank(self, candidates: CandidateBatch, confidences: Floats, threshold: float) -> Ranked:
+        """A post of the stream has no chosen tags: its own would make the test of its suggestions unfair."""
         posts, names, tags = candidates.tokens.posts, candidates.columns.names, candidates.columns.tags
         rejected = posts.rejected or [event.rejected_tags.names for event in posts.events]
-        if not (posts.chosen and any(posts.chosen)):
-            return rank(names, tags, confidences, posts.limit, self._policy, rejected if any(rejected) else None)
+        chosen, categories, contexts = posts.chosen or (), posts.categories, list[PostContext]()
+        if any(chosen) or any(rejected) or (self._policy.categories and any(categories)):
+            empty = [""] * len(posts.texts)
+            contexts = list(map(PostContext, chosen or empty, rejected or empty, categories or empty))
+        if not any(chosen):
+            return rank(names, tags, confidences, posts.limit, self._policy, threshold, contexts)
         replica = self.context.replicas[self.model]
         with replica.lock:
             model = replica.model
             if names is not model.tags.names:  # the model has changed since it scored these posts
                 tags = np.vectorize(model.tags.find, [tags.dtype])(names[tags])
                 confidences = confidences * (tags != NONE)
-            tags, confidences = rescore_with_chosen(model, tags, confidences, posts.chosen)
-            left_out = [[*chosen, *others] for chosen, others in zip_longest(posts.chosen, rejected, fillvalue=())]
-            return rank(model.tags.names, tags, confidences, posts.limit, self._policy, left_out)
+            numbers = [map(model.tags.find, context.chosen) for context in contexts]
+            tags, confidences = rescore_with_chosen(model, tags, confidences, numbers)
+            return rank(model.tags.names, tags, confidences, posts.limit, self._policy, threshold, contexts)
 
     def _reasons(self, candidates: CandidateBatch, ranked: Ranked) -> list[list[list[str]] | None]:
-        """By post and tag. A tag that is suggested in place of its aliases has their reasons too."""
-        tokens, replica, aliases = candidates.tokens, self.context.replicas[self.model], self._policy.aliases_by_target
-        analyzer, language = shared_analyzer(tokens.settings.SerializeToString()).titles, tokens.settings.language
+        """By post and tag."""
+        tokens, replica = candidates.tokens, self.context.replicas[self.model]
+        analyzer = shared_analyzer(tokens.settings.SerializeToString()).titles
         texts = list(map(summary_of, tokens.posts.texts, tokens.posts.bodies or repeat("")))
         with replica.lock:
             return [
-                replica.model.explain(text, analyzer, [[tag, *aliases.get(tag_key(tag, language), ())] for tag in tags])
-                if tags
-                else None
+                replica.model.explain(text, analyzer, tags) if tags else None
                 for text, tags in zip(texts, ranked.tags, strict=True)
             ]
 
 
 def _result(
-    event: Event, tags: list[str], confidences: list[float], held_out: bool, abstention: Abstention, threshold: float,
-    aliases: Mapping[str, str], language: str,
+    event: Event, tags: list[str], confidences: list[float], selected: list[bool], held_out: bool,
+    abstention: Abstention, policy: Policy, language: str,
 ) -> Result:  # fmt: skip
-    present = set(map(tag_key, all_tags(event), repeat(language)))
-    if aliases:  # a suggested tag is never an alias
-        present.update([tag_key(aliases[key], language) for key in present if key in aliases])
+    present = set(map(tag_key, _resolved(all_tags(event), policy), repeat(language)))
     result = Result()  # assigning fields is quicker than passing them
     result.event.CopyFrom(event)
     if event.body:
@@ -146,22 +147,26 @@ def _result(
     if abstention:
         result.abstention = abstention
     add = result.suggestions.add
-    for tag, confidence in zip(tags, confidences, strict=True):
+    for tag, confidence, is_selected in zip(tags, confidences, selected, strict=True):
         suggestion = add()
         suggestion.tag, suggestion.confidence = tag, confidence
-        if confidence >= threshold:
+        if is_selected:
             suggestion.selected = True
         if present and tag_key(tag, language) in present:
             suggestion.present = True
     return result
 
 
+def _resolved(tags: list[str], policy: Policy) -> Iterable[str]:
+    return map(policy.resolved, tags) if policy.aliases else tags
+
+
 def _training_batch(
-    events: Sequence[Event], held_out: Sequence[bool], candidates: CandidateFeatures, language: str
+    events: Sequence[Event], held_out: Sequence[bool], candidates: CandidateFeatures, policy: Policy, language: str
 ) -> TrainingBatch | None:
     """The held-out posts that have both tags and candidates."""
     true_hashes = {
-        post: set(map(tag_hash, events[post].tags.names[:], repeat(language)))
+        post: set(map(tag_hash, _resolved(events[post].tags.names[:], policy), repeat(language)))
         for post in np.flatnonzero(candidates.present[:, 0] & held_out).tolist()
         if events[post].HasField("tags")
     }

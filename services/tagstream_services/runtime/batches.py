@@ -20,7 +20,8 @@ from tagstream.messages_pb2 import Abstention, Answer, Candidates, Event, Questi
 from tagstream.model.evidence.base import WIDTH
 from tagstream.model.features import FEATURE_LIST, FEATURES, KNOWN_LISTS, check_feature_list
 from tagstream.suggestions import Suggestions
-from tagstream.text.posts import AnalyzedPosts, category_keys, shared_analyzer
+from tagstream.tags import category_key
+from tagstream.text.posts import AnalyzedPosts, shared_analyzer
 
 MAX_MESSAGE_BYTES = 1_000_000  # what a broker takes by default, less room for the key and the batch's header
 
@@ -132,7 +133,7 @@ class TokenBatch(Batch[Tokens]):
     def from_messages(cls, messages: Sequence[Tokens]) -> Self:
         last, posts = messages[-1], PostBatch.from_messages([message.event for message in messages])
         words, terms, bodies, vectors = zip(*map(_ANALYSIS, messages), strict=True)
-        analyses = AnalyzedPosts(words, terms, bodies, category_keys(posts.categories), vectors)
+        analyses = AnalyzedPosts(words, terms, bodies, list(map(category_key, posts.categories)), vectors)
         batch = cls(ModelId.parse(last.model or posts.site), posts, last.settings, analyses, received=messages)
         if last.standby:
             terms, bodies, vectors = zip(*map(_STANDBY_ANALYSIS, messages), strict=True)

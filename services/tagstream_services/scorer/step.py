@@ -12,6 +12,7 @@ from tagstream_services.monitoring.faults import isolating_site
 from tagstream_services.runtime.batches import CandidateBatch, CandidateColumns, TokenBatch
 from tagstream_services.runtime.steps import Context, Transform
 from tagstream_services.sites.models import serving_model
+from tagstream_services.sites.policy import site_policy
 from tagstream_services.sites.settings import text_settings
 
 
@@ -35,7 +36,7 @@ class Scorer(Transform[TokenBatch, CandidateBatch]):
 
     def refresh(self) -> None:
         self._settings = settings = text_settings(self.store, self.model)
-        self._replica.catch_up(settings.language if settings else None)
+        self._replica.catch_up(settings.language if settings else None, site_policy(self.store, self.site))
 
     def sync(self) -> None:
         self._replica.catch_up()

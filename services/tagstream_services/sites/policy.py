@@ -25,7 +25,7 @@ def change_policy(store: Store, site: str, change: Callable[[Policy], Policy]) -
     def apply(transaction: Transaction) -> bool:
         new = change(old := _parse_policy(site, transaction.get(site, DOCUMENTS, POLICY), _language(store, site)))
         if len(content := new.to_bytes()) > MAX_POLICY_BYTES and len(content) > len(old.to_bytes()):
-            raise InvalidSetting(f"a site's blocked tags and aliases can take at most {MAX_POLICY_BYTES:,} bytes")
+            raise InvalidSetting(f"a site's tag rules and declared tags can take at most {MAX_POLICY_BYTES:,} bytes")
         transaction.put(site, DOCUMENTS, POLICY, content)
         return new != old
 

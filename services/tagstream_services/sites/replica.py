@@ -4,6 +4,8 @@ import threading
 import time
 from weakref import WeakValueDictionary
 
+from tagstream.curation.lookup import TagIndex
+from tagstream.decision.policy import Policy
 from tagstream.errors import TagstreamError
 from tagstream.ledger import ModelId
 from tagstream.model.model import Model
@@ -16,6 +18,13 @@ REFIT_SECONDS = 10.0  # the least time between two fits that make a model forget
 _SPARE_POSTS = 10_000  # forgotten posts that may take up room in any model
 
 
+def empty_model(language: str, policy: Policy) -> Model:
+    """It has the policy's declared tags, and learns each alias as its target."""
+    model = Model(language, resolve=policy.in_language(language).resolved if policy.aliases else None)
+    model.declare(policy.declared)
+    return model
+
+
 class Replica:
     """Hold `lock` while using `model`. During a reload, readers keep the old model until the new one is whole.
 
@@ -26,18 +35,25 @@ class Replica:
         compile_kernels()
         self.lock, self.changing = threading.Lock(), threading.Lock()
         self.model = self._updated = Model(DEFAULT_TEXT_SETTINGS.language)
+        self.policy = self._learned_by = Policy()  # the latest, and the one that `_updated` has its tags from
+        self._index: TagIndex | None = None
         self.behind = 0  # the writes that the last `catch_up` found lacking
         self._ledger = LedgerFollower(store, model)
         self._catching_up, self._refit_at = threading.Lock(), 0.0
 
-    def catch_up(self, language: str | None = None) -> None:
-        """Apply at least what had been written when the call began. Another `language` makes it reload."""
+    def catch_up(self, language: str | None = None, policy: Policy | None = None) -> None:
+        """Apply at least what had been written when the call began. Another language or other aliases mean a reload."""
         with self._catching_up:
             language = language or self._updated.language
-            if language != self._updated.language or self._updated.forgotten > len(self._updated) + _SPARE_POSTS:
+            if policy is not None and policy != self.policy:
+                self.policy = policy
+            has_other_aliases = self.policy is not self._learned_by and self.policy.targets != self._learned_by.targets
+            is_wasteful = self._updated.forgotten > self._updated.examples + _SPARE_POSTS
+            if language != self._updated.language or has_other_aliases or is_wasteful:
                 self._ledger.restart()
             try:
                 self._apply_changes(language)
+                self._declare_tags()
                 self._refresh()
             except TagstreamError:
                 raise
@@ -47,6 +63,12 @@ class Replica:
             if self.model is not self._updated:
                 with self.lock:
                     self.model = self._updated
+
+    def tag_index(self) -> TagIndex:
+        """Made at the first lookup, and again for another model or policy. Hold `lock` while using it."""
+        if not (self._index and self._index.is_for(self.model, self.policy)):
+            self._index = TagIndex(self.model, self.policy)
+        return self._index
 
     @property
     def refit_is_due(self) -> bool:
@@ -63,11 +85,18 @@ class Replica:
             if refit:
                 self._refit_at = time.monotonic() + REFIT_SECONDS
 
+    def _declare_tags(self) -> None:
+        if self.policy is not self._learned_by:
+            with self.changing, self.lock:
+                self._updated.declare(self.policy.declared)
+                self._updated.refresh()
+            self._learned_by = self.policy
+
     def _apply_changes(self, language: str) -> None:
         unapplied = None
         for page in self._ledger.pages():
             if page.from_scratch:
-                self._updated = Model(language)
+                self._updated, self._learned_by = empty_model(language, self.policy), self.policy
             if page.from_scratch or unapplied is None:
                 self.behind = unapplied = len(page.entries) + page.remaining
             if self._updated is not self.model:

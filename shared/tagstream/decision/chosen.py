@@ -1,6 +1,6 @@
 """Rescoring a post's candidates with a second network, given the tags that its author has already chosen."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -8,10 +8,12 @@ from tagstream.decision.classifier import shipped_weights
 from tagstream.decision.network import Network, forward, sigmoid
 from tagstream.model.evidence.base import WIDTH
 from tagstream.model.evidence.cooccurrence import CoOccurrence
-from tagstream.model.evidence.terms import row_votes
+from tagstream.model.evidence.names import holds
 from tagstream.model.features import feature_list_id
 from tagstream.model.model import Model
-from tagstream.model.tables.arrays import NONE, Bytes, Floats, Ints, Lists
+from tagstream.model.tables.arrays import NONE, Bytes, Doubles, Floats, Hashes, Ints, Lists, inlined, kernel, span
+from tagstream.model.tables.counts import TAG, Rows, count_of, top_cells
+from tagstream.model.tables.keys import Slots
 
 EXTRA = 8  # candidates added to the shortlist because they often co-occur with the chosen tags
 
@@ -33,54 +35,90 @@ FEATURE_LIST, NETWORK = feature_list_id(FEATURES), Network(len(FEATURES), 32, 16
 _SCALES = 1 / np.array(list(FEATURES.values()))
 
 
-def describe(model: Model, tags: Ints, confidences: Floats, chosen: Sequence[int]) -> tuple[Ints, Bytes]:
-    """One post's new candidates, padded with NONE, and their features. Co-occurring tags replace the chosen tags."""
-    table, uses, given = model.sources[CoOccurrence].counts, model.tags.uses, np.array(chosen, np.int32)
-    before = dict(zip(tags.tolist(), confidences.tolist(), strict=True))
-    others = set(row_votes(table.rows, Lists.of([chosen]), 2 * EXTRA, 1.0).tags.tolist())
-    pool = np.array(sorted(others - {*before, *chosen}, key=model.tags.keys.__getitem__), np.int32)
-    strength = (table.look_up(given, pool) / uses[given, None]).sum(axis=0)
-    kept = [tag for tag in before if tag != NONE and tag not in chosen]
-    kept += pool[np.argsort(-strength, kind="stable")[:EXTRA]].tolist()
-
-    candidates, features = np.zeros(WIDTH + EXTRA, np.int32), np.zeros((WIDTH + EXTRA, len(FEATURES)))
-    candidates[: len(kept)] = kept
-    alone = np.array([before.get(tag, 0.0) for tag in candidates.tolist()])
-    together = table.look_up(given, candidates)
-    chances = together / (uses[given, None] + 2)
-    prior = uses[given, None] / len(model)
-    if_tag = (together + prior) / (uses[candidates] + 1)
-    if_not = (uses[given, None] - together + prior) / (len(model) - uses[candidates] + 1)
-    columns = (
-        alone / (1.02 - alone),
-        len(chosen),
-        sum(before.get(tag, 0.0) for tag in chosen),
-        uses[candidates],
-        uses[candidates] / len(model),
-        together.max(axis=0),
-        chances.max(axis=0),
-        chances.min(axis=0),
-        np.exp(np.log(if_tag / if_not).sum(axis=0).clip(max=10)),
-        together.max(axis=0) / (uses[candidates] + 2),
-        uses[given].min(),
-        uses.sum() / len(model),
-    )
-    for feature, column in enumerate(columns):
-        features[:, feature] = column
-    features[len(kept) :] = 0
-    return candidates, np.minimum(16 * np.log2(1 + features * _SCALES), 255).astype(np.uint8)
+def describe(model: Model, tags: Ints, confidences: Floats, chosen: Lists) -> tuple[Ints, Bytes]:
+    """Each post's new candidates, padded with NONE, and their features. Co-occurring tags replace the chosen tags."""
+    table, uses = model.sources[CoOccurrence].counts, model.tags.uses
+    candidates = _candidates(table.rows, table.places.slots, uses, model.tags.hashes, tags, chosen)
+    features = _features(table.rows, table.places.slots, uses, model.examples, tags, confidences, chosen, candidates)
+    return candidates, np.minimum(16 * np.log2(1 + features * _SCALES, dtype=np.float32), 255).astype(np.uint8)
 
 
 def rescore_with_chosen(
-    model: Model, tags: Ints, confidences: Floats, chosen: Sequence[Sequence[str]]
+    model: Model, tags: Ints, confidences: Floats, chosen: Sequence[Iterable[int]]
 ) -> tuple[Ints, Floats]:
     """New candidates and confidences. A post is unchanged if it has no candidates, or no chosen tag that is in use."""
-    room = (0, 0), (0, EXTRA)
-    tags, confidences = np.pad(tags, room), np.pad(confidences, room)
     uses, layers = model.tags.uses, NETWORK.layers(shipped_weights("chosen", FEATURE_LIST))
-    for post, names in enumerate(chosen):
-        known = [tag for tag in dict.fromkeys(map(model.tags.find, names)) if uses[tag]]
-        if known and tags[post, 0] != NONE:
-            tags[post], features = describe(model, tags[post], confidences[post], known)
-            confidences[post] = sigmoid(forward(layers, features[None]).logits[0]) * (tags[post] != NONE)
-    return tags, confidences
+    known = Lists.of([[tag for tag in dict.fromkeys(of_post) if uses[tag]] for of_post in chosen])
+    candidates, features = describe(model, tags, confidences, known)
+    rescored = sigmoid(forward(layers, features).logits) * (candidates != NONE)
+    unchanged = (known.starts[1:] == known.starts[:-1]) | (tags[:, 0] == NONE)
+    candidates[unchanged], rescored[unchanged] = NONE, 0
+    candidates[unchanged, :WIDTH], rescored[unchanged, :WIDTH] = tags[unchanged], confidences[unchanged]
+    return candidates, rescored
+
+
+@inlined
+def _place(tags: Ints, post: int, tag: int) -> int:
+    """In the post's row, or else -1."""
+    for place in range(tags.shape[1]):
+        if tags[post, place] == tag:
+            return place
+    return -1
+
+
+@kernel
+def _candidates(table: Rows, places: Slots, uses: Ints, hashes: Hashes, tags: Ints, chosen: Lists) -> Ints:
+    heads, cells, _ = table
+    candidates = np.zeros((len(tags), WIDTH + EXTRA), np.int32)
+    pool = np.empty(2 * EXTRA * len(chosen.values), np.int32)
+    strengths = np.empty(len(pool), np.float64)
+    for post in range(len(tags)):
+        size = pooled = 0
+        for tag in tags[post]:
+            if tag != NONE and not holds(chosen, post, tag):
+                candidates[post, size], size = tag, size + 1
+        for i in span(chosen.starts, post):
+            for cell in top_cells(heads, cells, chosen.values[i], 2 * EXTRA):
+                tag = cells[cell, TAG]
+                if _place(tags, post, tag) < 0 and not holds(chosen, post, tag):
+                    pool[pooled], strengths[pooled] = tag, hashes[tag] * 1e-19  # the hash decides a tie
+                    for j in span(chosen.starts, post):
+                        given = chosen.values[j]
+                        strengths[pooled] += count_of(heads, cells, places, given, tag) / uses[given]
+                    pooled += 1
+        end = size + EXTRA
+        for i in np.argsort(-strengths[:pooled]):
+            if size < end and _place(candidates, post, pool[i]) < 0:
+                candidates[post, size], size = pool[i], size + 1
+    return candidates
+
+
+@kernel
+def _features(
+    table: Rows, places: Slots, uses: Ints, posts: int, tags: Ints, alone: Floats, chosen: Lists, candidates: Ints
+) -> Doubles:
+    heads, cells, _ = table
+    features, site_tags = np.zeros((len(tags), WIDTH + EXTRA, len(_SCALES))), uses.sum() / posts
+    for post in range(len(tags)):
+        count, expected, rarest = 0.0, 0.0, float(posts)
+        for i in span(chosen.starts, post):
+            place = _place(tags, post, chosen.values[i])
+            count, rarest = count + 1, min(rarest, uses[chosen.values[i]])
+            expected += alone[post, place] if place >= 0 else 0
+        for column, tag in enumerate(candidates[post]):
+            if tag == NONE:
+                break
+            place, used = _place(tags, post, tag), float(uses[tag])
+            chance, shared, most, least, log_ratio = alone[post, place] if place >= 0 else 0.0, 0.0, 0.0, 1.0, 0.0
+            for i in span(chosen.starts, post):
+                given = chosen.values[i]
+                together, prior = count_of(heads, cells, places, given, tag), uses[given] / posts
+                shared = max(shared, together)
+                most, least = max(most, together / (uses[given] + 2)), min(least, together / (uses[given] + 2))
+                if_tag, if_not = (together + prior) / (used + 1), (uses[given] - together + prior) / (posts - used + 1)
+                log_ratio += np.log(if_tag / if_not)
+            odds, ratio, reverse = chance / (1.02 - chance), np.exp(min(log_ratio, 10)), shared / (used + 2)
+            values = odds, count, expected, used, used / posts, shared, most, least, ratio, reverse, rarest, site_tags
+            for feature, value in enumerate(values):
+                features[post, column, feature] = value
+    return features

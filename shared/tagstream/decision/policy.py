@@ -1,19 +1,23 @@
 """What a site has decided about its suggestions. None of it touches what is learned, so all of it can be undone."""
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import orjson
 
+from tagstream.decision.rules import Group, Rules
 from tagstream.errors import InvalidSetting
 from tagstream.events import MAX_TAG_LENGTH
+from tagstream.tag_fields import MAX_TAGS
 from tagstream.tags import distinct_tags, tag_key, tidy_tag
 from tagstream.text.languages import LANGUAGES
 
 MAX_RULES = 20_000
+MAX_DESCRIPTION_LENGTH = 2000
+T = TypeVar("T")
 
 
 def parse_miss_cost(given: str | float) -> str | float:
@@ -36,16 +40,26 @@ def parse_miss_cost(given: str | float) -> str | float:
 class Policy:
     miss_cost: str | float = "f1"
     blocked: Mapping[str, str] = field(default_factory=dict)  # from a tag's key to its spelling
-    aliases: Mapping[str, str] = field(default_factory=dict)  # from a tag's key to the tag to show, which is no alias
+    aliases: Mapping[str, str] = field(default_factory=dict)  # from a tag's key to a tag, which may be an alias too
     language: str = ""  # whose rules of letter case made the keys, if they are not Unicode's
     # Keys of aliases that were made by Unicode's rules. The spelling is lost, so `masse` stands for Maße as well.
     ambiguous: Collection[str] = ()
+    declared: Mapping[str, str] = field(default_factory=dict)  # from a tag's spelling to its description
+    groups: Mapping[str, Group] = field(default_factory=dict)  # by name
+    categories: Mapping[str, Sequence[str]] = field(default_factory=dict)  # by a tag's spelling, where it is allowed
+    most_tags: int | None = None  # on one post
 
     def __post_init__(self) -> None:
-        if len(self.blocked) + len(self.aliases) > MAX_RULES:
-            raise InvalidSetting(f"a site can have at most {MAX_RULES} blocked tags and aliases")
-        if not all(isinstance(tag, str) for rules in (self.blocked, self.aliases) for tag in {**rules}.values()):
+        if sum(map(len, (self.blocked, self.aliases, self.declared, self.groups, self.categories))) > MAX_RULES:
+            raise InvalidSetting(f"a site can have at most {MAX_RULES} blocked tags, aliases, declared tags and rules")
+        if self.most_tags is not None and not 1 <= self.most_tags <= MAX_TAGS:
+            raise InvalidSetting(f"the most tags on a post must be 1 to {MAX_TAGS}")
+        groups = {name: one if isinstance(one, Group) else Group(**one) for name, one in {**self.groups}.items()}
+        lists: list[Iterable[str]] = [{**rules}.values() for rules in (self.blocked, self.aliases, self.declared)]
+        lists += [*{**self.categories}.values(), *(group.tags for group in groups.values())]
+        if not all(isinstance(name, str) for names in lists for name in names):
             raise TypeError("a rule must name a tag")
+        object.__setattr__(self, "groups", groups)
         # Stored and exported rules may be keyed and spelled with invisible characters.
         object.__setattr__(self, "blocked", distinct_tags(self.blocked.values(), self.language))
         object.__setattr__(self, "aliases", _tidy_aliases(self.aliases, self.language))
@@ -70,8 +84,30 @@ class Policy:
         return tag_key(tag, self.language)
 
     def target(self, tag: str) -> str | None:
-        """The tag that this one is an alias of."""
-        return self.aliases.get(self._alias_key(tag))
+        """The tag at the end of this one's chain of aliases."""
+        return self.targets.get(self._alias_key(tag))
+
+    def resolved(self, tag: str) -> str:
+        return self.target(tag) or tag
+
+    def resolved_key(self, tag: str) -> str:
+        """The same for a tag and all its aliases."""
+        return self.key(self.target(tag) or tag)
+
+    @cached_property
+    def targets(self) -> Mapping[str, str]:
+        """By the key of each alias."""
+        ends: dict[str, str] = {}
+        for alias in self.aliases:
+            chain = [alias]
+            while (key := self.key(self.aliases[chain[-1]])) in self.aliases and key not in ends:
+                chain.append(key)
+            ends.update(dict.fromkeys(chain, ends.get(key) or self.aliases[chain[-1]]))
+        return ends
+
+    @cached_property
+    def rules(self) -> Rules:
+        return Rules(self.groups, self.categories, self.most_tags, self.resolved_key)
 
     def _alias_key(self, tag: str) -> str:
         key = self.key(tag)
@@ -82,20 +118,19 @@ class Policy:
         return frozenset(self.ambiguous)
 
     def rules_to_json(self) -> dict[str, Any]:
-        """The blocked tags and aliases, as the command line and the gateway show them."""
-        return {"blocked": sorted(self.blocked.values()), "aliases": dict(sorted(self.aliases.items()))}
-
-    @cached_property
-    def aliases_by_target(self) -> Mapping[str, list[str]]:
-        """Both by their keys."""
-        sources: dict[str, list[str]] = {}
-        for source, target in self.aliases.items():
-            sources.setdefault(self.key(target), []).append(source)
-        return sources
+        """As the command line and the gateway show them. Of the last four, only those that the site uses."""
+        more = {
+            "declared": dict(sorted(self.declared.items())),
+            "groups": {name: asdict(group) for name, group in sorted(self.groups.items())},
+            "categories": dict(sorted(self.categories.items())),
+            "most_tags": self.most_tags,
+        }
+        shown = {"blocked": sorted(self.blocked.values()), "aliases": dict(sorted(self.targets.items()))}
+        return shown | {name: rules for name, rules in more.items() if rules}
 
     def shown(self, tag: str) -> str | None:
         """The tag to suggest in this one's place, if any."""
-        target = self.target(tag) or tag
+        target = self.resolved(tag)
         return None if self.key(tag) in self.blocked or self.key(target) in self.blocked else target
 
     def block(self, tag: str) -> Self:
@@ -105,46 +140,76 @@ class Policy:
         return replace(self, blocked=_without(self.blocked, self.key(tag)))
 
     def alias(self, tag: str, target: str) -> Self:
-        """Chains are refused, so that removing one alias never changes what another means."""
+        """Renames or merges. If `target` was an alias that led to `tag`, it stands for itself again."""
         key, target = self.key(check_tag(tag)), check_tag(target)
         if key == self.key(target):
             raise InvalidSetting(f"{tag!r} cannot be an alias of itself")
-        if further := self.target(target):
-            raise InvalidSetting(f"{target!r} is itself an alias of {further!r}")
-        if sources := self.aliases_by_target.get(key):
-            raise InvalidSetting(f"{tag!r} cannot be an alias while {sources[0]!r} is an alias of it")
-        return replace(self, aliases={**self.aliases, key: target}, ambiguous=self._ambiguous - {key})
+        aliases, first = dict(self.aliases), self._alias_key(target)
+        if _leads_to(aliases, first, key, self.language):
+            del aliases[first]
+        return replace(self, aliases={**aliases, key: target}, ambiguous=self._ambiguous - {key})
 
     def unalias(self, tag: str) -> Self:
+        """The aliases that were made for this tag stay with it."""
         return replace(self, aliases=_without(self.aliases, self._alias_key(tag)))
 
+    def declare(self, tag: str, description: str = "") -> Self:
+        if len(description) > MAX_DESCRIPTION_LENGTH or not _is_unicode(description):
+            raise InvalidSetting(f"a description must be at most {MAX_DESCRIPTION_LENGTH} characters of valid Unicode")
+        return replace(self, declared={**self._without_tag(self.declared, tag), check_tag(tag): description.strip()})
 
-def check_tag(tag: object) -> str:
-    """The tag with its spacing tidied. Raises `InvalidSetting` if no rule can name it."""
+    def undeclare(self, tag: str) -> Self:
+        return replace(self, declared=self._without_tag(self.declared, tag))
+
+    def group(self, name: str, tags: Iterable[str], at_most: int = 1, at_least: int = 0) -> Self:
+        group = Group([*distinct_tags(map(check_tag, tags), self.language).values()], at_most, at_least)
+        return replace(self, groups={**self.ungroup(name).groups, check_tag(name, "group's name"): group})
+
+    def ungroup(self, name: str) -> Self:
+        return replace(self, groups=self._without_tag(self.groups, name))
+
+    def restrict(self, tag: str, categories: Iterable[str]) -> Self:
+        """With no categories, the tag is allowed everywhere."""
+        names = [*distinct_tags(check_tag(name, "category") for name in categories).values()]
+        others = self._without_tag(self.categories, tag)
+        return replace(self, categories={**others, check_tag(tag): names} if names else others)
+
+    def _without_tag(self, rules: Mapping[str, T], tag: str) -> dict[str, T]:
+        removed = self.key(tag)
+        return {name: rule for name, rule in rules.items() if self.key(name) != removed}
+
+
+def check_tag(tag: object, kind: str = "tag") -> str:
+    """The name with its spacing tidied. Raises `InvalidSetting` if no rule can have it."""
     if not isinstance(tag, str) or len(tag) > MAX_TAG_LENGTH or not tag_key(tag):
-        raise InvalidSetting(f"a tag must have 1 to {MAX_TAG_LENGTH} characters, and a visible one among them")
-    if tag.encode(errors="replace").decode() != tag:
-        raise InvalidSetting(f"the tag {tag!r} is not valid Unicode: was it typed in another encoding?")
+        raise InvalidSetting(f"a {kind} must have 1 to {MAX_TAG_LENGTH} characters, and a visible one among them")
+    if not _is_unicode(tag):
+        raise InvalidSetting(f"the {kind} {tag!r} is not valid Unicode: was it typed in another encoding?")
     return tidy_tag(tag)
 
 
-def _tidy_aliases(given: Mapping[str, str], language: str) -> dict[str, str]:
-    """Once look-alikes are one tag, aliases can clash, loop or form a chain.
+def _is_unicode(text: str) -> bool:
+    return text.encode(errors="replace").decode() == text
 
-    The alias of the plain spelling wins a clash, a loop loses its last alias, and a chain leads to its end.
+
+def _tidy_aliases(given: Mapping[str, str], language: str) -> dict[str, str]:
+    """Once look-alikes are one tag, aliases can clash or loop.
+
+    The alias of the plain spelling wins a clash, and a loop loses its last alias.
     """
     aliases: dict[str, str] = {}
-
-    def end_of_chain(tag: str) -> str:
-        while further := aliases.get(tag_key(tag, language)):
-            tag = further
-        return tag
-
     for source in sorted(given, key=lambda source: source != tag_key(source, language)):
         key, target = tag_key(source, language), tidy_tag(given[source])
-        if key and target and key != tag_key(end_of_chain(target), language):
+        if key and target and not _leads_to(aliases, tag_key(target, language), key, language):
             aliases.setdefault(key, target)
-    return {key: end_of_chain(target) for key, target in aliases.items()}
+    return aliases
+
+
+def _leads_to(aliases: Mapping[str, str], start: str, end: str, language: str) -> bool:
+    """Both are keys."""
+    while start != end and start in aliases:
+        start = tag_key(aliases[start], language)
+    return start == end
 
 
 def _without(rules: Mapping[str, str], removed: str) -> dict[str, str]:

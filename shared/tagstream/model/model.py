@@ -1,19 +1,20 @@
 """A site's model: it learns ledger entries, and scores texts with its sources of evidence."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
 from tagstream import messages_pb2 as messages
 from tagstream.ledger import is_learned
-from tagstream.messages_pb2 import Entry, TextSettings
+from tagstream.messages_pb2 import Entry, Tags, TextSettings
 from tagstream.model.evidence import SOURCES
 from tagstream.model.evidence.base import WIDTH, Sources
 from tagstream.model.features import encode
-from tagstream.model.shortlist import CandidateChooser, Shortlist
-from tagstream.model.tables.arrays import NONE, Doubles, Ints, Lists, Longs
-from tagstream.model.tables.posts import LearnedPosts
+from tagstream.model.shortlist import CandidateChooser, Shortlist, include
+from tagstream.model.tables.arrays import NONE, Doubles, Ints, Longs
+from tagstream.model.tables.posts import LearnedPosts, Resolve
 from tagstream.text.analyzer import Analyses, Analyzer
 from tagstream.text.languages import fold_accents
 from tagstream.text.posts import AnalyzedPosts
@@ -27,17 +28,23 @@ Analyze = Callable[[Sequence[str]], Analyses]  # the site's `Analyzer`
 class Model:
     """Sums over a ledger, in memory. Unless it `is_stale`, its results depend only on the ledger. Not thread-safe."""
 
-    def __init__(self, language: str, sources: Sources = SOURCES) -> None:
-        self._posts = LearnedPosts(language)
+    def __init__(self, language: str, sources: Sources = SOURCES, resolve: Resolve | None = None) -> None:
+        """`resolve` gives the tag that an alias is learned as."""
+        self._posts, self._declared = LearnedPosts(language, resolve), dict[str, str]()
         self.language, self.tags = language, self._posts.tags
         self.sources: dict[type, Any] = {}  # by class
         for source in sources:
             self.sources[source] = source(self._posts, self.sources)
         self._scales = np.array([1 / unit for source in sources for unit in source.features.values()], np.float32)
-        self._analyze_names = Analyzer(TextSettings(language=language, tagger="lexicon", word_classes="open"))
+        self.analyze_names = Analyzer(TextSettings(language=language, tagger="lexicon", word_classes="open"))
         self._choose: CandidateChooser | None = None  # None after a change, until the next scoring
 
     def __len__(self) -> int:
+        return len(self._posts.numbers)
+
+    @property
+    def examples(self) -> int:
+        """How many posts and declared tags are in the sums."""
         return len(self._posts)
 
     def __contains__(self, post_id: str) -> bool:
@@ -46,7 +53,7 @@ class Model:
     @property
     def forgotten(self) -> int:
         """How many edited or deleted posts still take up memory."""
-        return self._posts.tags_by_post.size - len(self)
+        return self._posts.tags_by_post.size - self.examples
 
     def unlearning_cost(self, post_id: str) -> int:
         """About how many counts an edit or a deletion of the post subtracts from. Any thread may ask at any time."""
@@ -60,15 +67,49 @@ class Model:
             latest.pop(post_id := entry.id, None)
             latest[post_id] = entry
         numbers = self._posts.numbers
-        if replaced := [numbers.pop(post_id) for post_id in latest if post_id in numbers]:
-            self._count(np.array(replaced, np.int64), -1)
-        if learned := [self._without_accents(entry) for entry in latest.values() if is_learned(entry)]:
+        self._remove([numbers.pop(post_id) for post_id in latest if post_id in numbers])
+        self._add([self._without_accents(entry) for entry in latest.values() if is_learned(entry)])
+
+    def declare(self, descriptions: Mapping[str, str]) -> None:
+        """These become the declared tags. Each is learned from its name and description, as from one post."""
+        old, self._declared = self._declared, dict(descriptions)
+        self._remove([self._posts.declarations.pop(tag) for tag in old if descriptions.get(tag) != old[tag]])
+        new = [tag for tag in descriptions if old.get(tag) != descriptions[tag]]
+        texts = self.analyze_names([f"{tag}. {descriptions[tag]}" for tag in new]).terms
+        entries = [Entry(id=tag, terms=terms, tags=Tags(names=[tag])) for tag, terms in zip(new, texts, strict=True)]
+        self._add(entries, are_declarations=True)
+
+    def _add(self, entries: list[Entry], *, are_declarations: bool = False) -> None:
+        if entries:
             old_tags = len(self.tags)
-            posts = self._posts.add(learned)
-            new_tags = self._analyze_names(self.tags.keys[old_tags:])
+            posts = self._posts.add(entries, are_declarations=are_declarations)
+            new_tags = self.analyze_names(self.tags.keys[old_tags:])
             for source in self.sources.values():
-                source.add(posts, learned, new_tags)
+                source.add(posts, entries, new_tags)
             self._count(posts, +1)
+
+    def _remove(self, numbers: list[int]) -> None:
+        if numbers:
+            self._count(posts := np.array(numbers, np.int64), -1)
+            for source in self.sources.values():
+                source.remove(posts)
+
+    @contextmanager
+    def without(self, post_ids: Iterable[str]) -> Iterator[None]:
+        """In this block the sums lack these posts. What is fitted lacks them only after `fit_without`."""
+        self._count(posts := self._numbers(post_ids), -1)
+        try:
+            yield
+        finally:
+            self._count(posts, +1)
+
+    def fit_without(self, post_ids: Sequence[str]) -> None:
+        for source in self.sources.values():
+            source.fit_without(self._numbers(post_ids))
+        self._choose = None
+
+    def _numbers(self, post_ids: Iterable[str]) -> Longs:
+        return np.array([self._posts.numbers[post] for post in post_ids if post in self], np.int64)
 
     def _without_accents(self, entry: Entry) -> Entry:
         """Format 1 stored terms with their accents."""
@@ -100,8 +141,11 @@ class Model:
             self._choose = CandidateChooser(self.tags)
         return self._choose
 
-    def score(self, texts: AnalyzedPosts) -> Shortlist:
-        """Each text's candidate tags with their features, or else the reason for abstaining."""
+    def score(self, texts: AnalyzedPosts, including: Sequence[Sequence[int]] = ()) -> Shortlist:
+        """Each text's candidate tags with their features, or else the reason for abstaining.
+
+        `including` has, for each text, up to WIDTH tags that are candidates whatever their votes.
+        """
         choose = self.refresh()
         queries: dict[type, Any] = {}
         votes, unknown = [], list(range(len(texts.words)))
@@ -110,6 +154,8 @@ class Model:
             votes += source.propose(query)
             unknown = unknown and source.unrecognized(query, unknown)
         candidates = choose(votes)
+        for text, tags in enumerate(including):
+            include(candidates, text, tags)
         for text in unknown:
             candidates.tags[text] = NONE
         values, end = np.empty((len(self._scales), len(texts.words), WIDTH), np.float32), 0
@@ -125,24 +171,23 @@ class Model:
             return messages.ABSTENTION_NO_WORDS
         return messages.ABSTENTION_UNKNOWN_WORDS if self.tags.uses.any() else messages.ABSTENTION_NOTHING_LEARNED
 
-    def explain(self, text: str, analyze: Analyze, groups: Sequence[Sequence[str]]) -> list[list[str]]:
-        """For each group of tags, such as a tag and its aliases, the text's words that suggest it most, as typed."""
-        typed = typed_words(text, self.language)
-        starts, tags = Lists.of(groups, lambda names: map(self.tags.find, names))
+    def explain(self, text: str, analyze: Analyze, names: Sequence[str]) -> list[list[str]]:
+        """For each tag, the text's words that suggest it most, as typed."""
+        typed, tags = typed_words(text, self.language), np.array(list(map(self.tags.find, names)), np.int32)
         words, strengths = AnalyzedPosts.of_titles(*analyze(typed)), np.zeros((len(typed), len(tags)))
         for source in self.sources.values():
             source.explain(words, tags, strengths)
-        return [_strongest(typed, column) for column in np.maximum.reduceat(strengths, starts[:-1], axis=1).T]
+        return [_strongest(typed, column) for column in strengths.T]
 
     def tag_use(self, name: str) -> tuple[str, int]:
-        """The tag's usual spelling, and how many posts have it. For a tag that no post has, `name` and 0."""
-        posts = int(self.tags.uses[tag := self.tags.find(name)])
-        return self.tags.names[tag] if posts else name, posts
+        """The tag's usual spelling, and how many posts have it. For a tag that is not in use, `name` and 0."""
+        uses = int(self.tags.uses[tag := self.tags.find(name)])
+        return self.tags.names[tag] if uses else name, uses - int(self._posts.declared_uses[tag])
 
     def tag_counts(self, newest: int | None = None) -> Ints:
         """How many posts have each tag, among all posts or the `newest`. It is indexed like `tags.names`."""
         if newest is None:
-            return self.tags.uses[: len(self.tags)].copy()
+            return self.tags.uses[: len(self.tags)] - self._posts.declared_uses
         return self._posts.recent_uses(np.array([newest])).ravel()
 
 

@@ -1,12 +1,13 @@
 """The shortlist: the WIDTH tags with the most votes from all sources of evidence."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tagstream.messages_pb2 import Abstention
 from tagstream.model.evidence.base import WIDTH, CandidateTags, Votes
-from tagstream.model.tables.arrays import Bytes, Floats, Hashes, Ints, at, inlined, kernel, span
+from tagstream.model.tables.arrays import NONE, Bytes, Floats, Hashes, Ints, at, inlined, kernel, span
 from tagstream.model.tables.posts import TagVocabulary
 
 
@@ -28,6 +29,16 @@ class CandidateChooser:
         plain = tuple(map(tuple, votes))  # numba checks the type of a named tuple more slowly
         tags, totals = _choose_candidates(plain, self._damping, self._hashes, self._sums)
         return CandidateTags(tags, totals, self._smoothed_uses, self._places)
+
+
+def include(candidates: CandidateTags, text: int, tags: Sequence[int]) -> None:
+    """Those of `tags` that the text's shortlist lacks replace its last other candidates, or its padding."""
+    listed = candidates.tags[text].tolist()
+    if lacking := [tag for tag in tags if tag not in listed]:
+        kept = [place for place, tag in enumerate(listed) if tag != NONE]
+        spare = [place for place in kept if listed[place] not in tags]
+        places = [*range(len(kept), WIDTH), *reversed(spare)][: len(lacking)]
+        candidates.tags[text, places], candidates.votes[text, places] = lacking, 0
 
 
 @kernel

@@ -1,15 +1,14 @@
 """Analysing whole posts: the title's and the body's terms, the category, and a sentence vector."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple, Self
 
-from tagstream.invisible import without_invisible
 from tagstream.messages_pb2 import TextSettings
+from tagstream.tags import category_key
 from tagstream.text.analyzer import Analyzer
 from tagstream.text.bodies import BodyAnalyzer
 from tagstream.text.encoder import load_encoder
-from tagstream.text.languages import fold_spelling
 from tagstream.text.markup import parse_body, start_of
 
 _SUMMARY_LENGTH = 600
@@ -53,13 +52,8 @@ class PostAnalyzer:
         if self._encoder and (posts := [post for post, summary in enumerate(summaries) if summary.strip()]):
             for post, vector in zip(posts, self._encoder([summaries[post] for post in posts]), strict=True):
                 vectors[post] = vector.tobytes()
-        folded = category_keys(categories) or [""] * len(texts)
+        folded = list(map(category_key, categories)) or [""] * len(texts)
         return AnalyzedPosts(*self.titles(titles), body_terms, folded, vectors)
-
-
-def category_keys(categories: Iterable[str]) -> list[str]:
-    """Two spellings are one category if they would be one tag."""
-    return [category and fold_spelling(without_invisible(category)) for category in categories]
 
 
 def summary_of(text: str, body: str) -> str:

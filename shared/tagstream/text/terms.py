@@ -68,3 +68,8 @@ class TermSpeller:
         with self._stemmer_lock:
             stem = str(self._stemmer.stemWord(word))
         return stem if stem or self._is_format_1 else word  # some stemmers remove all of a word that is an ending
+
+
+def is_minor_term(term: str) -> bool:
+    """Whether it is a function word, or the start or end of a word."""
+    return term.startswith(("_", "-")) or term.endswith("-")

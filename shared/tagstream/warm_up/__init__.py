@@ -6,11 +6,13 @@ from functools import cache
 import numpy as np
 from numba.core import event
 
+from tagstream.decision.chosen import describe
 from tagstream.decision.classifier import NETWORK
 from tagstream.decision.network import forward, gradient
 from tagstream.messages_pb2 import Entry, Tags
 from tagstream.model.features import FEATURES
 from tagstream.model.model import Model
+from tagstream.model.tables.arrays import Lists
 from tagstream.model.tables.kernel_cache import warned_of_no_cache
 from tagstream.text.analyzer import Analyses
 from tagstream.text.posts import AnalyzedPosts
@@ -37,8 +39,9 @@ def compile_kernels() -> None:
     with event.install_listener("numba:compile", _CompileWarning()):
         for _ in range(2):  # the second time it is an edit
             model.apply([Entry(id="post", terms=terms, body_terms=terms, tags=Tags(names=["tag"]))])
-        model.score(AnalyzedPosts([terms], [terms], [terms], ["category"], [b""]))
-        model.explain("word1", lambda words: Analyses(words, words), [["tag"]])
+        tags = model.score(AnalyzedPosts([terms], [terms], [terms], ["category"], [b""])).tags
+        describe(model, tags, np.zeros(tags.shape, np.float32), Lists.of([[1]]))
+        model.explain("word1", lambda words: Analyses(words, words), ["tag"])
         compile_network()
 
 

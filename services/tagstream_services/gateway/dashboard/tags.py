@@ -13,6 +13,7 @@ from tagstream.stores.base import Store
 from tagstream.stores.ledger_follower import LedgerFollower
 from tagstream.tags import tag_key
 from tagstream.text.languages import fold_accents
+from tagstream.text.terms import is_minor_term
 from tagstream_services.sites.replica import Replica
 
 LISTED_TAGS, LISTED_WORDS = 8, 16
@@ -85,7 +86,7 @@ class RecentWords:
                     self._learn(entry.id, fold_accents(entry.terms, self._language), keys)
 
     def _learn(self, post: str, terms: str, tags: tuple[str, ...]) -> None:
-        words = {term for term in terms.split() if term[0] not in "_-" and term[-1] != "-"}  # see `text.terms`
+        words = {term for term in terms.split() if not is_minor_term(term)}
         self._posts[post] = kept = " ".join(words), tags
         self._frequencies.update(words)
         self._characters += _size(*kept)

@@ -51,6 +51,9 @@ class EvidenceSource(ABC, Generic[Query]):
     def count(self, posts: Longs, tags: Lists, sign: int) -> None:
         """Add these posts to the sums (+1) or subtract them (-1). `tags` has each post's tags."""
 
+    def remove(self, posts: Longs) -> None:
+        """These posts have been subtracted, and will not be added again."""
+
     def refresh(self) -> None:
         """Compute values that derive from the sums. It is called before the first scoring after a change."""
 
@@ -61,6 +64,9 @@ class EvidenceSource(ABC, Generic[Query]):
 
     def refit(self) -> None:
         """Make the next `refresh` fit it again from the live posts."""
+
+    def fit_without(self, posts: Longs) -> None:
+        """Fit it now from the other live posts, and keep that fit while posts are subtracted and added again."""
 
     def look_up(self, texts: AnalyzedPosts, earlier: BySource) -> Query:
         """Prepare a batch of texts for the next three methods. `earlier` holds the queries of earlier sources."""

@@ -29,7 +29,11 @@ class ForeignWords(EvidenceSource[list[float]]):
 
     def count(self, posts: Longs, tags: Lists, sign: int) -> None:
         for post in self._by_post.keys() & posts.tolist():
-            self._uses.update(dict.fromkeys(self._by_post[post] if sign > 0 else self._by_post.pop(post), sign))
+            self._uses.update(dict.fromkeys(self._by_post[post], sign))
+
+    def remove(self, posts: Longs) -> None:
+        for post in posts.tolist():
+            self._by_post.pop(post, None)
 
     def look_up(self, texts: AnalyzedPosts, earlier: BySource) -> list[float]:
         found = (self._foreign.intersection(terms.split()) for terms in texts.terms)

@@ -68,6 +68,8 @@ class LinearModel(EvidenceSource[LinearQuery]):
         self._fitted_at, self._stale = -1, False
 
     def add(self, posts: Longs, entries: list[Entry], new_tags: Analyses) -> None:
+        if self._posts.is_declaration[posts[0]]:
+            return
         numbers = posts.tolist()
         self._newest.update(zip(numbers, [(one.terms, one.body_terms, one.category) for one in entries], strict=True))
         for post in list(islice(self._newest, max(len(self._newest) - _KEPT, 0))):
@@ -76,11 +78,10 @@ class LinearModel(EvidenceSource[LinearQuery]):
         if len(self._unlearned) > STEP:
             self.refit()
 
-    def count(self, posts: Longs, tags: Lists, sign: int) -> None:
-        if sign < 0:
+    def remove(self, posts: Longs) -> None:
+        for post in posts[~self._posts.is_declaration[posts]].tolist():
+            self._newest.pop(post, None)
             self._stale = True
-            for post in posts.tolist():
-                self._newest.pop(post, None)
 
     @property
     def is_stale(self) -> bool:
@@ -89,8 +90,13 @@ class LinearModel(EvidenceSource[LinearQuery]):
     def refit(self) -> None:
         self._fitted_at, self._unlearned = -1, []
 
+    def fit_without(self, posts: Longs) -> None:
+        left_out = set(posts.tolist())
+        self._fit([post for post in self._newest if post not in left_out][-WINDOW:])
+        self._fitted_at, self._stale, self._unlearned = len(self._posts.numbers), False, []
+
     def refresh(self) -> None:
-        size = len(self._posts)
+        size = len(self._posts.numbers)
         if last_fit(size) > self._fitted_at or (self._stale and size <= _AT_ONCE_UP_TO):
             self._fitted_at, self._stale, newest = last_fit(size), False, list(self._newest)
             end = max(len(newest) - (size - self._fitted_at), 0)

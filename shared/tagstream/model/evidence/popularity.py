@@ -36,8 +36,10 @@ class Popularity(EvidenceSource[tuple[TermQuery, Ints]]):
         recent, posts = self._posts.recent_uses(_WINDOWS), max(len(self._posts), 1)
         uses, sizes = self._posts.tags.uses[: len(self._posts.tags)], np.minimum(_WINDOWS, posts)
         self._by_tag = table = np.empty((SITE_TAGS + 1, len(uses)), np.float32)
-        table[USES], table[SHARE], table[RECENT:SITE_TAGS] = uses, uses / posts, recent / sizes[:, None]
-        table[SITE_TAGS] = recent[-1].sum() / sizes[-1]
+        table[USES], table[SHARE] = uses, uses / posts
+        table[RECENT:SITE_TAGS] = (recent + self._posts.declared_uses) / sizes[:, None]
+        written = min(len(self._posts) - len(self._posts.declarations), _WINDOWS[-1])
+        table[SITE_TAGS] = recent[-1].sum() / written if written else 1
 
     def look_up(self, texts: AnalyzedPosts, earlier: BySource) -> tuple[TermQuery, Ints]:
         return earlier[Terms], earlier[WordPairs][1]

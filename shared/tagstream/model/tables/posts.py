@@ -1,6 +1,6 @@
 """The posts that a model has learned and their tags, both numbered in order of first appearance."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -8,12 +8,14 @@ from tagstream.messages_pb2 import Entry
 from tagstream.model.tables.arrays import NONE, Flags, GrowingLists, Ints, Lists, Longs, grown, kernel, span
 from tagstream.tags import distinct_tags, tag_hash, tag_key
 
+Resolve = Callable[[str], str]  # from a tag to the one that it is learned as
+
 
 class TagVocabulary:
     """A site's tags by number. `names`, `hashes` and `uses` have spare room after the last tag."""
 
-    def __init__(self, language: str = "") -> None:
-        self._language = language
+    def __init__(self, language: str = "", resolve: Resolve | None = None) -> None:
+        self._language, self._resolve = language, resolve
         self.keys = [""]
         self.names = np.array([""], object)  # the spelling that most of the tag's posts use
         self.hashes = np.zeros(1, np.uint32)
@@ -28,12 +30,16 @@ class TagVocabulary:
         return len(self.keys)
 
     def find(self, spelling: str) -> int:
-        """The tag's number, or NONE."""
-        return self._tags.get(tag_key(spelling, self._language), NONE)
+        """The number of the tag that it is learned as, or NONE."""
+        return self._tags.get(tag_key(self._resolve(spelling) if self._resolve else spelling, self._language), NONE)
 
-    def number_spellings(self, tags_by_post: Sequence[Sequence[str]]) -> Lists:
-        """The numbers of these spellings. New spellings and new tags get the next numbers."""
-        known = self._spellings
+    def number_spellings(self, given: Sequence[Sequence[str]]) -> Lists:
+        """The numbers of each post's spellings. New spellings and new tags get the next numbers."""
+        known, resolve = self._spellings, self._resolve
+        # Two tags of a post may be aliases of one, differ only by invisible characters, or consist of those.
+        tags_by_post = [
+            [*distinct_tags(map(resolve, names) if resolve else names, self._language).values()] for names in given
+        ]
         return Lists.of(tags_by_post, lambda names: [known[n] if n in known else self._add(n) for n in names])
 
     def count(self, spellings: Lists, sign: int) -> Lists:
@@ -64,28 +70,42 @@ class TagVocabulary:
 
 
 class LearnedPosts:
-    """Which posts are learned, and with which tags. An edited post gets a new number, and no number is used again."""
+    """Which posts are learned, and with which tags. An edited post gets a new number, and no number is used again.
 
-    def __init__(self, language: str) -> None:
+    A declared tag's name and description count as one post of that tag, which is neither old nor new.
+    """
+
+    def __init__(self, language: str, resolve: Resolve | None = None) -> None:
         self.language = language
         self.numbers: dict[str, int] = {}  # by post id, for live posts only
-        self.is_live: Flags = np.zeros(0, np.bool_)  # by post: False once it has been edited or deleted
+        self.declarations: dict[str, int] = {}  # the same, by tag
+        self.is_live: Flags = np.zeros(0, np.bool_)  # by post: False while it is not counted, and for a declaration
+        self.is_declaration: Flags = np.zeros(0, np.bool_)
         self.costs: Ints = np.zeros(0, np.int32)  # by post: about how many counts it adds to
-        self.tags = TagVocabulary(language)
+        self.tags = TagVocabulary(language, resolve)
         self.tags_by_post = GrowingLists()
         self._spellings_by_post = GrowingLists()
+        self._counted, self._declared_uses = 0, np.zeros(0, np.int32)
 
     def __len__(self) -> int:
-        return len(self.numbers)
+        """Of those that are in the sums, with the declarations."""
+        return self._counted
 
-    def add(self, entries: Sequence[Entry]) -> Longs:
+    @property
+    def declared_uses(self) -> Ints:
+        """By tag: how many of its `uses` are declarations."""
+        self._declared_uses = grown(self._declared_uses, len(self.tags))
+        return self._declared_uses[: len(self.tags)]
+
+    def add(self, entries: Sequence[Entry], *, are_declarations: bool = False) -> Longs:
         """Number the posts and store their tags, without counting them yet. Returns the numbers."""
         first, end = self.tags_by_post.size, self.tags_by_post.size + len(entries)
         self.is_live, self.costs = grown(self.is_live, end), grown(self.costs, end)
-        self.numbers.update(zip([entry.id for entry in entries], range(first, end), strict=True))
-        # A stored entry may have tags that differ only by invisible characters, or consist of them.
-        names = [[*distinct_tags(entry.tags.names[:], self.language).values()] for entry in entries]
-        spellings = self.tags.number_spellings(names)
+        self.is_declaration = grown(self.is_declaration, end)
+        self.is_declaration[first:end] = are_declarations
+        numbers = self.declarations if are_declarations else self.numbers
+        numbers.update(zip([entry.id for entry in entries], range(first, end), strict=True))
+        spellings = self.tags.number_spellings([entry.tags.names[:] for entry in entries])
         self._spellings_by_post.extend(spellings)
         self.tags_by_post.extend(self.tags.tags_of(spellings))
         tags = np.diff(spellings.starts)
@@ -96,7 +116,10 @@ class LearnedPosts:
 
     def count(self, posts: Longs, sign: int) -> Lists:
         """Learn (+1) or unlearn (-1) the tags of these posts. Returns each post's tags."""
-        self.is_live[posts] = sign > 0
+        self._counted += sign * len(posts)
+        self.is_live[posts] = ~(declared := self.is_declaration[posts]) & (sign > 0)
+        if declared.any():
+            np.add.at(self.declared_uses, self.tags_by_post.pick(posts[declared]).values, np.int32(sign))
         return self.tags.count(self._spellings_by_post.pick(posts), sign)
 
     def recent_uses(self, windows: Longs) -> Ints:

@@ -1,0 +1,125 @@
+"""Finding a site's tags by what someone has typed of them."""
+
+import re
+from array import array
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from rapidfuzz import process
+from rapidfuzz.distance import OSA
+
+from tagstream.decision.policy import Policy
+from tagstream.model.model import Model
+from tagstream.model.tables.arrays import Ints, Longs
+from tagstream.tags import tag_key
+from tagstream.text.languages import fold_accents
+
+MOST_FOUND = 1000
+# All signs but those of C# and C++.
+_SEPARATORS = re.compile(r"[\s!\"$%&'()*,./:;<=>?@[\\\]^_`{|}~\u2010-\u2015\u2019-]+")
+_MOST_WORDS = 6  # of a name, from which a match may start
+_LETTERS_PER_TYPO, _MOST_TYPOS = 4, 2
+_INSERTED_UP_TO = 100  # new names; for more, sorting is quicker
+_AFTER_ALL = chr(0x10FFFF)
+
+
+def name_words(name: str) -> list[str]:
+    """Without case, accents or punctuation.
+
+    >>> name_words("Crème_Brûlée (C#)")
+    ['creme', 'brulee', 'c#']
+    """
+    return _SEPARATORS.sub(" ", fold_accents(tag_key(name), "")).split() or [tag_key(name)]
+
+
+class TagIndex:
+    """The names of a model's tags and of their aliases. It takes in new tags by itself. Not thread-safe."""
+
+    def __init__(self, model: Model, policy: Policy) -> None:
+        self._model, self._policy = model, policy
+        self._spellings: list[str] = []  # by name, with its words joined; so are the next two
+        self._tags, self._aliases = array("i"), dict[int, str]()
+        self._endings: list[str] = []  # each name from each of its words on, sorted
+        self._names = array("i")  # by ending: twice its name's number, and one more unless it is the whole name
+        self._size = 1  # of the vocabulary, as far as it is indexed
+        self._sources: dict[str, list[str]] = {}  # the aliases, by their target's key
+        for alias, target in policy.targets.items():
+            self._sources.setdefault(policy.key(target), []).append(alias)
+        self._descriptions = {policy.resolved_key(tag): text for tag, text in policy.declared.items() if text}
+        self._add_new_tags()
+
+    def is_for(self, model: Model, policy: Policy) -> bool:
+        return model is self._model and policy is self._policy
+
+    def find(
+        self, query: str, limit: int, *, category: str | None = None, chosen: Sequence[str] = (), offset: int = 0
+    ) -> list[dict[str, Any]]:
+        """The tags in use, best first, and without those that are blocked, chosen, or ruled out beside the chosen."""
+        self._add_new_tags()
+        posts, policy, found = self._model.tag_counts(), self._policy, dict[int, int]()
+        for names in self._matches("".join(name_words(query))):
+            for name in self._most_used_first(names, posts):
+                tag = self._tags[name]
+                if tag not in found and self._is_offered(self._model.tags.names[tag], category, chosen):
+                    found[tag] = name
+                    if len(found) == offset + limit:
+                        break
+            if len(found) == offset + limit:
+                break
+        rows = []
+        for tag, name in list(found.items())[offset:]:
+            row = {"tag": (shown := self._model.tags.names[tag]), "posts": int(posts[tag])}
+            more = {"alias": self._aliases.get(name), "description": self._descriptions.get(policy.key(shown))}
+            rows.append(row | {field: text for field, text in more.items() if text})
+        return rows
+
+    def _is_offered(self, tag: str, category: str | None, chosen: Sequence[str]) -> bool:
+        rules = self._policy.rules
+        if self._policy.shown(tag) is None or (category is not None and not rules.allows(tag, category)):
+            return False
+        return not chosen or rules.select([tag], [True], chosen)[0]
+
+    def _matches(self, typed: str) -> Iterator[Longs]:
+        """Names that are `typed`, that start with it, that have a word that does, and that are a typo or two away."""
+        start, equal, end = (bisect_left(self._endings, typed + last) for last in ("", "\0", _AFTER_ALL))
+        names, is_later_word = np.divmod(np.array(self._names[start:end], np.int64), 2)
+        yield names[: equal - start][is_later_word[: equal - start] == 0]
+        yield names[is_later_word == 0]
+        yield names[is_later_word == 1]
+        if typos := min(len(typed) // _LETTERS_PER_TYPO, _MOST_TYPOS):
+            near = process.extract(typed, self._spellings, scorer=OSA.distance, score_cutoff=typos, limit=None)
+            for distance in range(1, typos + 1):
+                yield np.array([name for _, found, name in near if found == distance], np.int64)
+
+    def _most_used_first(self, names: Longs, posts: Ints) -> Iterator[int]:
+        """Sorts only as many as are read. Ties go by hash, since a tag's number depends on the order of learning."""
+        tags = np.frombuffer(self._tags, np.int32)[names]
+        in_use = self._model.tags.uses[tags] > 0
+        names, tags = names[in_use], tags[in_use]
+        order = -(posts[tags].astype(np.int64) << 32 | self._model.tags.hashes[tags])
+        size = 32
+        while len(names):
+            is_next = order <= np.partition(order, min(size, len(order)) - 1)[min(size, len(order)) - 1]
+            yield from names[is_next][np.lexsort((names[is_next], order[is_next]))].tolist()
+            names, order, size = names[~is_next], order[~is_next], size * 8
+
+    def _add_new_tags(self) -> None:
+        keys, new = self._model.tags.keys, list[tuple[str, int]]()
+        for tag in range(self._size, len(keys)):
+            for alias in (None, *self._sources.get(keys[tag], ())):
+                name, words = len(self._tags), name_words(alias or keys[tag])
+                self._tags.append(tag)
+                self._spellings.append("".join(words))
+                if alias:
+                    self._aliases[name] = alias
+                new += [("".join(words[i:]), 2 * name + (i > 0)) for i in range(min(len(words), _MOST_WORDS))]
+        self._size = len(keys)
+        if len(new) > _INSERTED_UP_TO:
+            new = sorted([*zip(self._endings, self._names, strict=True), *new])
+            self._endings, self._names = [ending for ending, _ in new], array("i", [name for _, name in new])
+            return
+        for ending, name in new:
+            self._endings.insert(place := bisect_left(self._endings, ending), ending)
+            self._names.insert(place, name)
