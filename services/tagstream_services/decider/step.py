@@ -95,9 +95,8 @@ class Decider(Transform[CandidateBatch, ResultBatch]):
             reasons = self._reasons(candidates, ranked) if posts.explain else [None] * len(posts.texts)
             abstentions = map(ABSTENTIONS.get, columns.abstentions)
             return ResultBatch(posts.owner, (), list(map(Suggestions, *ranked, reasons, abstentions)))
-        lists = ranked.tags, ranked.confidences, ranked.selected
-        outputs = zip(posts.events, *lists, columns.held_out, columns.abstentions, strict=True)
-        results = [_result(*output, policy, language) for output in outputs]
+        outputs = posts.events, ranked.tags, ranked.confidences, ranked.selected, columns.held_out, columns.abstentions
+        results = list(map(_result, *outputs, repeat(policy), repeat(language)))
         if not is_earlier and (training := _training_batch(posts.events, columns.held_out, features, policy, language)):
             self._weights.learn(training)
         return ResultBatch(posts.owner, results)
