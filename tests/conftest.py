@@ -6,6 +6,7 @@ import re
 import shutil
 import signal
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -13,7 +14,7 @@ import redis
 from playwright.sync_api import sync_playwright
 
 from deploy.local import KafkaServer, RedisServer
-from deploy.local.browser import chromium
+from deploy.local.browser import axe, chromium, firefox
 from tests.gateway.served import Served
 
 KAFKA_FOLDER = pytest.StashKey[Path]()
@@ -82,23 +83,69 @@ def locked(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def browser():
-    """Not for the whole run, because Playwright's event loop stands in the way of `asyncio.run`."""
+def playwright():
+    """Not for the whole run, because its event loop stands in the way of `asyncio.run`."""
+    with sync_playwright() as started:
+        yield started
+
+
+@pytest.fixture(scope="module")
+def browser(playwright):
     found = chromium()
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=found.program, env=os.environ | found.variables)
+    return playwright.chromium.launch(executable_path=found.program, env=os.environ | found.variables)
+
+
+@pytest.fixture(scope="module")
+def firefox_browser(playwright):
+    found = firefox()
+    return playwright.firefox.launch(
+        channel="moz-firefox" if found.program else None,  # Mozilla's own builds are driven by WebDriver BiDi
+        executable_path=found.program,
+        env=os.environ | found.variables,
+        firefox_user_prefs={"network.dns.disabled": True},  # which keeps its own services off the network
+    )
 
 
 @pytest.fixture
 def page(browser):
     """A page in Chromium. The test fails if a script throws, a dialog opens, or it asks for another machine."""
+    with watched_page(browser) as opened:
+        yield opened
+
+
+@pytest.fixture(params=["browser", "firefox_browser"], ids=["chromium", "firefox"])
+def any_page(request):
+    """The same in each browser in turn."""
+    with watched_page(request.getfixturevalue(request.param)) as opened:
+        yield opened
+
+
+@pytest.fixture(scope="session")
+def accessibility_faults():
+    """A function from a page to what axe finds wrong with it as it is now: `assert not accessibility_faults(page)`."""
+    script = axe().read_text()
+
+    def check(page):
+        page.evaluate(
+            f"() => {{ if (!window.axe) {{ {script}\n }} }}"
+        )  # a script element would break the page's policy
+        violations = page.evaluate("async () => (await axe.run({resultTypes: ['violations']})).violations")
+        return [
+            f"{rule['id']}: {node['html']}: {node['failureSummary']}" for rule in violations for node in rule["nodes"]
+        ]
+
+    return check
+
+
+@contextmanager
+def watched_page(browser):
     faults = []
 
     def refuse(route):
         faults.append(route.request.url)
         route.abort()
 
-    with browser.new_context() as context:
+    with browser.new_context(ignore_https_errors=True) as context:  # the proxy's certificate is self-signed
         context.set_default_timeout(15_000)
         context.route(re.compile(r"^https?://(?!(127\.0\.0\.1|localhost)[:/])"), refuse)
         context.on("weberror", lambda thrown: faults.append(thrown.error))

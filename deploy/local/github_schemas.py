@@ -1,14 +1,11 @@
 """GitHub's published schemas for the operations and webhooks that the connector uses, as plain JSON Schema."""
 
 import json
-import os
-import shutil
-import tarfile
 import tempfile
 from pathlib import Path
 from typing import Any
 
-from deploy.local.programs import cached, conda_environment, run
+from deploy.local.programs import cached, npm_package
 
 API_PACKAGE = "@octokit/openapi@24.0.0"
 WEBHOOKS_PACKAGE = "@octokit/openapi-webhooks@12.1.0"
@@ -63,16 +60,10 @@ def _fetch(folder: Path) -> None:
 
 
 def _download(package: str) -> Any:
-    """The package's OpenAPI document for github.com. `npm pack` runs none of its code."""
-    npm = Path(shutil.which("npm") or conda_environment("node", ["nodejs 22.*"]) / "bin/npm")
-    with tempfile.TemporaryDirectory() as folder:
-        path = os.pathsep.join([str(npm.parent), *os.get_exec_path()])  # where npm finds its node
-        run(f"Fetching {package}", [npm, "pack", "--ignore-scripts", package], folder=Path(folder), PATH=path)
-        with tarfile.open(next(Path(folder).glob("*.tgz"))) as archive:
-            member = next(member for member in archive if member.name == "package/generated/api.github.com.json")
-            document = archive.extractfile(member)
-            assert document
-            return json.load(document)
+    """The package's OpenAPI document for github.com."""
+    with tempfile.TemporaryDirectory() as temporary:
+        npm_package(package, folder := Path(temporary) / "package")
+        return json.loads((folder / "generated/api.github.com.json").read_bytes())
 
 
 def _trim(operation: dict[str, Any], document: Any) -> dict[str, Any]:

@@ -8,8 +8,11 @@ import shutil
 import ssl
 import subprocess
 import sys
+import tarfile
+import tempfile
 import warnings
 from collections.abc import Callable, Coroutine, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import rattler
@@ -43,6 +46,10 @@ def promtool() -> Path:
     if not shutil.which("apt-get"):
         raise LaunchError("promtool is not on the PATH. It comes with Prometheus's own downloads.")
     return cached("promtool", "prometheus", lambda folder: unpack_debs(["prometheus"], folder)) / "usr/bin/promtool"
+
+
+def nginx() -> Path:
+    return conda_environment("nginx", ["nginx >=1.25"]) / "bin/nginx"
 
 
 def gitea() -> Path:
@@ -112,6 +119,18 @@ def unpack_debs(packages: Sequence[str], folder: Path) -> None:
     shutil.rmtree(apt)
 
 
+def npm_package(package: str, folder: Path) -> None:
+    """Unpack a package's files into a new `folder`. `npm pack` runs none of its code."""
+    npm = Path(shutil.which("npm") or conda_environment("node", ["nodejs 22.*"]) / "bin/npm")
+    path = os.pathsep.join([str(npm.parent), *os.get_exec_path()])  # where npm finds its node
+    with tempfile.TemporaryDirectory() as temporary:
+        downloads = Path(temporary)
+        run(f"Fetching {package}", [npm, "pack", "--ignore-scripts", package], folder=downloads, PATH=path)
+        with tarfile.open(next(downloads.glob("*.tgz"))) as archive:
+            archive.extractall(downloads, filter="data")
+        shutil.move(downloads / "package", folder)
+
+
 def _java_environment() -> Path:
     return conda_environment("java", ["openjdk 21.*", "maven 3.9.*"])
 
@@ -131,7 +150,8 @@ async def _solve(specs: Sequence[str]) -> list[rattler.RepoDataRecord]:
 def _from_conda(name: str, specs: Sequence[str], fill: Callable[[Path], Coroutine[None, None, None]]) -> Path:
     def fetch(folder: Path) -> None:
         try:
-            asyncio.run(fill(folder))
+            with ThreadPoolExecutor() as thread:  # in a browser test, this thread already runs an event loop
+                thread.submit(asyncio.run, fill(folder)).result()
         except Exception as error:  # rattler's errors share no base class
             raise LaunchError(f"Could not fetch {name} from {CHANNEL}: {' '.join(str(error).split())}") from error
 

@@ -39,6 +39,11 @@ async def dashboard_page() -> FileResponse:
     return FileResponse(STATIC / "dashboard" / "dashboard.html", headers=_NO_CACHE)
 
 
+@router.get("/curation")
+async def curation_page() -> FileResponse:
+    return FileResponse(STATIC / "curation" / "curation.html", headers=_NO_CACHE)
+
+
 @router.get("/v1/sites/{site}/dashboard")
 def dashboard(request: Request, site: AuthorizedSite) -> Response:
     return json_response(request.app.state.dashboard.overview(site), headers=_NO_STORE)
