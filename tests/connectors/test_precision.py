@@ -77,3 +77,12 @@ def test_a_few_removals_stop_nothing(monitor):
     monitor.add(calibrated(random.Random(1), range(WINDOW)))
     monitor.add(applied(2000 + number, 0.95, False) for number in range(MIN_APPLIED - 1))
     assert monitor.threshold(0.8, Policy()).confidence
+
+
+def test_the_precision_is_that_of_the_tags_that_the_rules_let_through(monitor):
+    records = [scored(number, 0.9, True) for number in range(WINDOW)]
+    for record in records:
+        record.suggestions.add(id="2", confidence=0.8)
+    monitor.add(records)
+    assert monitor.threshold(0.4, Policy()).precision == 0.5
+    assert monitor.threshold(0.4, Policy().group("type", ["bug", "feature"])).precision == 1

@@ -221,3 +221,12 @@ def test_a_second_follower_measures_precision_on_what_the_first_has_read(gitea, 
         new_post(gitea, tags=["login"])
     posts = [one.catch_up().sync.monitor.threshold(0.9, site_policy(one.store, SITE)).posts for one in (first, second)]
     assert posts[0] == posts[1] >= 5
+
+
+def test_the_sites_rules_bind_what_is_applied(gitea, connect):
+    fill(gitea)
+    site = connect(gitea, "apply", also_tagged=True)
+    change_policy(site.store, SITE, lambda policy: policy.group("area", ["login", "urgent"]))
+    ruled_out, allowed = new_post(gitea, "login", ["urgent"]), new_post(gitea, "printing", ["urgent"])
+    site.catch_up()
+    assert (gitea.tags_of(ruled_out), gitea.tags_of(allowed)) == ({"urgent"}, {"urgent", "printing"})

@@ -3,7 +3,7 @@
 import heapq
 import math
 from collections.abc import Iterable
-from itertools import groupby
+from itertools import compress, groupby
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -73,7 +73,7 @@ class PrecisionMonitor:
     def threshold(self, precision: float, policy: Policy) -> Threshold:
         tests = _newest((test for test in self._tests.values() if self._true_keys(test, policy)), WINDOW)
         by_post = [self._cases(test, policy) for test in tests]
-        cases = [case for of_post in by_post for case in of_post if case[0] >= MIN_CONFIDENCE]
+        cases = [case for of_post in by_post for case in of_post]
         confidence, applied = lowest_confidence(cases, precision), self._applied_cases()
         if confidence is not None and len(applied) >= MIN_APPLIED:
             kept_from = lowest_confidence(applied, precision, _Z)
@@ -95,13 +95,17 @@ class PrecisionMonitor:
         return {key for tag in peoples_tags(test) if (key := self._key(tag, policy))}
 
     def _cases(self, test: ConnectedPost, policy: Policy) -> list[Case]:
-        """Without the tags that could not be applied today, as they are blocked or deleted."""
+        """Without the tags that could not be applied today, as they are blocked, deleted or ruled out."""
         true = self._true_keys(test, policy)
-        return [
-            (tag.confidence, key in true)
+        usable = [
+            tag
             for tag in test.suggestions
-            if (not tag.id or tag.id in self._vocabulary) and (key := self._key(tag, policy))
+            if tag.confidence >= MIN_CONFIDENCE and self._key(tag, policy)
+            if not tag.id or tag.id in self._vocabulary
         ]
+        if policy.rules:
+            usable = list(compress(usable, policy.rules.fitting([*map(self._vocabulary.name_of, usable)])))
+        return [(tag.confidence, self._key(tag, policy) in true) for tag in usable]
 
     def _applied_cases(self) -> list[Case]:
         since = now_ms() - APPLIED_DAYS * 86_400_000

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Literal
 
 from tagstream.decision.policy import Policy
@@ -141,7 +142,8 @@ class Writer:
                 suggestion.id, suggestion.name = tag
                 if tag.id not in unwanted and policy.key(tag.name) not in ever_changed:
                     chosen.append(PlatformTag(id=tag.id, name=tag.name, confidence=suggestion.confidence))
-        return chosen
+        names, present = [tag.name for tag in chosen], [tag.name for tag in post.tags]
+        return list(compress(chosen, policy.rules.fitting(names, present, post.category)))
 
     def _is_eligible(self, record: ConnectedPost, post: Post, policy: Policy) -> bool:
         """A blocked tag, such as a template's `needs-triage`, does not make a post a tagged one."""

@@ -70,8 +70,8 @@ def _place(tags: Ints, post: int, tag: int) -> int:
 def _candidates(table: Rows, places: Slots, uses: Ints, hashes: Hashes, tags: Ints, chosen: Lists) -> Ints:
     heads, cells, _ = table
     candidates = np.zeros((len(tags), WIDTH + EXTRA), np.int32)
-    pool = np.empty(2 * EXTRA * len(chosen.values), np.int32)
-    strengths = np.empty(len(pool), np.float64)
+    most_pooled = sum([len(top_cells(heads, cells, tag, 2 * EXTRA)) for tag in chosen.values])
+    pool, strengths = np.empty(most_pooled, np.int32), np.empty(most_pooled, np.float64)
     for post in range(len(tags)):
         size = pooled = 0
         for tag in tags[post]:

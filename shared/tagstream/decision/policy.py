@@ -143,7 +143,7 @@ class Policy:
         """Renames or merges. If `target` was an alias that led to `tag`, it stands for itself again."""
         key, target = self.key(check_tag(tag)), check_tag(target)
         if key == self.key(target):
-            raise InvalidSetting(f"{tag!r} cannot be an alias of itself")
+            raise InvalidSetting(f"{tag!r} cannot be an alias of itself: to change its letter case, declare the tag")
         aliases, first = dict(self.aliases), self._alias_key(target)
         if _leads_to(aliases, first, key, self.language):
             del aliases[first]

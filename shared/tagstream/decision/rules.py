@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 from tagstream.errors import InvalidSetting
 from tagstream.tag_fields import MAX_TAGS
@@ -58,12 +59,19 @@ class Rules:
     def share_a_group(self, tag: str, other: str) -> bool:
         return not self._groups_of.get(self._key(tag), set()).isdisjoint(self._groups_of.get(self._key(other), ()))
 
-    def select(
-        self, tags: Sequence[str], wanted: Sequence[bool], present: Iterable[str] = (), *, fill: bool = True
-    ) -> list[bool]:
+    def is_full(self, tags: Iterable[str]) -> bool:
+        return len(set(map(self._key, tags))) >= (self._most_tags or MAX_TAGS)
+
+    def fitting(self, tags: Sequence[str], present: Iterable[str] = (), category: str | None = None) -> list[bool]:
+        """Which of these tags, best first, may join those that a post has. None stands for any category."""
+        allowed = [tag for tag in tags if category is None or self.allows(tag, category)]
+        kept = set(compress(allowed, self.select(allowed, [True] * len(allowed), present)))
+        return [tag in kept for tag in tags]
+
+    def select(self, tags: Sequence[str], wanted: Sequence[bool], present: Iterable[str] = ()) -> list[bool]:
         """Which of the `wanted` tags, best first, fit beside those that the post has.
 
-        With `fill`, a group that needs a tag gets its best one, wanted or not.
+        A group that needs a tag gets its best one, wanted or not.
 
         >>> rules = Rules({"type": Group(["bug", "feature"], at_least=1)}, {}, 2, str)
         >>> rules.select(["ios", "ui", "bug", "feature"], [True, True, False, False])
@@ -76,7 +84,7 @@ class Rules:
             for place, key in enumerate(map(self._key, tags)):
                 names = self._groups_of.get(key, ())
                 is_needed = any(used[name] < self._groups[name].at_least for name in names)
-                is_due = is_needed and (fill or wanted[place]) if is_first_pass else wanted[place]
+                is_due = is_needed if is_first_pass else wanted[place]
                 has_room = all(used[name] < self._groups[name].at_most for name in names)
                 if is_due and has_room and key not in taken and len(taken) < (self._most_tags or MAX_TAGS):
                     selected[place] = True
