@@ -35,7 +35,7 @@ def test_every_site_route_needs_that_sites_secret_key(locked, site, visitor):
     for method, template in routes:
         path = template.removeprefix("/v1/sites/{site}").replace("{", "").replace("}", "")
         assert refusal(locked.site(site.name)(method, path)) == (401, "Authorization"), template
-        if path != "/suggest":
+        if path not in ("/suggest", "/tags"):
             assert refusal(visitor(method, path, {"Origin": FORUM})) == (403, "Authorization"), template
     assert refusal(locked.site(site.name, neighbours_key)("GET", "")) == (401, "Authorization")
     assert refusal(locked.site("unknown", neighbours_key)("DELETE", "/posts/1")) == (401, "Authorization")
@@ -51,6 +51,14 @@ def test_a_publishable_key_works_from_its_origins_alone(locked, site, visitor):
         assert "access-control-allow-origin" not in refused.headers
     assert locked.site(site.name)("OPTIONS", "/suggest", {"Origin": FORUM}).status_code == 204
     assert refusal(locked.site(site.name)("OPTIONS", "/suggest", {"Origin": OTHER})) == (403, "Origin")
+
+
+def test_a_publishable_key_looks_up_tags_from_its_origins_alone(locked, site, visitor):
+    answer = visitor("GET", "/tags?q=cof", {"Origin": FORUM})
+    assert answer.json() == {"tags": [{"tag": "coffee", "posts": 1}]}
+    assert answer.headers["access-control-allow-origin"] == FORUM
+    assert refusal(visitor("GET", "/tags", {"Origin": OTHER})) == (403, "Origin")
+    assert locked.site(site.name)("OPTIONS", "/tags", {"Origin": FORUM}).status_code == 204
 
 
 def test_a_hasty_visitor_is_slowed_and_the_site_is_not(locked, site):

@@ -16,7 +16,10 @@ def test_an_alias_acts_at_once_and_can_be_undone(served):
     site = served.site().teach()
     assert site("PUT", "/moderation/aliases/coffee", json={"target": "drinks"}).status_code == 204
     assert site.suggested("espresso")[0] == "drinks"
-    assert refusal(site("PUT", "/moderation/aliases/drinks", json={"target": "food"})) == (409, "tag")
+    assert site("PUT", "/moderation/aliases/drinks", json={"target": "food"}).status_code == 204
+    assert site.suggested("espresso")[0] == "food"
+    assert site("DELETE", "/moderation/aliases/drinks").status_code == 204
+    assert refusal(site("PUT", "/moderation/aliases/drinks", json={"target": "Drinks"})) == (409, "tag")
     assert refusal(site("PUT", "/moderation/aliases/tea", json={"target": " "})) == (422, "target")
     assert site("DELETE", "/moderation/aliases/coffee").status_code == 204
     assert site.suggested("espresso")[0] == "coffee"

@@ -155,5 +155,5 @@ def test_stored_rules_act_on_the_one_tag_and_can_be_undone():
         ({"a": "b\u200b", "b": "a\u200b"}, {"a": "b"}),
     ],
 )
-def test_stored_aliases_form_no_loop_or_chain(given, aliases):
-    assert stored_policy(aliases=given).aliases == aliases
+def test_stored_aliases_form_no_loop(given, aliases):
+    assert stored_policy(aliases=given).targets == aliases

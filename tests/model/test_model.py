@@ -97,8 +97,8 @@ def test_the_ends_of_a_german_name_are_matched():
 
 def test_reasons_are_the_strongest_words_as_typed():
     model = model_of([*(entry(n, f"rye loaf w{n}x", ["bread"]) for n in range(5)), entry(5, "oak cask", ["whisky"])])
-    groups = [["bread"], ["WHISKY"], ["unknown"], ["unknown", "whisky"]]
-    assert model.explain("Is Rye good for whisky?", ANALYZER.titles, groups) == [["Rye"], ["whisky"], [], ["whisky"]]
+    tags = ["bread", "WHISKY", "unknown"]
+    assert model.explain("Is Rye good for whisky?", ANALYZER.titles, tags) == [["Rye"], ["whisky"], []]
 
 
 def test_the_use_of_a_tag_is_found_by_any_spelling():

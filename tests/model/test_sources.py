@@ -111,7 +111,7 @@ def test_an_added_source_learns_proposes_describes_and_explains():
     assert plain.score(analyze(["three unknown words"])).abstentions == [messages.ABSTENTION_UNKNOWN_WORDS]
     found = dict(candidates(model, ["three unknown words"])[0])
     assert {tag: row[len(Terms.features) :] for tag, row in found.items()} == {"baking": [16], "whisky": [16]}
-    assert model.explain("three unknown words", ANALYZER.titles, [["baking"]]) == [["words"]]
+    assert model.explain("three unknown words", ANALYZER.titles, ["baking"]) == [["words"]]
     model.apply([Entry(id="2")])
     assert list(dict(candidates(model, ["three unknown words"])[0])) == ["baking"]
 
@@ -136,7 +136,7 @@ warm_up.compile_kernels()
 kernels, site = loaded(), RandomSite(0)
 model = model_of(map(site.entry, range(500)))
 model.apply(map(site.entry, range(100)))
-model.explain(site.text(), ANALYZER.titles, [site.tags[:2]])
+model.explain(site.text(), ANALYZER.titles, site.tags[:2])
 model.tag_counts(10)
 features = model.score(analyze([site.content() for _ in range(9)])).features
 print(list(FEATURES)[-1], features.shape[2], loaded() - kernels)

@@ -1,20 +1,15 @@
-"""`tagstream configure`, `tags` and `keys`: a site's settings, its tag rules, and who may call the HTTP API."""
+"""`tagstream configure` and `keys`: a site's settings, and who may call the HTTP API."""
 
-from collections.abc import Callable
 from contextlib import closing
 
 import click
-import orjson
 
-from tagstream.decision.policy import Policy, parse_miss_cost
+from tagstream.decision.policy import parse_miss_cost
 from tagstream.messages_pb2 import TextSettings
 from tagstream.stores.base import Store
 from tagstream_services.cli import options
-from tagstream_services.cli.options import printable
 from tagstream_services.runtime.deployment import Deployment
 from tagstream_services.sites.keys import create_key, read_keys, revoke_key
-from tagstream_services.sites.models import check_exists
-from tagstream_services.sites.policy import change_policy, site_policy
 from tagstream_services.sites.settings import configure_site
 
 
@@ -37,71 +32,12 @@ def configure(site: str, text_settings: TextSettings, miss_cost: str | None, dep
 
 
 @click.group()
-def tags() -> None:
-    """Block tags and make aliases. Each change acts at once, and can be undone."""
-
-
-@tags.command()
-@click.argument("tag")
-@options.site_and_store()
-def block(tag: str, site: str, store: Store) -> None:
-    """Never suggest TAG."""
-    _change(store, site, lambda policy: policy.block(tag), f"{tag!r} is blocked")
-
-
-@tags.command()
-@click.argument("tag")
-@options.site_and_store()
-def unblock(tag: str, site: str, store: Store) -> None:
-    """Suggest TAG again."""
-    _change(store, site, lambda policy: policy.unblock(tag), f"{tag!r} is not blocked")
-
-
-@tags.command()
-@click.argument("tag")
-@click.argument("target")
-@options.site_and_store()
-def alias(tag: str, target: str, site: str, store: Store) -> None:
-    """Suggest TARGET wherever TAG would be suggested."""
-    _change(store, site, lambda policy: policy.alias(tag, target), f"{tag!r} is an alias of {target!r}")
-
-
-@tags.command()
-@click.argument("tag")
-@options.site_and_store()
-def unalias(tag: str, site: str, store: Store) -> None:
-    """Let TAG stand for itself again."""
-    _change(store, site, lambda policy: policy.unalias(tag), f"{tag!r} is not an alias")
-
-
-@tags.command()
-@options.as_json
-@options.site_and_store()
-def rules(as_json: bool, site: str, store: Store) -> None:
-    """Show the blocked tags and the aliases."""
-    check_exists(store, site)
-    moderation = site_policy(store, site).rules_to_json()
-    if as_json:
-        click.echo(orjson.dumps(moderation))
-        return
-    for tag in moderation["blocked"]:
-        click.echo(printable(f"blocked  {tag}"))
-    for tag, target in moderation["aliases"].items():
-        click.echo(printable(f"alias    {tag} -> {target}"))
-
-
-def _change(store: Store, site: str, change: Callable[[Policy], Policy], outcome: str) -> None:
-    check_exists(store, site)
-    click.echo(f"Now {outcome}." if change_policy(store, site, change) else f"Nothing changed: {outcome}.", err=True)
-
-
-@click.group()
 def keys() -> None:
     """Make, list and revoke a site's keys. From the first key on, every site needs one."""
 
 
 @keys.command()
-@click.option("--publishable", is_flag=True, help="A key for web pages, which can only call suggest.")
+@click.option("--publishable", is_flag=True, help="A key for web pages, which can only call suggest and look up tags.")
 @click.option("--origin", "origins", multiple=True, help="Where those pages are, as https://HOST. May be repeated.")
 @options.site_and_store(create=True)
 def create(publishable: bool, origins: tuple[str, ...], site: str, store: Store) -> None:

@@ -1,13 +1,14 @@
 """Who may call a route, and how often.
 
-A route that takes `site: AuthorizedSite` needs that site's secret key, once there are any keys.
+A route that takes `site: AuthorizedSite` needs that site's secret key, once there are any keys. For `PublicSite`, a
+publishable key will do.
 """
 
 import asyncio
 import re
 from typing import Annotated
 
-from fastapi import Depends, Path, Request
+from fastapi import Depends, Path, Request, Response
 
 from tagstream.events import SITE_PATTERN, check_site
 from tagstream_services.gateway.protocol import Problem, blaming, site_in_trouble
@@ -17,6 +18,7 @@ from tagstream_services.sites.keys import Key, digest, looks_like_key
 _LOOPBACK = r"(localhost|127(\.[0-9]{1,3}){3}|\[::1\])(:[0-9]{1,5})?"
 is_loopback_host = re.compile(_LOOPBACK, re.IGNORECASE).fullmatch
 is_loopback_origin = re.compile(f"https?://{_LOOPBACK}").fullmatch
+_PREFLIGHT = {"Access-Control-Allow-Headers": "Authorization, Content-Type", "Access-Control-Max-Age": "7200"}
 
 SiteName = Annotated[str, Path(json_schema_extra={"pattern": f"^{SITE_PATTERN}$"}, examples=["default"])]
 
@@ -31,10 +33,10 @@ async def authorize(request: Request, site: str, *, publishable: bool = False) -
     key = await _key(request, gateway, site) if gateway.keys_required else None
     caller, rate = (key and key.id, ""), gateway.settings.key_rate
     if key is None and origin and not publishable and origin.partition("://")[2] != request.headers.get("host"):
-        raise Problem(403, "a page from another origin can only call suggest", "Origin")
+        raise Problem(403, "a page from another origin can only call suggest and look up tags", "Origin")
     if key and key.kind == "publishable":
         if not publishable:
-            raise Problem(403, "a publishable key can only call suggest", "Authorization")
+            raise Problem(403, "a publishable key can only call suggest and look up tags", "Authorization")
         if origin not in key.origins:
             raise Problem(403, "this publishable key works only from the origins listed for it", "Origin")
         caller, rate = (key.id, request.client.host if request.client else ""), gateway.settings.visitor_rate
@@ -51,6 +53,13 @@ def allow_origin(request: Request, site: str) -> bool:
         return False
     request.state.allowed_origin = origin  # without keys, the middleware has let only this machine's pages through
     return True
+
+
+def preflight_response(request: Request, site: str, method: str) -> Response:
+    """For a route that takes a publishable key."""
+    if "origin" in request.headers and not allow_origin(request, site):
+        raise Problem(403, "none of the site's publishable keys lists this origin", "Origin")
+    return Response(status_code=204, headers={"Access-Control-Allow-Methods": method} | _PREFLIGHT)
 
 
 async def _key(request: Request, gateway: Gateway, site: str) -> Key:
@@ -72,4 +81,10 @@ async def _authorized_site(request: Request, site: SiteName) -> str:
     return site
 
 
+async def _public_site(request: Request, site: SiteName) -> str:
+    await authorize(request, site, publishable=True)
+    return site
+
+
 AuthorizedSite = Annotated[str, Depends(_authorized_site)]
+PublicSite = Annotated[str, Depends(_public_site)]

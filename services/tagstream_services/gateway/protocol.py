@@ -6,7 +6,7 @@ A body is read only after its caller is authorized.
 import asyncio
 import logging
 from codecs import BOM_UTF8
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from http import HTTPStatus
 from typing import Any
@@ -45,6 +45,12 @@ def site_in_trouble() -> Problem:
     return Problem(503, "the site's stored state or settings cannot be used: see `tagstream status`", "site")
 
 
+def invalid_field(errors: Sequence[Any]) -> Problem:
+    """For the first of Pydantic's errors."""
+    field, reason = [place for place in errors[0]["loc"] if isinstance(place, str)][-1], errors[0]["msg"]
+    return Problem(422, f"{field}: {reason[0].lower()}{reason[1:]}", field)
+
+
 @contextmanager
 def blaming(field: str, status: int = 422) -> Iterator[None]:
     """In this block, any `InvalidInput` is the caller's fault. Elsewhere only `InvalidPost` is."""
@@ -66,8 +72,7 @@ async def _problem_for(request: Request, error: Exception) -> Response:
         case InvalidPost():
             return Problem(422, str(error), error.field).response()
         case RequestValidationError():  # a parameter of the wrong type
-            field, reason = str((first := error.errors()[0])["loc"][-1]), first["msg"]
-            return Problem(422, f"{field}: {reason[0].lower()}{reason[1:]}", field).response()
+            return invalid_field(error.errors()).response()
         case InvalidInput(site=str()):  # it is in the log already
             return site_in_trouble().response()
         case HTTPException(status_code=405):  # Starlette's own Allow has only the first route with this path

@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema
 
 from tagstream import events
 from tagstream.answers.questions import MAX_PASSAGES, MAX_PASSAGES_LENGTH, MAX_QUESTION_LENGTH
+from tagstream.attribution import EXPECTED
 from tagstream.suggestions import EXPLANATIONS
 from tagstream.tag_fields import MAX_TAGS, TAG_FIELDS
 from tagstream_services.gateway.protocol import MEDIA_TYPE
@@ -33,14 +34,14 @@ _NAMED_TAG = {"type": "object", "required": ["name"], "properties": {"name": _TA
 Tags = Annotated[list[Annotated[str, WithJsonSchema({"anyOf": [_TAG_NAME, _NAMED_TAG]})]], Field(max_length=MAX_TAGS)]
 
 
-class _IgnoredFields(BaseModel):
+class IgnoredFields(BaseModel):
     ignored: list[str] = Field(
         [],
         description=f"Any unknown fields of the request: the first {MAX_NAMES}, cut to {MAX_NAME_LENGTH} characters.",
     )
 
 
-class _Content(BaseModel):
+class Content(BaseModel):
     model_config = ConfigDict(
         json_schema_extra={
             "anyOf": [{"required": [name], "properties": {name: {"type": "string"}}} for name in ("text", "body")]
@@ -56,7 +57,7 @@ class _Content(BaseModel):
     category: Category | None = Field(None, description="Where it is posted: a forum's category, an issue's type.")
 
 
-class SuggestRequest(_Content):
+class SuggestRequest(Content):
     limit: int = Field(events.DEFAULT_LIMIT, ge=1, le=events.MAX_LIMIT)
     tags: Tags | None = Field(None, description="Those already chosen.")
     rejected_tags: Tags | None = Field(None, description="Those that must not be suggested.")
@@ -70,8 +71,10 @@ class _TagFields(BaseModel):
     version: Version | None = Field(None, description="A number or a time. A lower one than is stored is ignored.")
 
 
-class Post(_TagFields, _Content):
+class Post(_TagFields, Content):
     created_at: datetime | None = None
+    url: Any = Field(None, description=f"The post's page, for links: {EXPECTED['url']}. Anything else is ignored.")
+    author: Any = Field(None, description=f"For erasure: {EXPECTED['author']}. Anything else is ignored.")
 
 
 class PostPatch(_TagFields):
@@ -84,10 +87,6 @@ class PostPatch(_TagFields):
     )
 
     tags: Tags | None = Field(None, description="All that the post has, machine tags included.")
-
-
-class Alias(BaseModel):
-    target: Tag = Field(min_length=1, description="The tag to suggest instead. A number is read as it is typed.")
 
 
 class Suggestion(BaseModel):
@@ -103,8 +102,8 @@ class _Suggestions(BaseModel):
     abstention: str = Field("", description="Why there are none.", examples=list(EXPLANATIONS))
 
 
-class SuggestResponse(_IgnoredFields, _Suggestions):
-    pass
+class SuggestResponse(IgnoredFields, _Suggestions):
+    violations: list[str] = Field([], description="A sentence for each rule that the request's `tags` break.")
 
 
 class Result(_Suggestions):
@@ -120,7 +119,7 @@ class FactoidQuestion(BaseModel):
     )
 
 
-class Snippet(_IgnoredFields):
+class Snippet(IgnoredFields):
     id: str
     answer: str | None = Field(description="Null, like its place, when nothing is plausible.")
     passage: int | None = Field(description="An index into the passages.")
@@ -135,14 +134,9 @@ class RefusedLine(BaseModel):
     detail: str
 
 
-class Receipt(_IgnoredFields):
+class Receipt(IgnoredFields):
     accepted: int
     refused: list[RefusedLine]
-
-
-class Moderation(BaseModel):
-    blocked: list[str]
-    aliases: dict[str, str] = Field(description="From each alias to its target.")
 
 
 class SiteSize(BaseModel):

@@ -1,5 +1,6 @@
 """What the routes share, and the threads that keep it current, so that `suggest` never waits for the store."""
 
+import asyncio
 import time
 from collections.abc import Hashable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -7,8 +8,9 @@ from contextlib import closing, contextmanager
 
 from fastapi import Request
 
-from tagstream.errors import InvalidInput
+from tagstream.errors import InvalidInput, Unavailable
 from tagstream_services.gateway.batching import WriteBatcher
+from tagstream_services.gateway.protocol import site_in_trouble
 from tagstream_services.gateway.settings import GatewaySettings
 from tagstream_services.gateway.suggest_batching import SuggestBatcher
 from tagstream_services.monitoring.faults import BackgroundTasks, isolating_site
@@ -16,6 +18,7 @@ from tagstream_services.runtime.base import Runtime
 from tagstream_services.sites.keys import Keys, read_keys
 
 POLL_SECONDS = 0.2
+_LOADING_POLLS = 11
 
 
 class RateCounter:
@@ -70,6 +73,18 @@ class Gateway:
                     self.in_trouble.add(site)
                 raise
             self.in_trouble.discard(site)
+
+    async def wait_until_loaded(self, site: str) -> bool:
+        """False if there is no such site. Raises if its model is still not in memory after a short wait."""
+        for _ in range(_LOADING_POLLS):
+            if self.runtime.suggester.is_loaded(site):
+                return True
+            if site not in self.keys:
+                return False
+            if site in self.in_trouble:
+                raise site_in_trouble()
+            await asyncio.sleep(POLL_SECONDS)
+        raise Unavailable(f"site {site} is not loaded yet")
 
     def _read_keys(self) -> None:
         """Keys must not seem gone during a wipe of the store, since a caller drops a post that gets 401."""

@@ -56,6 +56,10 @@ class Suggester:
             self._replicas[site] = self._context.replicas.loaded.get(model)
             self._steps[site], self._revisions[site] = steps, revision
 
+    def replica(self, site: str) -> Replica:
+        """That of a loaded site, with its policy."""
+        return self._context.replicas[self._steps[site][0].owner]
+
     def cost(self, event: Event) -> int:
         """The event's `estimated_cost`, plus those of encoding it and of unlearning the post that it replaces.
 

@@ -2,6 +2,8 @@
 
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from weakref import WeakValueDictionary
 
 from tagstream.curation.lookup import TagIndex
@@ -64,11 +66,13 @@ class Replica:
                 with self.lock:
                     self.model = self._updated
 
-    def tag_index(self) -> TagIndex:
-        """Made at the first lookup, and again for another model or policy. Hold `lock` while using it."""
-        if not (self._index and self._index.is_for(self.model, self.policy)):
-            self._index = TagIndex(self.model, self.policy)
-        return self._index
+    @contextmanager
+    def tag_index(self) -> Iterator[TagIndex]:
+        """Made at the first lookup, and again for another model or policy. That takes long, as a change can."""
+        with self.changing, self.lock:
+            if not (self._index and self._index.is_for(self.model, self.policy)):
+                self._index = TagIndex(self.model, self.policy)
+            yield self._index
 
     @property
     def refit_is_due(self) -> bool:

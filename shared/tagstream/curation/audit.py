@@ -1,6 +1,7 @@
 """The tags that a stored post should not have, and those that it lacks."""
 
 from collections.abc import Iterable, Iterator
+from itertools import compress
 from typing import Literal, NamedTuple
 
 from tagstream.curation.held_out import HeldOutPost
@@ -38,11 +39,14 @@ class Auditor:
             yield from self._missing(post)
 
     def _doubtful(self, post: HeldOutPost) -> Iterator[Finding]:
-        """A rare tag is unlikely on any post, so a tag's chance on this post is weighed against that on any other."""
+        """A rare tag is unlikely on any post, so a tag's chance on this post is weighed against that on any other.
+
+        A tag that the text alone makes likely is left alone: if it does not go with the others, they are at fault.
+        """
         for tag, spelling in post.tags.items():
             chance, share = post.beside_others[tag], self._shares[tag]
             confidence = chance / (chance + (1 - chance) * share or 1)
-            if confidence < DOUBTFUL_BELOW and self._policy.shown(spelling):
+            if max(confidence, post.from_text[tag]) < DOUBTFUL_BELOW and self._policy.shown(spelling):
                 yield Finding(post.entry.id, spelling, "doubtful", confidence)
 
     def _missing(self, post: HeldOutPost) -> Iterator[Finding]:
@@ -54,13 +58,7 @@ class Auditor:
         if not likely:
             return
         rejected = set(map(policy.resolved_key, entry.rejected_tags.names))
-        allowed = {
-            tag: chance
-            for tag, chance in sorted(likely, key=lambda suggestion: -suggestion[1])
-            if policy.shown(tag) and policy.key(tag) not in rejected and policy.rules.allows(tag, entry.category)
-        }
-        for tag, fits in zip(
-            allowed, policy.rules.select([*allowed], [True] * len(allowed), all_tags(entry)), strict=True
-        ):
-            if fits:
-                yield Finding(entry.id, tag, "missing", allowed[tag])
+        likely.sort(key=lambda suggestion: -suggestion[1])
+        offered = {tag: chance for tag, chance in likely if policy.shown(tag) and policy.key(tag) not in rejected}
+        for tag in compress(offered, policy.rules.fitting([*offered], all_tags(entry), entry.category)):
+            yield Finding(entry.id, tag, "missing", offered[tag])

@@ -58,6 +58,8 @@ def _score(model: Model, classifier: MetaClassifier, entries: Sequence[Entry]) -
         if tags[row, 0] != NONE:
             post.from_text.update(_by_tag(tags[row], confidences[row]))
             judged += [(row, tag) for tag in (NONE, *included)]
+    if not judged:
+        return posts
     which, chosen = [row for row, _ in judged], [[t for t in rows[row][0].tags if t != tag] for row, tag in judged]
     tags, confidences = rescore_with_chosen(model, tags[which], confidences[which], chosen)
     of_judged = (confidences * (tags == np.array([tag for _, tag in judged], np.int32)[:, None])).sum(axis=1).tolist()

@@ -3,8 +3,10 @@
 import re
 from array import array
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+from typing import Any, NamedTuple
 
 import numpy as np
 from rapidfuzz import process
@@ -34,13 +36,24 @@ def name_words(name: str) -> list[str]:
     return _SEPARATORS.sub(" ", fold_accents(tag_key(name), "")).split() or [tag_key(name)]
 
 
+class FoundTag(NamedTuple):
+    tag: str
+    posts: int
+    alias: str  # the one that matched, if the tag's own name did not
+    description: str
+
+    def to_json(self) -> dict[str, Any]:
+        return {field: value for field, value in self._asdict().items() if value != ""}
+
+
 class TagIndex:
     """The names of a model's tags and of their aliases. It takes in new tags by itself. Not thread-safe."""
 
     def __init__(self, model: Model, policy: Policy) -> None:
         self._model, self._policy = model, policy
-        self._spellings: list[str] = []  # by name, with its words joined; so are the next two
-        self._tags, self._aliases = array("i"), dict[int, str]()
+        self._tags, self._aliases = array("i"), dict[int, str]()  # by a name's number
+        # By length: the names with their words joined, and their numbers.
+        self._spellings, self._spelled = defaultdict[int, list[str]](list), defaultdict[int, list[int]](list)
         self._endings: list[str] = []  # each name from each of its words on, sorted
         self._names = array("i")  # by ending: twice its name's number, and one more unless it is the whole name
         self._size = 1  # of the vocabulary, as far as it is indexed
@@ -54,44 +67,51 @@ class TagIndex:
         return model is self._model and policy is self._policy
 
     def find(
-        self, query: str, limit: int, *, category: str | None = None, chosen: Sequence[str] = (), offset: int = 0
-    ) -> list[dict[str, Any]]:
+        self, query: str, limit: int | None, *, category: str | None = None, chosen: Sequence[str] = (), offset: int = 0
+    ) -> list[FoundTag]:
         """The tags in use, best first, and without those that are blocked, chosen, or ruled out beside the chosen."""
         self._add_new_tags()
-        posts, policy, found = self._model.tag_counts(), self._policy, dict[int, int]()
-        for names in self._matches("".join(name_words(query))):
-            for name in self._most_used_first(names, posts):
-                tag = self._tags[name]
-                if tag not in found and self._is_offered(self._model.tags.names[tag], category, chosen):
-                    found[tag] = name
-                    if len(found) == offset + limit:
-                        break
-            if len(found) == offset + limit:
-                break
-        rows = []
-        for tag, name in list(found.items())[offset:]:
-            row = {"tag": (shown := self._model.tags.names[tag]), "posts": int(posts[tag])}
-            more = {"alias": self._aliases.get(name), "description": self._descriptions.get(policy.key(shown))}
-            rows.append(row | {field: text for field, text in more.items() if text})
-        return rows
+        if self._policy.rules.is_full(chosen):
+            return []
+        posts = self._model.tag_counts()
+        names = chain.from_iterable(self._most_used_first(names, posts) for names in self._matches(query))
+        offered = (name for name in self._first_of_each_tag(names) if self._is_offered(name, category, chosen))
+        return [self._describe(name, posts) for name in islice(offered, offset, limit and offset + limit)]
 
-    def _is_offered(self, tag: str, category: str | None, chosen: Sequence[str]) -> bool:
-        rules = self._policy.rules
-        if self._policy.shown(tag) is None or (category is not None and not rules.allows(tag, category)):
-            return False
-        return not chosen or rules.select([tag], [True], chosen)[0]
+    def _first_of_each_tag(self, names: Iterable[int]) -> Iterator[int]:
+        seen = set()
+        for name in names:
+            if self._tags[name] not in seen:
+                seen.add(self._tags[name])
+                yield name
 
-    def _matches(self, typed: str) -> Iterator[Longs]:
-        """Names that are `typed`, that start with it, that have a word that does, and that are a typo or two away."""
+    def _describe(self, name: int, posts: Ints) -> FoundTag:
+        tag = self._model.tags.names[number := self._tags[name]]
+        description = self._descriptions.get(self._policy.key(tag), "")
+        return FoundTag(tag, int(posts[number]), self._aliases.get(name, ""), description)
+
+    def _is_offered(self, name: int, category: str | None, chosen: Sequence[str]) -> bool:
+        tag = self._model.tags.names[self._tags[name]]
+        return self._policy.shown(tag) is not None and self._policy.rules.fitting([tag], chosen, category)[0]
+
+    def _matches(self, query: str) -> Iterator[Longs]:
+        """Names that are `query`, that start with it, that have a word that does, and that are a typo or two away."""
+        typed = "".join(name_words(query))
         start, equal, end = (bisect_left(self._endings, typed + last) for last in ("", "\0", _AFTER_ALL))
         names, is_later_word = np.divmod(np.array(self._names[start:end], np.int64), 2)
         yield names[: equal - start][is_later_word[: equal - start] == 0]
         yield names[is_later_word == 0]
         yield names[is_later_word == 1]
         if typos := min(len(typed) // _LETTERS_PER_TYPO, _MOST_TYPOS):
-            near = process.extract(typed, self._spellings, scorer=OSA.distance, score_cutoff=typos, limit=None)
+            near = [
+                (distance, self._spelled[length][place])
+                for length in range(len(typed) - typos, len(typed) + typos + 1)
+                for _, distance, place in process.extract(
+                    typed, self._spellings[length], scorer=OSA.distance, score_cutoff=typos, limit=None
+                )
+            ]
             for distance in range(1, typos + 1):
-                yield np.array([name for _, found, name in near if found == distance], np.int64)
+                yield np.array([name for found, name in near if found == distance], np.int64)
 
     def _most_used_first(self, names: Longs, posts: Ints) -> Iterator[int]:
         """Sorts only as many as are read. Ties go by hash, since a tag's number depends on the order of learning."""
@@ -111,7 +131,8 @@ class TagIndex:
             for alias in (None, *self._sources.get(keys[tag], ())):
                 name, words = len(self._tags), name_words(alias or keys[tag])
                 self._tags.append(tag)
-                self._spellings.append("".join(words))
+                self._spellings[len(spelling := "".join(words))].append(spelling)
+                self._spelled[len(spelling)].append(name)
                 if alias:
                     self._aliases[name] = alias
                 new += [("".join(words[i:]), 2 * name + (i > 0)) for i in range(min(len(words), _MOST_WORDS))]

@@ -1,6 +1,6 @@
 """The posts that a model has learned and their tags, both numbered in order of first appearance."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 
 import numpy as np
 
@@ -14,10 +14,10 @@ Resolve = Callable[[str], str]  # from a tag to the one that it is learned as
 class TagVocabulary:
     """A site's tags by number. `names`, `hashes` and `uses` have spare room after the last tag."""
 
-    def __init__(self, language: str = "", resolve: Resolve | None = None) -> None:
-        self._language, self._resolve = language, resolve
+    def __init__(self, language: str = "", resolve: Resolve | None = None, declared: Container[str] = ()) -> None:
+        self._language, self._resolve, self._declared = language, resolve, declared
         self.keys = [""]
-        self.names = np.array([""], object)  # the spelling that most of the tag's posts use
+        self.names = np.array([""], object)  # the declared spelling, or that which most of the tag's posts use
         self.hashes = np.zeros(1, np.uint32)
         self.uses: Ints = np.zeros(1, np.int32)  # how many posts have the tag
         self._tags: dict[str, int] = {}
@@ -48,8 +48,11 @@ class TagVocabulary:
         tags = self.tags_of(spellings)
         np.add.at(self.uses, tags.values, np.int32(sign))
         for tag in self._variants and self._variants.keys() & tags.values.tolist():
-            self.names[tag] = max(self._variants[tag], key=lambda name: (self._votes[self._spellings[name]], name))
+            self.names[tag] = max(self._variants[tag], key=self._preference)
         return tags
+
+    def _preference(self, spelling: str) -> tuple[bool, int, str]:
+        return spelling in self._declared, self._votes[self._spellings[spelling]], spelling
 
     def tags_of(self, spellings: Lists) -> Lists:
         return Lists(spellings.starts, self._tag_of[spellings.values])
@@ -82,7 +85,7 @@ class LearnedPosts:
         self.is_live: Flags = np.zeros(0, np.bool_)  # by post: False while it is not counted, and for a declaration
         self.is_declaration: Flags = np.zeros(0, np.bool_)
         self.costs: Ints = np.zeros(0, np.int32)  # by post: about how many counts it adds to
-        self.tags = TagVocabulary(language, resolve)
+        self.tags = TagVocabulary(language, resolve, self.declarations)
         self.tags_by_post = GrowingLists()
         self._spellings_by_post = GrowingLists()
         self._counted, self._declared_uses = 0, np.zeros(0, np.int32)
