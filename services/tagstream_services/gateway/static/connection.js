@@ -33,18 +33,20 @@ function keepSite() {
 }
 
 /**
- * Call a route under /v1/sites/SITE. The last argument can name another `site`, `key` or `timeoutMs`.
+ * Call a route under /v1/sites/SITE. The last argument can name another `site`, `key` or `timeoutMs`. With `asFile`,
+ * the answer is a Blob.
  *
  * A refusal throws an error that has its `status` and `field`. A key that cannot be sent has only the `field`, which is
  * `Authorization` as for a wrong key. If the error is `unanswered`, the server may have done what was asked.
  */
-export async function call(method, path, body, { site = connection.site, key = connection.key, timeoutMs = TIMEOUT_MS } = {}) {
+export async function call(method, path, body, { site = connection.site, key = connection.key, timeoutMs = TIMEOUT_MS, asFile } = {}) {
   const address = new URL(`../v1/sites/${encodeURIComponent(site)}${path}`, import.meta.url);
   const headers = { "Content-Type": "application/json", ...authorization(key) };
   const stop = new AbortController(), timer = setTimeout(() => stop.abort(), timeoutMs);
   let response, text;
   try {
     response = await fetch(address, { method, headers, body: JSON.stringify(body), signal: stop.signal });
+    if (asFile && response.ok) return await response.blob();
     text = await response.text();
   } catch {
     const cause = stop.signal.aborted ? `did not answer within ${timeoutMs / 1000} s` : "cannot be reached";
