@@ -53,6 +53,9 @@ _MODES = {"watch": "nothing is written", "comment": "new posts get a comment", "
     help="The share of applied tags that must be right, as measured on the site's latest posts.",
 )
 @options.setting("--also-tagged", is_flag=True, help="Also write to new posts that come with tags.")
+@options.setting(
+    "--back-fill", is_flag=True, help="Add and remove the tags that a curator accepts. --write apply implies it."
+)
 @options.setting("--pull-requests", is_flag=True, help="Read pull requests as well as issues.")
 @options.setting("--private", is_flag=True, help="Read a forum's restricted categories, unlisted topics and messages.")
 @options.setting("--user", help="The account that a Discourse key acts as. [default: system]")
@@ -76,6 +79,7 @@ def connect(
     write: Literal["watch", "comment", "apply"],
     precision: float,
     also_tagged: bool,
+    back_fill: bool,
     pull_requests: bool,
     private: bool,
     user: str | None,
@@ -100,7 +104,8 @@ def connect(
 
     if report:
         check_writable(report)
-    if not token and (write != "watch" or gateway_url):
+    back_fill |= write == "apply"
+    if not token and (write != "watch" or back_fill or gateway_url):
         raise click.UsageError("writing needs a token: set TAGSTREAM_TOKEN, or give --token-file")
     webhook = gateway_url and webhook_url(gateway_url, site)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -116,7 +121,7 @@ def connect(
             _add_webhook(platform, webhook, connection.webhook_secret)
         sync = Synchronizer(runtime, site, platform, WriteSettings(write, precision, also_tagged))
         poll = poll or platform.poll_seconds * (1 if token else _SLOWER_WITHOUT_TOKEN)
-        follower, resumed_after = Follower(sync, poll), sync.records.progress().done
+        follower, resumed_after = Follower(sync, poll, back_fill=back_fill), sync.records.progress().done
         if resumed_after:
             notify(f"Resuming after {resumed_after:,} posts, where the last run stopped.")
         try:
@@ -136,7 +141,8 @@ def connect(
         if not once:
             compile_kernels()  # so that the first new post does not wait for these two
             runtime.suggester.refresh(site)
-            notify(f"Following {connection.url}: {_MODES[write]}. Ctrl-C stops it.")
+            also = ", except what a curator applies" if back_fill and write == "watch" else ""
+            notify(f"Following {connection.url}: {_MODES[write]}{also}. Ctrl-C stops it.")
             with suppress(KeyboardInterrupt):
                 follower.follow(threading.Event())
 

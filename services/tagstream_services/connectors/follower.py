@@ -13,6 +13,7 @@ from itertools import count, islice
 from tagstream.errors import TagstreamError, Unavailable
 from tagstream.events import now_ms
 from tagstream.stores.ledger_follower import LedgerFollower
+from tagstream_services.connectors.backfill import BackFill
 from tagstream_services.connectors.history import OnProgress, import_history
 from tagstream_services.connectors.inbox import EVERY_POST, Waiting, read_inbox, remove_from_inbox
 from tagstream_services.connectors.platforms.base import Summary
@@ -29,14 +30,15 @@ _TURN_SECONDS = 0.1  # between looks at the inbox. The lock is free then.
 _PAUSE_SECONDS = 5.0  # after a failure
 _OVERLAP = timedelta(seconds=10)  # of two polls, as a change can show some time after it was made
 _BATCH_SIZE = 50
+_BACK_FILL_POSTS = 5  # in one turn, so that new posts do not wait for a long back-fill
 
 
 class Follower:
     """The scan lists every post, over and over. It finds deletions, and whatever webhooks and polls have missed."""
 
-    def __init__(self, sync: Synchronizer, poll_seconds: float) -> None:
+    def __init__(self, sync: Synchronizer, poll_seconds: float, *, back_fill: bool = False) -> None:
         self._sync, self._platform, self._records = sync, sync.platform, sync.records
-        self._poll_seconds = poll_seconds
+        self._poll_seconds, self._back_fill = poll_seconds, BackFill(sync, is_allowed=back_fill)
         self._polled_until, self._poll_at, self._polls = self._platform.client.time, 0.0, count(1)
         self._start_scan(is_urgent=True)
 
@@ -46,11 +48,16 @@ class Follower:
             self._sync.vocabulary.refresh()
             if connection := site_connection(self._records.store, self._records.site):
                 self._records.move_to(connection.source, lambda name: self._sync.vocabulary.named(name).id)
+            self._back_fill.announce()
+            self._back_fill.follow_renames()
             self._import(on_progress)
             self._sync.monitor.add(self._records.all_posts())
 
     def catch_up(self, on_progress: OnProgress = lambda *_: None) -> None:
-        """Return once the model has every post as the platform shows it, or raise `Unavailable` for those it lacks."""
+        """Return once the model has every post as the platform shows it, or raise `Unavailable` for those it lacks.
+
+        It also makes the changes that are queued for back-fill.
+        """
         with self._records.lock():
             self._import(on_progress)
             self._read_when_due([waiting for waiting in self._inbox() if not waiting.due_ms])
@@ -59,9 +66,10 @@ class Follower:
                 on_progress(len(self._listed), None)
                 self._scan_a_page()
             self._read_when_due([waiting for waiting in self._inbox() if waiting.due_ms])
+            self._back_fill.run()
             self._note(read_at_ms=now_ms(), error="")
         self._sync.runtime.wait_until_handled()
-        if failed := self._sync.failing:
+        if failed := self._sync.failing | self._back_fill.waiting:
             raise Unavailable(f"{len(failed):,} posts could not be read or written to, such as {min(failed)}")
 
     def follow(self, stopped: threading.Event) -> None:
@@ -87,7 +95,7 @@ class Follower:
     def _take_turn(self) -> None:
         due = [waiting for waiting in self._inbox() if waiting.due_ms <= now_ms()][:_BATCH_SIZE]
         is_time_to_poll = time.monotonic() >= self._poll_at
-        if not (due or is_time_to_poll or self._is_urgent):
+        if not (due or is_time_to_poll or self._is_urgent or self._back_fill.has_work()):
             return
         with self._records.lock():
             self._import()
@@ -96,6 +104,9 @@ class Follower:
                 self._poll()
             if is_time_to_scan := is_time_to_poll and next(self._polls) % POLLS_PER_SCAN_PAGE == 0:
                 self._sync.vocabulary.refresh()
+            self._back_fill.run(_BACK_FILL_POSTS)
+            if is_time_to_scan or self._sync.vocabulary.has_changed:
+                self._back_fill.follow_renames()
             if self._sync.vocabulary.has_changed:
                 self._start_scan(is_urgent=True)
             if is_time_to_scan or self._is_urgent:
@@ -104,6 +115,7 @@ class Follower:
     def _import(self, on_progress: OnProgress = lambda *_: None) -> None:
         """It is needed again after a wipe of the store."""
         if not self._records.progress().imported_at_ms:
+            self._back_fill.announce()
             import_history(self._sync, on_progress)
             self._start_scan(is_urgent=True)
 

@@ -1,6 +1,6 @@
 """The tags that exist on the platform, by id and by name."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from tagstream.messages_pb2 import PlatformTag
 from tagstream.tags import tag_key
@@ -16,6 +16,11 @@ class Vocabulary:
 
     def __contains__(self, tag_id: str) -> bool:
         return tag_id in self._names
+
+    @property
+    def names(self) -> Mapping[str, str]:
+        """By id."""
+        return self._names
 
     def refresh(self) -> None:
         tags = self._platform.tags()

@@ -6,13 +6,14 @@ import signal
 import socket
 import sys
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import uvicorn
 
 from tagstream.errors import InvalidSetting
 from tagstream.warm_up import compile_kernels
 from tagstream_services.gateway.app import create_app
+from tagstream_services.gateway.audits import AuditRunner
 from tagstream_services.gateway.settings import GatewaySettings
 from tagstream_services.gateway.state import Gateway
 from tagstream_services.monitoring import logs
@@ -46,8 +47,10 @@ def run_gateway(
         async def note_progress() -> None:
             health.note_progress()
 
+        app = create_app(gateway)
+        app.state.audits = stack.enter_context(closing(AuditRunner(deployment)))
         config = uvicorn.Config(
-            create_app(gateway),
+            app,
             loop="uvloop",
             http="httptools",
             ws="none",

@@ -1,3 +1,92 @@
-"""A curator's verdicts on the findings of audits."""
+"""A curator's verdicts on the findings of audits, and how far a connector has come with the accepted ones."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Literal, NamedTuple, get_args
+
+import orjson
+
+from tagstream.decision.policy import Policy
+from tagstream.errors import DamagedState
+from tagstream.stores.base import Store, Transaction
 
 REVIEWS = "reviews"  # a table of the site, by post id
+
+TagProblem = Literal["doubtful", "missing"]
+Verdict = Literal["accepted", "dismissed"]
+# An accepted finding is queued by the curator. A connector takes it from there, and may fail or refuse.
+State = Literal[Verdict, "queued", "writing", "applied", "failed"]
+STATES: tuple[State, ...] = get_args(State)
+UNAPPLIED: tuple[State, ...] = "accepted", "queued", "writing", "failed"
+
+
+class Review(NamedTuple):
+    tag: str  # as it was spelled at the time
+    problem: TagProblem
+    state: State
+    error: str = ""  # why it has failed
+
+    def is_about(self, tag: str, problem: TagProblem, policy: Policy) -> bool:
+        """A tag and its aliases count as one, so a verdict outlasts a rename."""
+        return self.problem == problem and policy.resolved_key(self.tag) == policy.resolved_key(tag)
+
+
+Reviews = Mapping[str, Sequence[Review]]  # by post id
+
+
+def read_reviews(store: Store, site: str, posts: Sequence[str]) -> Reviews:
+    stored = zip(posts, store.get(site, REVIEWS, posts), strict=True)
+    return {post: _parse(site, content) for post, content in stored}
+
+
+def review_pages(store: Store, site: str) -> Iterator[Reviews]:
+    """All of the site's, some posts at a time."""
+    after = ""
+    while page := store.scan(site, REVIEWS, after):
+        yield {post: _parse(site, content) for post, content in page}
+        after = page[-1][0]
+
+
+def change_reviews(
+    store: Store, site: str, posts: Sequence[str], change: Callable[[Sequence[Review]], Iterable[Review]]
+) -> Reviews:
+    """Replace each post's reviews with what `change` makes of them, in one write. Returns the new ones."""
+
+    def apply(transaction: Transaction) -> Reviews:
+        transaction.load(site, REVIEWS, posts)
+        changed = {}
+        for post in posts:
+            old = _parse(site, transaction.get(site, REVIEWS, post))
+            changed[post] = new = list(change(old))
+            if new != old:
+                transaction.put(site, REVIEWS, post, _to_bytes(new))
+        return changed
+
+    return store.transact(apply)
+
+
+def export_reviews(store: Store, site: str) -> dict[str, list[dict[str, str]]]:
+    """Those that wait for the connector go back to accepted, so that an import starts no write."""
+    return {
+        post: [(one._replace(state="accepted") if one.state in ("queued", "writing") else one)._asdict() for one in of]
+        for page in review_pages(store, site)
+        for post, of in page.items()
+    }
+
+
+def import_reviews(store: Store, site: str, exported: Mapping[str, object]) -> None:
+    """They replace all that the site has."""
+    records: dict[str, bytes | None] = {post: None for page in review_pages(store, site) for post in page}
+    records |= {post: _to_bytes(_parse(site, orjson.dumps(reviews))) for post, reviews in exported.items()}
+    if records:
+        store.write(records={(site, REVIEWS): records})
+
+
+def _to_bytes(reviews: Sequence[Review]) -> bytes | None:
+    return orjson.dumps([review._asdict() for review in reviews]) if reviews else None
+
+
+def _parse(site: str, stored: bytes | None) -> list[Review]:
+    try:
+        return [Review(**fields) for fields in orjson.loads(stored or b"[]")]
+    except (ValueError, TypeError):
+        raise DamagedState(f"a stored review of site {site} is damaged") from None
