@@ -14,7 +14,7 @@ from tempfile import TemporaryDirectory
 
 import click
 
-from benchmarks.datasets import LANGUAGES, POST_SETS, Post, read, split
+from benchmarks.datasets import LANGUAGES, NLBSE, POST_SETS, Post, read, split
 from tagstream.curation.lookup import TagIndex
 from tagstream.decision.policy import Policy
 from tagstream.messages_pb2 import Entry, Tags
@@ -90,6 +90,19 @@ def new_tags(posts: list[Post], language: str, rng: random.Random) -> None:
     )
 
 
+def one_of_a_group(posts: list[Post], language: str, rng: random.Random) -> None:
+    """For the NLBSE sets, whose posts have one tag each: all tags become a group. The second half is the test."""
+    train, test = split(posts, 0.5)
+    tags = {tag for post in train for tag in post["tags"]}
+    with learned(train, language) as (site, store, _):
+        for rule, policy in ("No rule", Policy()), ("Exactly one", Policy().group("all", tags, at_least=1)):
+            change_policy(store, site.name, lambda _, policy=policy: policy)
+            selected = [[one.tag for one in offered if one.selected] for offered in site.suggest_many(test)]
+            several = statistics.fmean(len(tags) > 1 for tags in selected)
+            right = statistics.fmean(tags == post["tags"] for tags, post in zip(selected, test, strict=True))
+            click.echo(f"{rule}: {several:.0%} of posts get several tags, and {right:.0%} get just their own")
+
+
 def lookup(posts: list[Post], language: str, rng: random.Random) -> None:
     """The tags are one to three words of the titles. A query is a tag's start, or a tag with a typo."""
     words, tags = [word for post in posts for word in post["text"].lower().split()], set[str]()
@@ -122,7 +135,8 @@ PARTS = {part.__name__: part for part in (wrong_tags, split_tags, new_tags, look
 @click.option("--only", type=click.Choice(list(PARTS)))
 @click.option("--seed", default=1)
 def main(data: Path, name: str, only: str | None, seed: int) -> None:
-    for part in [PARTS[only]] if only else PARTS.values():
+    usual = [one_of_a_group] if name in NLBSE else PARTS.values()
+    for part in [PARTS[only]] if only else usual:
         part(read(data, name), (LANGUAGES | POST_SETS)[name], random.Random(seed))
 
 

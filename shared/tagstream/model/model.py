@@ -8,7 +8,8 @@ import numpy as np
 
 from tagstream import messages_pb2 as messages
 from tagstream.ledger import is_learned
-from tagstream.messages_pb2 import Entry, Tags, TextSettings
+from tagstream.messages_pb2 import Entry, TextSettings
+from tagstream.model.declarations import declaration_entries
 from tagstream.model.evidence import SOURCES
 from tagstream.model.evidence.base import WIDTH, Sources
 from tagstream.model.features import encode
@@ -44,7 +45,7 @@ class Model:
 
     @property
     def examples(self) -> int:
-        """How many posts and declared tags are in the sums."""
+        """How many posts are in the sums, with those that stand for declared tags."""
         return len(self._posts)
 
     def __contains__(self, post_id: str) -> bool:
@@ -71,13 +72,11 @@ class Model:
         self._add([self._without_accents(entry) for entry in latest.values() if is_learned(entry)])
 
     def declare(self, descriptions: Mapping[str, str]) -> None:
-        """These become the declared tags. Each is learned from its name and description, as from one post."""
-        old, self._declared = self._declared, dict(descriptions)
-        self._remove([self._posts.declarations.pop(tag) for tag in old if descriptions.get(tag) != old[tag]])
-        new = [tag for tag in descriptions if old.get(tag) != descriptions[tag]]
-        texts = self.analyze_names([f"{tag}. {descriptions[tag]}" for tag in new]).terms
-        entries = [Entry(id=tag, terms=terms, tags=Tags(names=[tag])) for tag, terms in zip(new, texts, strict=True)]
-        self._add(entries, are_declarations=True)
+        """These become the declared tags."""
+        old, self._declared, numbers = self._declared, dict(descriptions), self._posts.declarations
+        self._remove([post for tag in old if descriptions.get(tag) != old[tag] for post in numbers.pop(tag)])
+        if new := {tag: description for tag, description in descriptions.items() if old.get(tag) != description}:
+            self._add(declaration_entries(new, self.analyze_names, self.language), are_declarations=True)
 
     def _add(self, entries: list[Entry], *, are_declarations: bool = False) -> None:
         if entries:

@@ -38,7 +38,7 @@ class Popularity(EvidenceSource[tuple[TermQuery, Ints]]):
         self._by_tag = table = np.empty((SITE_TAGS + 1, len(uses)), np.float32)
         table[USES], table[SHARE] = uses, uses / posts
         table[RECENT:SITE_TAGS] = (recent + self._posts.declared_uses) / sizes[:, None]
-        written = min(len(self._posts) - len(self._posts.declarations), _WINDOWS[-1])
+        written = min(self._posts.written, _WINDOWS[-1])
         table[SITE_TAGS] = recent[-1].sum() / written if written else 1
 
     def look_up(self, texts: AnalyzedPosts, earlier: BySource) -> tuple[TermQuery, Ints]:

@@ -75,13 +75,14 @@ class TagVocabulary:
 class LearnedPosts:
     """Which posts are learned, and with which tags. An edited post gets a new number, and no number is used again.
 
-    A declared tag's name and description count as one post of that tag, which is neither old nor new.
+    A declared tag's name and description count as a few posts of that tag, which are neither old nor new.
     """
 
     def __init__(self, language: str, resolve: Resolve | None = None) -> None:
         self.language = language
         self.numbers: dict[str, int] = {}  # by post id, for live posts only
-        self.declarations: dict[str, int] = {}  # the same, by tag
+        self.declarations: dict[str, list[int]] = {}  # by tag, the numbers of the posts that stand for it
+        self.written = 0  # how many of the posts in the sums are not declarations
         self.is_live: Flags = np.zeros(0, np.bool_)  # by post: False while it is not counted, and for a declaration
         self.is_declaration: Flags = np.zeros(0, np.bool_)
         self.costs: Ints = np.zeros(0, np.int32)  # by post: about how many counts it adds to
@@ -106,8 +107,11 @@ class LearnedPosts:
         self.is_live, self.costs = grown(self.is_live, end), grown(self.costs, end)
         self.is_declaration = grown(self.is_declaration, end)
         self.is_declaration[first:end] = are_declarations
-        numbers = self.declarations if are_declarations else self.numbers
-        numbers.update(zip([entry.id for entry in entries], range(first, end), strict=True))
+        if are_declarations:
+            for number, entry in enumerate(entries, first):
+                self.declarations.setdefault(entry.id, []).append(number)
+        else:
+            self.numbers.update(zip([entry.id for entry in entries], range(first, end), strict=True))
         spellings = self.tags.number_spellings([entry.tags.names[:] for entry in entries])
         self._spellings_by_post.extend(spellings)
         self.tags_by_post.extend(self.tags.tags_of(spellings))
@@ -121,7 +125,8 @@ class LearnedPosts:
         """Learn (+1) or unlearn (-1) the tags of these posts. Returns each post's tags."""
         self._counted += sign * len(posts)
         self.is_live[posts] = ~(declared := self.is_declaration[posts]) & (sign > 0)
-        if declared.any():
+        self.written += sign * (len(posts) - (declarations := int(declared.sum())))
+        if declarations:
             np.add.at(self.declared_uses, self.tags_by_post.pick(posts[declared]).values, np.int32(sign))
         return self.tags.count(self._spellings_by_post.pick(posts), sign)
 
