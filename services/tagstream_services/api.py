@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
+from tagstream.erasure import Selection
 from tagstream.errors import InvalidPost
 from tagstream.evaluation.scorecard import Scorecard
 from tagstream.events import (
@@ -19,6 +20,7 @@ from tagstream.events import (
 from tagstream.messages_pb2 import Event, TextSettings
 from tagstream.readers.order import is_sorted_by_tag, shuffled
 from tagstream.suggestions import Suggestions
+from tagstream_services.operations.erasure import Erasure
 from tagstream_services.operations.status import site_status
 from tagstream_services.pipeline import PIPELINE
 from tagstream_services.runtime.deployment import Deployment
@@ -145,6 +147,11 @@ class Site:
             limit=limit,
             explain=explain,
         )
+
+    def erase(self, *, post: str | int | None = None, author: str | None = None, all: bool = False) -> dict[str, Any]:
+        """Erase one post, an author's posts or the whole site for good, as `tagstream erase --yes --json` does."""
+        selection = Selection.from_json({"post": post, "author": author, "all": all}, self.name)
+        return Erasure(self._runtime, selection).run().to_json()
 
     def status(self) -> dict[str, Any]:
         """What `tagstream status --json` says of the site."""

@@ -10,6 +10,7 @@ from functools import lru_cache
 from numbers import Integral
 from typing import Any
 
+from tagstream.attribution import ATTRIBUTION_FIELDS, author_name, read_attribution, url_text
 from tagstream.errors import InvalidPost, InvalidSetting
 from tagstream.messages_pb2 import Event, Patch, Tags
 from tagstream.tag_fields import MAX_TAGS as MAX_TAGS
@@ -28,8 +29,8 @@ MAX_EVENT_BYTES = MAX_BODY_BYTES + 256 * 1024
 MAX_ESCAPED_POST_BYTES = 8 * MAX_BODY_BYTES  # JSON and XML may write one byte as six: \u003c, &quot;
 DEFAULT_LIMIT, MAX_LIMIT = 5, 100  # suggestions for one text
 CONTENT_FIELDS = ("text", "body", "category")  # those that `content_from_json` reads
-POST_FIELDS = ("id", *CONTENT_FIELDS, *TAG_FIELDS, "created_at", "version", "deleted")  # and `event_from_json`
-PATCH_FIELDS = ("id", *TAG_FIELDS, "version")  # and `patch_from_json`
+POST_FIELDS = ("id", *CONTENT_FIELDS, *TAG_FIELDS, *ATTRIBUTION_FIELDS, "created_at", "version", "deleted")
+PATCH_FIELDS = ("id", *TAG_FIELDS, "version")  # those that `patch_from_json` reads
 
 Content = tuple[str, str, str]  # a post's text, body and category
 
@@ -172,11 +173,15 @@ def check_suggest_options(chosen: Any, limit: Any, explain: Any) -> None:
 
 
 def check_event(event: Event) -> None:
-    """Also drops from the event what `event_from_json` would not have kept of its body and category."""
+    """Also drops from the event what `event_from_json` would not have kept of its body, category, url and author."""
     check_identity(event.site, event.id)
     check_text(event.text)
     if event.deleted:
-        event.body = event.category = ""
+        event.body = event.category = event.url = event.author = ""
+    elif event.erased:
+        raise InvalidPost("an event that erases a post must also have `deleted` set", "erased")
+    if event.url or event.author:
+        event.url, event.author = url_text(event.url), author_name(event.author)
     if (body := event.body) and (kept := kept_body(body)) != body:
         event.body = kept
     if category := event.category:
@@ -221,6 +226,8 @@ def event_from_json(row: Any, site: str) -> Event:
         if ("machine_tags" in row or "rejected_tags" in row) and not deleted:
             _read_tags(row, event, TAG_FIELDS[1:])
             _check_other_tags(event)
+        if ("url" in row or "author" in row) and not deleted:
+            read_attribution(row, event)
     except UnicodeError:
         raise InvalidPost(_HALF_A_PAIR) from None
     if (created_at := get("created_at")) is not None:

@@ -78,8 +78,12 @@ def entry_for(
     if event.HasField("patch"):
         entry.patch.CopyFrom(event.patch)
         entry.language, entry.settings_hash = language, settings_hash
-    elif not event.deleted:
+    elif event.deleted:
+        entry.erased = event.erased
+    else:
         entry.text, entry.text_hash = event.text, _text_hash(event)
+        if event.url or event.author or event.from_connector:
+            entry.url, entry.author, entry.from_connector = event.url, event.author, event.from_connector
         if category or vector:
             entry.category, entry.vector = category, vector
         _set_tags(entry, event, terms, body_terms, language, settings_hash)
@@ -120,6 +124,7 @@ def can_be_patched(entry: Entry | None, settings_hash: int) -> bool:
 
 def _patched(old: Entry, change: Entry) -> Entry:
     entry = Entry(id=old.id, text=old.text, text_hash=old.text_hash, category=old.category, vector=old.vector)
+    entry.url, entry.author = old.url, old.author
     entry.MergeFrom(change)
     for field in ("patch", "language", "settings_hash"):
         entry.ClearField(field)
@@ -154,7 +159,14 @@ def is_learned(entry: Entry) -> bool:
 
 
 def supersedes(new: Entry | Event, old: Entry | Event) -> bool:
-    """The higher version wins. At equal or absent versions a live change beats a replayed one, else the later."""
+    """The higher version wins. At equal or absent versions a live change beats a replayed one, else the later.
+
+    An erasure beats all that came before it.
+    """
+    if new.erased:
+        return not _came_after(old, new)
+    if old.erased:
+        return _may_follow_erasure(new, old)
     if new.HasField("version") and old.HasField("version") and new.version != old.version:
         return new.version > old.version
     if {origin := origin_of(new), origin_of(old)} == {ORIGIN_LIVE, ORIGIN_REPLAY}:
@@ -162,6 +174,30 @@ def supersedes(new: Entry | Event, old: Entry | Event) -> bool:
     if new.HasField("arrival") and old.HasField("arrival"):
         return _is_no_earlier(new.arrival, old.arrival)
     return True
+
+
+def _came_after(change: Entry | Event, other: Entry | Event) -> bool:
+    """False unless both have an arrival."""
+    both = change.HasField("arrival") and other.HasField("arrival")
+    return both and not _is_no_earlier(other.arrival, change.arrival)
+
+
+def _may_follow_erasure(new: Entry | Event, erasure: Entry | Event) -> bool:
+    """Only a deliberate write does: no redelivery, no connector, and no deletion, which would lift the erasure.
+
+    The erasure of single posts is a live change. It also keeps out a site's repeat of the erased version, and any
+    replay that does not overwrite. That of a whole site has no origin, so that the site can be filled again.
+    """
+    if new.from_connector or (new.deleted if isinstance(new, Event) else not has_terms(new)):
+        return False
+    if new.HasField("arrival") and erasure.HasField("arrival") and not _came_after(new, erasure):
+        return False
+    origins = origin_of(new), origin_of(erasure)
+    if origins == (ORIGIN_REPLAY, ORIGIN_LIVE):
+        return False
+    if not (new.HasField("version") and erasure.HasField("version")):
+        return True
+    return new.version > erasure.version if origins == (ORIGIN_LIVE, ORIGIN_LIVE) else new.version >= erasure.version
 
 
 def _is_no_earlier(new: Arrival, old: Arrival) -> bool:

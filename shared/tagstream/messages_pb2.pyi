@@ -39,7 +39,7 @@ WRITE_STATE_FAILED: WriteState
 WRITE_STATE_UNDONE: WriteState
 
 class Event(_message.Message):
-    __slots__ = ("site", "id", "text", "tags", "version", "deleted", "created_at_ms", "replay", "arrival", "overwrites", "body", "category", "machine_tags", "rejected_tags", "patch", "url", "author")
+    __slots__ = ("site", "id", "text", "tags", "version", "deleted", "created_at_ms", "replay", "arrival", "overwrites", "body", "category", "machine_tags", "rejected_tags", "patch", "url", "author", "erased", "from_connector")
     SITE_FIELD_NUMBER: _ClassVar[int]
     ID_FIELD_NUMBER: _ClassVar[int]
     TEXT_FIELD_NUMBER: _ClassVar[int]
@@ -57,6 +57,8 @@ class Event(_message.Message):
     PATCH_FIELD_NUMBER: _ClassVar[int]
     URL_FIELD_NUMBER: _ClassVar[int]
     AUTHOR_FIELD_NUMBER: _ClassVar[int]
+    ERASED_FIELD_NUMBER: _ClassVar[int]
+    FROM_CONNECTOR_FIELD_NUMBER: _ClassVar[int]
     site: str
     id: str
     text: str
@@ -74,7 +76,9 @@ class Event(_message.Message):
     patch: Patch
     url: str
     author: str
-    def __init__(self, site: _Optional[str] = ..., id: _Optional[str] = ..., text: _Optional[str] = ..., tags: _Optional[_Union[Tags, _Mapping]] = ..., version: _Optional[int] = ..., deleted: _Optional[bool] = ..., created_at_ms: _Optional[int] = ..., replay: _Optional[str] = ..., arrival: _Optional[_Union[Arrival, _Mapping]] = ..., overwrites: _Optional[bool] = ..., body: _Optional[str] = ..., category: _Optional[str] = ..., machine_tags: _Optional[_Union[Tags, _Mapping]] = ..., rejected_tags: _Optional[_Union[Tags, _Mapping]] = ..., patch: _Optional[_Union[Patch, _Mapping]] = ..., url: _Optional[str] = ..., author: _Optional[str] = ...) -> None: ...
+    erased: bool
+    from_connector: bool
+    def __init__(self, site: _Optional[str] = ..., id: _Optional[str] = ..., text: _Optional[str] = ..., tags: _Optional[_Union[Tags, _Mapping]] = ..., version: _Optional[int] = ..., deleted: _Optional[bool] = ..., created_at_ms: _Optional[int] = ..., replay: _Optional[str] = ..., arrival: _Optional[_Union[Arrival, _Mapping]] = ..., overwrites: _Optional[bool] = ..., body: _Optional[str] = ..., category: _Optional[str] = ..., machine_tags: _Optional[_Union[Tags, _Mapping]] = ..., rejected_tags: _Optional[_Union[Tags, _Mapping]] = ..., patch: _Optional[_Union[Patch, _Mapping]] = ..., url: _Optional[str] = ..., author: _Optional[str] = ..., erased: _Optional[bool] = ..., from_connector: _Optional[bool] = ...) -> None: ...
 
 class Tags(_message.Message):
     __slots__ = ("names",)
@@ -215,7 +219,7 @@ class DeadLetter(_message.Message):
     def __init__(self, service: _Optional[str] = ..., reason: _Optional[str] = ..., topic: _Optional[str] = ..., partition: _Optional[int] = ..., offset: _Optional[int] = ..., key: _Optional[bytes] = ..., value: _Optional[bytes] = ..., time_ms: _Optional[int] = ...) -> None: ...
 
 class Entry(_message.Message):
-    __slots__ = ("id", "version", "arrival", "terms", "tags", "origin", "text_hash", "body_terms", "category", "vector", "language", "text", "machine_tags", "rejected_tags", "settings_hash", "patch", "url", "author")
+    __slots__ = ("id", "version", "arrival", "terms", "tags", "origin", "text_hash", "body_terms", "category", "vector", "language", "text", "machine_tags", "rejected_tags", "settings_hash", "patch", "url", "author", "erased", "from_connector")
     ID_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     ARRIVAL_FIELD_NUMBER: _ClassVar[int]
@@ -234,6 +238,8 @@ class Entry(_message.Message):
     PATCH_FIELD_NUMBER: _ClassVar[int]
     URL_FIELD_NUMBER: _ClassVar[int]
     AUTHOR_FIELD_NUMBER: _ClassVar[int]
+    ERASED_FIELD_NUMBER: _ClassVar[int]
+    FROM_CONNECTOR_FIELD_NUMBER: _ClassVar[int]
     id: str
     version: int
     arrival: Arrival
@@ -252,7 +258,9 @@ class Entry(_message.Message):
     patch: Patch
     url: str
     author: str
-    def __init__(self, id: _Optional[str] = ..., version: _Optional[int] = ..., arrival: _Optional[_Union[Arrival, _Mapping]] = ..., terms: _Optional[str] = ..., tags: _Optional[_Union[Tags, _Mapping]] = ..., origin: _Optional[_Union[Origin, str]] = ..., text_hash: _Optional[int] = ..., body_terms: _Optional[str] = ..., category: _Optional[str] = ..., vector: _Optional[bytes] = ..., language: _Optional[str] = ..., text: _Optional[str] = ..., machine_tags: _Optional[_Union[Tags, _Mapping]] = ..., rejected_tags: _Optional[_Union[Tags, _Mapping]] = ..., settings_hash: _Optional[int] = ..., patch: _Optional[_Union[Patch, _Mapping]] = ..., url: _Optional[str] = ..., author: _Optional[str] = ...) -> None: ...
+    erased: bool
+    from_connector: bool
+    def __init__(self, id: _Optional[str] = ..., version: _Optional[int] = ..., arrival: _Optional[_Union[Arrival, _Mapping]] = ..., terms: _Optional[str] = ..., tags: _Optional[_Union[Tags, _Mapping]] = ..., origin: _Optional[_Union[Origin, str]] = ..., text_hash: _Optional[int] = ..., body_terms: _Optional[str] = ..., category: _Optional[str] = ..., vector: _Optional[bytes] = ..., language: _Optional[str] = ..., text: _Optional[str] = ..., machine_tags: _Optional[_Union[Tags, _Mapping]] = ..., rejected_tags: _Optional[_Union[Tags, _Mapping]] = ..., settings_hash: _Optional[int] = ..., patch: _Optional[_Union[Patch, _Mapping]] = ..., url: _Optional[str] = ..., author: _Optional[str] = ..., erased: _Optional[bool] = ..., from_connector: _Optional[bool] = ...) -> None: ...
 
 class Question(_message.Message):
     __slots__ = ("site", "id", "question", "passages")

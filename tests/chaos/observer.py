@@ -8,7 +8,6 @@ from tagstream.events import event_from_json
 from tagstream.ledger import ModelId, is_learned
 from tagstream.messages_pb2 import Candidates, DeadLetter, Event, Result, TextSettings, Tokens
 from tagstream.stores.ledger_follower import LedgerFollower
-from tagstream_services.publisher import outbox
 from tagstream_services.runtime.kafka import clients
 from tagstream_services.sites.results import RESULTS
 from tagstream_services.sites.settings import configure_site
@@ -37,9 +36,7 @@ class Observer:
         for site in SITES:
             pages = LedgerFollower(store, model := ModelId(site)).pages()
             learned = [entry.id for page in pages for entry in page.entries if is_learned(entry)]
-            kept = (
-                Result.FromString(one).event for page in outbox.pages(store, site, RESULTS) for one in page.values()
-            )
+            kept = (Result.FromString(one).event for page in store.pages(site, RESULTS) for one in page.values())
             answered = [event.id for event in kept if not event.deleted]
             self._history.add("store", site=site, fingerprint=store.fingerprint(model), learned=learned, kept=answered)
 

@@ -93,6 +93,7 @@ class Repository:
             },
             "body": issue.body or None,
             "user": AUTHOR,
+            "html_url": f"https://github.com/{self.name}/issues/{issue.number}",
             "labels": [{name: label[name] for name in ("id", "name", "color")} for label in issue.labels],
         }
 

@@ -58,6 +58,7 @@ def start(
             standby = operation.start(store, site, text_settings)
             # Only now: an event that was tokenized for one model alone was on the topic before the start.
             source = TopicSource(events := History(cluster, site), site)
+        source.note_rejects_in(store, site)
         with source:
             for _ in operation.learn_history(store, standby, events):
                 source.show_progress()
@@ -85,8 +86,8 @@ def compare(
     """Test both models on tagged posts that neither has learned: those of FILE, or else the next ones on Kafka."""
     from tagstream_services.operations.rebuild import Comparison
 
-    with closing(deployment.open_store(create=False)) as store:
-        comparison = Comparison(store, site)
+    store = click.get_current_context().with_resource(closing(deployment.open_store(create=False)))
+    comparison = Comparison(store, site)
     source: EventSource
     if file is not None:
         source = FileSource(file, site, file_options, keep_order=True)
@@ -98,6 +99,7 @@ def compare(
         notify(f"Gathering live posts for {seconds} s.")
         time.sleep(seconds)
         source = TopicSource(past.since_then(), site)
+    source.note_rejects_in(store, site)
     with source:
         comparison.add(source)
         source.finish()

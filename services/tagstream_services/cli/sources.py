@@ -4,6 +4,7 @@ from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -14,8 +15,10 @@ from tagstream.errors import InvalidInput
 from tagstream.messages_pb2 import Event
 from tagstream.readers import BadRow, PostFile, ReadOptions, RejectsFile
 from tagstream.readers.order import SortDetector, is_sorted_by_tag, shuffled
+from tagstream.stores.base import Store
 from tagstream_services.cli import options
 from tagstream_services.cli.options import printable
+from tagstream_services.sites.rejects_files import remember_rejects_file
 
 if TYPE_CHECKING:
     from tagstream_services.runtime.kafka.history import History
@@ -23,7 +26,7 @@ if TYPE_CHECKING:
 _BAD_ROWS_SHOWN = 10
 _REJECTS = "Where bad rows are kept. A name that is taken gets a number."
 # The checkpoints of earlier releases lack these, and must still match so that their replays resume.
-_CONDITIONS_ONLY_IF_SET = ("sheet", "vocabulary", "vocabulary_language", "folder")
+_CONDITIONS_ONLY_IF_SET = ("sheet", "vocabulary", "vocabulary_language", "folder", "url_column", "author_column")
 
 
 class FileOptions(NamedTuple):
@@ -75,6 +78,11 @@ class EventSource(ExitStack):
     def skipped(self) -> int:
         """How many rows were no posts, such as the answers of a Stack Exchange dump."""
         return 0
+
+    def note_rejects_in(self, store: Store, site: str) -> None:
+        """So that an erasure finds the file, if there are any bad rows."""
+        if self.rejected:
+            self.rejected.on_create = partial(remember_rejects_file, store, site)
 
     def show_progress(self) -> None:
         self._progress.update(self._position() - self._progress.n)

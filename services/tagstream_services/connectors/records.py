@@ -140,10 +140,13 @@ def write_key(write: Write) -> str:
     return f"{write.time_ms:015} {write.post}"
 
 
+def post_of_write(key: str) -> str:
+    return key.partition(" ")[2]
+
+
 def scan_all(store: Store, site: str, table: str, after: str = "") -> Iterator[tuple[str, bytes]]:
-    while page := store.scan(site, table, after):
-        yield from page
-        after = page[-1][0]
+    for page in store.pages(site, table, after):
+        yield from page.items()
 
 
 def describe_connector(store: Store, site: str) -> dict[str, Any] | None:

@@ -17,7 +17,7 @@ from tagstream_services.connectors.inbox import INBOX, add_to_inbox, inbox_entry
 from tagstream_services.connectors.platforms.base import Platform, Post, Summary
 from tagstream_services.connectors.platforms.client import PlatformRefused
 from tagstream_services.connectors.precision import PrecisionMonitor
-from tagstream_services.connectors.records import Progress, Records
+from tagstream_services.connectors.records import POSTS, Progress, Records
 from tagstream_services.connectors.tag_origins import ids_of, observe_tags, peoples_tags, restore_from_ledger
 from tagstream_services.connectors.vocabulary import Vocabulary
 from tagstream_services.connectors.writer import SETTLE_SECONDS, Writer, WriteSettings
@@ -73,7 +73,7 @@ class Synchronizer:
             self.save([record])
 
     def changes(self, listed: Sequence[Post | Summary], failures: int = 0, *, reread: bool = False) -> list[Change]:
-        """For the posts that differ from their records."""
+        """For the posts that differ from their records. An erased post is not read again."""
         latest = {item.id: item for item in listed}
         store, ids = self.runtime.store, list(latest)
         entries, changes = store.entries(serving_model(store, self.site), ids), []
@@ -83,6 +83,10 @@ class Synchronizer:
         self.failing -= latest.keys()
         for item, stored in zip(latest.values(), records, strict=True):
             record, entry = deepcopy(stored), entries.get(item.id, Entry())
+            if entry.erased:
+                if stored.version:  # it was being handled during the erasure
+                    self.records.save(also={POSTS: {item.id: None}})
+                continue
             if _differs_from_ledger(record, entry):
                 record.digest = _UNKNOWN
             elif isinstance(item, Summary) and item.revision and item.revision == record.revision and not reread:
@@ -113,6 +117,8 @@ class Synchronizer:
                 "machine_tags": sorted(tag.name for tag in record.machine_tags),
                 "rejected_tags": sorted(map(self.vocabulary.name_of, record.rejected_tags)),
                 "created_at": post.created_at,
+                "url": post.url,
+                "author": post.author,
             }
         digest = int.from_bytes(blake2b(ascii(fields).encode(), digest_size=8).digest()) if post else _NO_POST
         if digest == record.digest:
@@ -120,11 +126,13 @@ class Synchronizer:
         # Not the platform's time, which several changes share and a renamed tag does not move.
         record.digest, record.version = digest, max(1000 * now_ms(), record.version + 1)
         try:
-            return event_from_json(fields | {"version": record.version}, self.site)
+            event = event_from_json(fields | {"version": record.version}, self.site)
         except InvalidPost as error:
             log.warning("post %s is left out: %s", record.id, error)
             self.refused.add(record.id)
             return Event(site=self.site, id=record.id, version=record.version, deleted=True)
+        event.from_connector = True
+        return event
 
     def set_suggestions(self, record: ConnectedPost, suggestions: Iterable[Suggestion | Offered]) -> None:
         record.scored = True

@@ -6,6 +6,7 @@ from typing import Any
 
 from fastapi import Request
 
+from tagstream.attribution import EXPECTED, unread_attribution
 from tagstream.events import unread_content
 from tagstream_services.gateway.protocol import Problem
 from tagstream_services.gateway.state import gateway_of
@@ -26,11 +27,14 @@ class UnknownFields:
 
     def check(self, body: dict[str, Any]) -> None:
         """In strict mode, raises a `Problem` that blames the first."""
-        if unknown := [name for name in body if name not in self._known] + unread_content(body):
+        unknown = [name for name in body if name not in self._known] + unread_content(body)
+        if "url" in body or "author" in body:
+            unknown += unread_attribution(body)
+        if unknown:
             if self._is_strict:
                 name = unknown[0][:MAX_NAME_LENGTH]
                 if name in self._known:
-                    raise Problem(422, f"{name} must be a string", name)
+                    raise Problem(422, f"{name} must be {EXPECTED.get(name, 'a string')}", name)
                 raise Problem(422, f"the field {name!r} is unknown: the fields are {', '.join(self._known)}", name)
             self._names = _bounded([*self._names, *unknown])
 

@@ -1,7 +1,9 @@
 """A site's latest posts with their suggestions, for the dashboard."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Collection, Sequence
 from contextlib import suppress
+from time import time_ns
 from typing import Any
 
 import orjson
@@ -16,7 +18,7 @@ from tagstream_services.sites.results import stored_results
 LENGTH = 20
 MAX_TEXT = 300
 MAX_TAGS = 10
-_KEY = "feed"
+_KEY, _ERASED_AT = "feed", "erased at"
 _REMEMBERED_DELETIONS = 1000
 
 Post = dict[str, Any]
@@ -43,8 +45,14 @@ class FeedWriter:
         return bool(deleted)
 
     def write(self, transaction: Transaction) -> None:
-        deleted = set(self._deleted)
-        new = {result.event.id: _post(result, time) for result, time in self._newest if result.event.id not in deleted}
+        """What came before an erasure in another process is left out, as it may be or name what was erased."""
+        transaction.load(self._site, LIVE, [_KEY, _ERASED_AT])
+        deleted, erased_at = set(self._deleted), _parse(transaction.get(self._site, LIVE, _ERASED_AT))
+        new = {
+            result.event.id: _post(result, time)
+            for result, time in self._newest
+            if result.event.id not in deleted and time > max(erased_at, default=-math.inf)
+        }
         old = [post for post in _parse(transaction.get(self._site, LIVE, _KEY)) if post["id"] not in self._outdated]
         posts = _current(transaction.store, self._site, [*reversed(new.values()), *old][:LENGTH])
         transaction.put(self._site, LIVE, _KEY, orjson.dumps(posts))
@@ -58,7 +66,16 @@ def read_feed(store: Store, site: str) -> list[Post]:
     return _current(store, site, _parse(*store.get(site, LIVE, [_KEY])))
 
 
-def _parse(stored: bytes | None) -> list[Post]:
+def erase_from_feed(transaction: Transaction, site: str, tag_keys: Collection[str]) -> None:
+    """Remove the posts whose deletion the publisher has stored, and these tags from the others' suggestions."""
+    posts = _current(transaction.store, site, _parse(transaction.get(site, LIVE, _KEY)))
+    for post in posts:
+        post["suggestions"] = [one for one in post["suggestions"] if tag_key(one["tag"]) not in tag_keys]
+    transaction.put(site, LIVE, _KEY, orjson.dumps(posts))
+    transaction.put(site, LIVE, _ERASED_AT, orjson.dumps([time_ns() / 1e9]))
+
+
+def _parse(stored: bytes | None) -> list[Any]:
     with suppress(ValueError):  # a damaged feed is not worth stopping a site for
         return list(orjson.loads(stored or b"[]"))
     return []

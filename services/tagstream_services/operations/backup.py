@@ -8,7 +8,7 @@ from typing import IO
 from tagstream.errors import InvalidSetting, Unavailable
 from tagstream.events import now_ms
 from tagstream.ledger import ModelId
-from tagstream.messages_pb2 import Entry, TextSettings
+from tagstream.messages_pb2 import ORIGIN_LIVE, Entry, TextSettings
 from tagstream.stores.base import Cursor, Store
 from tagstream.stores.export_file import Header, read_export, write_export
 from tagstream.stores.ledger_follower import PAGE, LedgerFollower
@@ -56,6 +56,8 @@ def import_site(runtime: Runtime, site: str, file: IO[bytes], name: str, *, repl
     started = _start_import(runtime, site, header, name, replace)
     usable = (weights := StoredWeights(header.weights, header.feature_list)).is_usable()
     if (old := serving_model(store, site)) != (model := ModelId.parse(started.model)):
+        for page in LedgerFollower(store, old).pages():  # or an older export would bring erased posts back
+            store.write(entries={model: [one for one in page.entries if one.erased and one.origin == ORIGIN_LIVE]})
         _load(store, model, entries, min(header.time_ms, started.started_ms))
         if not started.replaces:  # live posts that came just before the standby did; both have the same text settings
             for page in LedgerFollower(store, old).pages():

@@ -100,7 +100,12 @@ def learn_history(store: Store, standby: ModelId, events: Iterable[Event]) -> It
 
 
 def _place_row(row: Event, served: Entry | None) -> None:
-    """A row that says what the serving model holds stands for that change, with its origin, arrival and version."""
+    """A row that says what the serving model holds stands for that change, with its origin, arrival and version.
+
+    Any row gets the served url and author that it lacks, or an erasure would no longer find the author's posts.
+    """
+    if served and (served.url or served.author) and not row.deleted:
+        row.url, row.author = row.url or served.url, row.author or served.author
     if served is None or not has_content_of(served, row) or (row.HasField("version") and row.version != served.version):
         row.replay = _REPLAY
         row.arrival.CopyFrom(_FROM_A_FILE)

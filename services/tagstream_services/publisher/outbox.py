@@ -104,15 +104,8 @@ def record_attempts(store: Store, site: str, attempts: Collection[Attempt]) -> N
     store.transact(change)
 
 
-def pages(store: Store, site: str, table: str) -> Iterator[dict[str, bytes]]:
-    after = ""
-    while page := store.scan(site, table, after):
-        yield dict(page)
-        after = page[-1][0]
-
-
 def failed(store: Store, site: str) -> Iterator[Delivery]:
-    for page in pages(store, site, FAILED):
+    for page in store.pages(site, FAILED):
         yield from map(Delivery.FromString, page.values())
 
 
@@ -128,7 +121,7 @@ def resend_failed(store: Store, site: str) -> int:
             set_delivery(transaction, site, subject, Delivery(id=old.id, body=old.body, due_ms=now_ms()))
         return len(found)
 
-    return sum(store.transact(partial(change, page)) for page in pages(store, site, FAILED))
+    return sum(store.transact(partial(change, page)) for page in store.pages(site, FAILED))
 
 
 def resend_all(store: Store, site: str) -> int:
@@ -148,7 +141,7 @@ def resend_all(store: Store, site: str) -> int:
         return len(found)
 
     tables = RESULTS, ANSWERS
-    return sum(store.transact(partial(change, table, page)) for table in tables for page in pages(store, site, table))
+    return sum(store.transact(partial(change, table, page)) for table in tables for page in store.pages(site, table))
 
 
 def _schedule_key(due_ms: int, subject: str) -> str:

@@ -44,7 +44,7 @@ class Publisher(Sink[ResultBatch]):
                 transaction.put(site, ANSWERS, event.id, None)
                 set_delivery(transaction, site, answer_subject(event.id), None)
                 set_delivery(transaction, site, result_subject(event.id), None)
-            if webhook and (webhook.replays or not event.replay):
+            if webhook and (webhook.replays or not event.replay) and not event.erased:
                 set_delivery(transaction, site, result_subject(event.id), outbox.result_delivery(site, kept))
         if any(counts.values()):
             add_counts(transaction, site, {MACHINE_TAGS: counts})
@@ -96,6 +96,8 @@ def _to_store(result: Result, earlier: Result) -> Result | None:
         old.replay, old.overwrites = "unknown", True
     versions = (one.version for one in (event, old) if one.HasField("version"))
     bare = Event(site=event.site, id=event.id, version=next(versions, None), deleted=event.deleted)
+    if event.erased or event.from_connector:
+        bare.erased, bare.from_connector = event.erased, event.from_connector
     if event.replay:
         bare.replay, bare.overwrites = event.replay, event.overwrites
     if from_topic := event.arrival.HasField("partition"):

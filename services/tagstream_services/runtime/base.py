@@ -3,12 +3,14 @@
 import uuid
 from abc import abstractmethod
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, Literal, NamedTuple
 
+from tagstream.erasure import Selection
+from tagstream.events import now_ms
 from tagstream.ledger import ModelId, Owner
 from tagstream.messages_pb2 import Event, Result
 from tagstream_services.monitoring.counters import Timeline
@@ -50,6 +52,7 @@ class Activity:
 
 class Runtime(AbstractContextManager["Runtime"]):
     name: str  # for display
+    redelivers: bool  # whether an event that was handled can come again
 
     def __init__(self, pipeline: Pipeline, context: Context) -> None:
         self.pipeline, self.context, self.store = pipeline, context, context.store
@@ -110,6 +113,23 @@ class Runtime(AbstractContextManager["Runtime"]):
 
         Raises `Unavailable` if nothing moves for `patience` seconds, or else for as long as a replay would wait.
         """
+
+    def unhandled_events(self, site: str) -> Iterable[Event]:
+        """At least the site's events that are durable and not yet in the store. It may first wait for the services."""
+        return ()
+
+    def send_erasures(self, events: Sequence[Event]) -> None:
+        """Put them wherever the store is rebuilt from, and give each its arrival. The caller stores them."""
+        for event in events:
+            event.arrival.time_ms = now_ms()
+
+    def erase_dead_letters(self, selection: Selection, posts: Container[str]) -> list[str]:
+        """Those that are selected, or are about these posts. Returns what is left to the operator."""
+        return []
+
+    def describe_retention(self) -> list[str]:
+        """Sentences that say for how long events are kept outside the store, if they are."""
+        return []
 
     @abstractmethod
     def start_background(self, tasks: BackgroundTasks) -> None:

@@ -28,7 +28,10 @@ class LiveChanges:
             if (post := event.id) not in live or post in self._outdated:
                 admitted.append(event)
                 continue
-            entry = live[post]
+            if (entry := live[post]).erased:
+                if not event.deleted:
+                    self.passed_over.add(post)
+                continue
             newer = event.version - entry.version if event.HasField("version") and entry.HasField("version") else 0
             if newer > 0:
                 admitted.append(event)

@@ -3,6 +3,7 @@
 from tagstream.readers.cells import DateParser
 from tagstream.readers.options import ReadOptions
 from tagstream.readers.post_file import PostFile
-from tagstream.readers.rows import BadRow, RejectsFile
+from tagstream.readers.rejects import RejectsFile
+from tagstream.readers.rows import BadRow
 
 __all__ = ["BadRow", "DateParser", "PostFile", "ReadOptions", "RejectsFile"]

@@ -25,6 +25,8 @@ USUAL_NAMES = {
     "deleted": ("deleted",),
     "machine_tags": ("machinetags",),
     "rejected_tags": ("rejectedtags",),
+    "url": ("htmlurl", "url", "link", "permalink", "posturl", "weburl"),
+    "author": ("author", "authorname", "username", "user", "owneruserid", "owner", "creator", "reporter", "autor"),
 }
 COLUMN_OPTIONS = {
     "id": "id_column",
@@ -33,6 +35,8 @@ COLUMN_OPTIONS = {
     "category": "category_column",
     "tags": "tags_column",
     "created_at": "date_column",
+    "url": "url_column",
+    "author": "author_column",
 }
 _PUNCTUATION = re.compile(r"[\W_]+")
 
@@ -73,7 +77,7 @@ def find_columns(
             continue
         unwanted = ignored_names(options) | ({"category"} if field == "tags" and not learning else set())
         taken = names_in(columns).union(unsuitable if field in OPTIONAL_CONTENT else ())
-        found = [field] if field in names else []
+        found = [field] if field in names and field != "url" else []  # beside an `html_url`, it is an API's address
         found += [by_plain_name[name] for name in usual if name in by_plain_name]
         if free := [name for name in found if name not in taken and plain_name(name) not in unwanted]:
             columns[field] = free[:1]

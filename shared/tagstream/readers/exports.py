@@ -27,6 +27,7 @@ _JIRA_NAMES = {
         "Tipo de item",
     ),
     "created_at": ("Created", "Erstellt", "Création", "Creada", "Criado"),
+    "author": ("Reporter", "Autor", "Rapporteur", "Informador", "Relator", "Creator"),
 }
 _ZOTERO_NAMES = {
     "id": ("Key",),
@@ -51,10 +52,9 @@ def table_export(header: Sequence[str], options: ReadOptions) -> Export | None:
     names = {plain_name(name): name for name in header}
     zotero, jira, corpus = (_present(wanted, names) for wanted in (_ZOTERO_NAMES, _JIRA_NAMES, _ANNIF_NAMES))
     if options.format == "zotero" or {"id", "text", "tags"} <= zotero.keys():
-        # Zotero's Version and Date are those of the cited work.
-        options = dataclasses.replace(
-            options, ignore_column=(*as_tuple(options.ignore_column or ()), "Version", "Date")
-        )
+        of_the_cited_work = "Version", "Date", "Author"
+        ignored = *as_tuple(options.ignore_column or ()), *of_the_cited_work
+        options = dataclasses.replace(options, ignore_column=ignored)
         convert = partial(_with_plain_title, zotero.get("text"))
         return Export("zotero", "Zotero's export", _with_columns(options, zotero, ";"), convert)
     is_jira = {"id", "text"} <= jira.keys() or (

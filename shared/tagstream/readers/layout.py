@@ -85,6 +85,8 @@ class Layout:
         if not self._typed:
             if isinstance(version := post.get("version"), str):
                 post["version"] = int(match[1]) if (match := _WHOLE_NUMBER.fullmatch(version)) else version or None
+            if isinstance(author := post.get("author"), str) and (match := _WHOLE_NUMBER.fullmatch(author)):
+                post["author"] = match[1]
             if isinstance(deleted := post.get("deleted"), str):
                 post["deleted"] = _BOOLEANS.get(deleted.lower(), deleted)
         return post

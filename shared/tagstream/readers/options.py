@@ -53,6 +53,8 @@ class ReadOptions:
     sheet: str | None = _keeping_repeats("The sheet of an .xlsx file, if not the first that has a header for posts.")
     vocabulary: str | None = _keeping_repeats("A file that gives each tag's URI a label: Annif's TSV or CSV, or SKOS.")
     vocabulary_language: str | None = _keeping_repeats("The language of those labels, such as fi, if it has several.")
+    url_column: str | None = _keeping_repeats("The column or field that holds the address of a post's page.")
+    author_column: str | None = _keeping_repeats("The column or field that says who wrote a post.")
 
     def __post_init__(self) -> None:
         for option in dataclasses.fields(self):

@@ -34,7 +34,9 @@ class QuestionParser(RowParser[Row]):
             raise InvalidInput(f"line {line} nests elements more than {_MAX_DEPTH} deep")
         if self._depth == 1 and attrs.get("PostTypeId", QUESTION_POST_TYPE) == QUESTION_POST_TYPE:
             attributes = " ".join(f"{key}={quoteattr(value)}" for key, value in attrs.items())
-            self.rows.append((line, dict(attrs.items()), f"<row {attributes} />"))
+            values = dict(attrs.items())
+            values.setdefault("OwnerUserId", values.get("OwnerDisplayName", ""))  # a removed account has only a name
+            self.rows.append((line, values, f"<row {attributes} />"))
         elif self._depth == 1:
             self._skipped[NOT_A_QUESTION] += 1
         self._depth += 1

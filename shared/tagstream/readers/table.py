@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from tagstream.attribution import ATTRIBUTION_FIELDS
 from tagstream.errors import InvalidInput
 from tagstream.readers.columns import (
     OPTIONAL_CONTENT,
@@ -32,6 +33,7 @@ def find_header(candidates: Sequence[list[str]], options: ReadOptions) -> int:
         find_columns(cells, export.options if (export := table_export(cells, options)) else options)
         for cells in candidates
     ]
+    found = [{field: columns[field] for field in columns.keys() - ATTRIBUTION_FIELDS} for columns in found]
     if not any(found):
         wanted = f"a column {options.text_column!r}" if options.text_column else "a column such as title or text"
         raise InvalidInput(
@@ -139,9 +141,9 @@ def _text_name(columns: Columns) -> str | None:
 
 
 def _check_distinct(header: list[str], columns: Columns, options: ReadOptions) -> None:
-    """Of several columns with the name of a body or a category the last is read, since a file can do without them."""
+    """Of several columns with the name of a body, category, url or author the last is read: a file can lack them."""
     used = names_in(columns)
-    single = columns.keys() - {*OPTIONAL_CONTENT, *_TAG_FIELDS}
+    single = columns.keys() - {*OPTIONAL_CONTENT, *ATTRIBUTION_FIELDS, *_TAG_FIELDS}
     for name in sorted(names_in({field: columns[field] for field in single})):
         if header.count(name) > 1:
             raise InvalidInput(f"it has {header.count(name)} columns named {name!r}: merge or rename them")

@@ -86,6 +86,8 @@ def _values(item: Element, fields: dict[str, str]) -> dict[str, Any]:
         "title": plain_title(fields.get("title", "")),
         "body": fields.get("content:encoded", ""),
         "category": next(iter(terms["categories"]), ""),
+        "url": fields.get("link", ""),
+        "author": fields.get("dc:creator", ""),
         "created_at": next((date for name in _DATES if (date := fields.get(name)) and not _NO_DATE.match(date)), ""),
     }
     return terms | values | ({"id": post_id} if (post_id := fields.get("wp:post_id")) else {})

@@ -97,6 +97,10 @@ class Store(ABC):
         """How many posts are learned and how many tags they use. Cheap."""
 
     @abstractmethod
+    def used_tags(self, model: ModelId, keys: Sequence[str]) -> set[str]:
+        """Those of these `stored_tag_key`s that any learned post has."""
+
+    @abstractmethod
     def fingerprint(self, model: ModelId) -> str:
         """The digest of the model's sums, for which all of them are read."""
 
@@ -114,6 +118,23 @@ class Store(ABC):
     @abstractmethod
     def scan(self, site: str, table: str, after: str = "", limit: int = 1000) -> list[tuple[str, bytes]]:
         """The first records whose keys sort after `after`, in the order of Python's `sorted`."""
+
+    def pages(self, site: str, table: str, after: str = "") -> Iterator[dict[str, bytes]]:
+        """All of them, a `scan` at a time."""
+        while page := self.scan(site, table, after):
+            yield dict(page)
+            after = page[-1][0]
+
+    @abstractmethod
+    def tables(self, site: str) -> list[str]:
+        """The site's tables that have records, sorted. `DOCUMENTS` is not among them."""
+
+    @abstractmethod
+    def purge(self) -> list[str]:
+        """Rewrite the store's files, so that they hold nothing that has been removed. Slow.
+
+        Returns sentences that say what is left to the operator.
+        """
 
     @abstractmethod
     def count(self, site: str, table: str) -> int:

@@ -19,7 +19,7 @@ from tagstream.tag_fields import TAG_FIELDS
 
 FORMAT_VERSION = 2
 _LONGEST_LINE = 2**26  # bytes; room for the largest policy
-_OPTIONAL = "text", "body_terms", "category", "language", "text_hash", "settings_hash"
+_OPTIONAL = "text", "body_terms", "category", "language", "text_hash", "settings_hash", "url", "author", "erased"
 _ORIGINS = {"live": ORIGIN_LIVE, "replay": ORIGIN_REPLAY}
 _ORIGIN_NAMES = {origin: name for name, origin in _ORIGINS.items()}
 

@@ -3,7 +3,7 @@
 import secrets
 import time
 from collections.abc import Iterable, Sequence
-from itertools import islice
+from itertools import compress, islice
 from typing import Any
 
 import orjson
@@ -16,6 +16,7 @@ from tagstream.messages_pb2 import Entry
 from tagstream.stores import base
 from tagstream.stores.base import DOCUMENTS, NO_SITE, Changes, Cursor, Entries, Records, Size, Store
 from tagstream.stores.redis_connection import PREFIX, SITES, RedisConnection, SiteKeys
+from tagstream.stores.redis_persistence import rewrite_files
 
 SYNC_SECONDS = 2  # the most that a crash can undo, with `appendfsync everysec`
 WRITES_KEPT = 4096  # names of a ledger's latest writes; a reader that is further behind starts anew
@@ -61,6 +62,9 @@ class RedisStore(Store):
     def size(self, model: ModelId) -> Size:
         return Size(*self._redis.run("size", [model]))
 
+    def used_tags(self, model: ModelId, keys: Sequence[str]) -> set[str]:
+        return set(compress(keys, self._redis.call("SMISMEMBER", SiteKeys.of(model).tags, *keys) if keys else ()))
+
     def fingerprint(self, model: ModelId) -> str:
         while (fingerprint := self._fingerprint(model)) is None:
             pass
@@ -75,6 +79,12 @@ class RedisStore(Store):
     def scan(self, site: str, table: str, after: str = "", limit: int = 1000) -> list[tuple[str, bytes]]:
         keys, contents = self._redis.run("scan", [site], table, after, limit)
         return list(zip(map(bytes.decode, keys), contents, strict=True))
+
+    def tables(self, site: str) -> list[str]:
+        return sorted(name.decode() for name in self._redis.call("SMEMBERS", SiteKeys.of(site).tables))
+
+    def purge(self) -> list[str]:
+        return rewrite_files(self._redis)
 
     def count(self, site: str, table: str) -> int:
         return int(self._redis.call("HLEN", _hash_of(site, table)))

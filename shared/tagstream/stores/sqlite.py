@@ -92,6 +92,10 @@ class SqliteStore(Store):
             ).fetchone()
         return Size(*row) if row else Size(0, 0)
 
+    def used_tags(self, model: ModelId, keys: Sequence[str]) -> set[str]:
+        with self._file.reading() as db:
+            return set(_look_up(db, "SELECT tag, posts FROM tags WHERE site = ? AND tag", [str(model)], keys))
+
     def fingerprint(self, model: ModelId) -> str:
         with self._file.reading() as db:
             rows = db.execute("SELECT entry FROM ledger WHERE site = ?", (str(model),))
@@ -111,6 +115,15 @@ class SqliteStore(Store):
         with self._file.reading() as db:
             query = "SELECT key, content FROM records WHERE site = ? AND name = ? AND key > ? ORDER BY key LIMIT ?"
             return db.execute(query, (site, table, after, limit)).fetchall()
+
+    def tables(self, site: str) -> list[str]:
+        with self._file.reading() as db:
+            query = "SELECT DISTINCT name FROM records WHERE site = ? ORDER BY name"
+            return [name for (name,) in db.execute(query, (site,))]
+
+    def purge(self) -> list[str]:
+        self._file.rewrite()
+        return []
 
     def count(self, site: str, table: str) -> int:
         with self._file.reading() as db:

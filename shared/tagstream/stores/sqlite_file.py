@@ -5,6 +5,7 @@ import fcntl
 import os
 import sqlite3
 import threading
+import time
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -87,19 +88,33 @@ class SqliteFile:
     @contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:
         """One transaction, which is on the disk when the block ends."""
-        try:
-            with self._writer.held(), self._connection() as db:
-                with db:
-                    db.execute("BEGIN IMMEDIATE")
-                    # Another release may have upgraded the file since we opened it.
-                    check_format(version := db.execute("PRAGMA user_version").fetchone()[0], self.address)
-                    if version < FORMAT_VERSION:
-                        db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
-                    yield db
-                if self._log_holds_erased_text:
-                    self._empty_log(db)
-        except OSError as error:
-            raise Unavailable(f"cannot use {self._path} just now: {error.strerror or 'database is locked'}") from error
+        with self._only_writer() as db:
+            with db:
+                db.execute("BEGIN IMMEDIATE")
+                # Another release may have upgraded the file since we opened it.
+                check_format(version := db.execute("PRAGMA user_version").fetchone()[0], self.address)
+                if version < FORMAT_VERSION:
+                    db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+                yield db
+            if self._log_holds_erased_text:
+                self._empty_log(db)
+
+    def rewrite(self) -> None:
+        """Build the file anew from its rows, and empty the log. Writers wait meanwhile, and readers do not.
+
+        `secure_delete` clears a deleted row, but not each copy that was left when it moved between pages.
+        """
+        with self._only_writer() as db:
+            db.execute("VACUUM")
+        deadline = time.monotonic() + self._timeout
+        while time.monotonic() < deadline:
+            with self._only_writer() as db:
+                self.erase_history()
+                self._empty_log(db)
+                if not self._log_holds_erased_text:
+                    return
+            time.sleep(0.05)
+        raise Unavailable(f"a reader keeps old pages of {self._path} in use: erase again once it has ended")
 
     def erase_history(self) -> None:
         """Within `writing`: keep no earlier copy of the pages that this transaction changes."""
@@ -155,6 +170,14 @@ class SqliteFile:
         with suppress(sqlite3.OperationalError):
             self._log_holds_erased_text, _, _ = db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
         db.execute(f"PRAGMA busy_timeout = {round(self._timeout * 1000)}")
+
+    @contextmanager
+    def _only_writer(self) -> Iterator[sqlite3.Connection]:
+        try:
+            with self._writer.held(), self._connection() as db:
+                yield db
+        except OSError as error:
+            raise Unavailable(f"cannot use {self._path} just now: {error.strerror or 'database is locked'}") from error
 
     @contextmanager
     def _connection(self) -> Iterator[sqlite3.Connection]:

@@ -32,6 +32,8 @@ class Post(NamedTuple):
     created_at: datetime
     is_open: bool  # not closed, locked or archived
     updated_at: datetime | None = None  # moves with each change of its tags; needed where lists hold whole posts
+    url: str = ""  # its page
+    author: str = ""  # the account's name
 
 
 class Summary(NamedTuple):

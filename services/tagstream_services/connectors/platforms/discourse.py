@@ -47,6 +47,7 @@ class Discourse(Platform):
             raise InvalidSetting("give the address of the forum's front page, such as https://forum.example.org")
         self._id, self._scope = parts.netloc.lower() + parts.path, scope
         self._user = (user or "system").lower() if token else ""
+        self._url = url
         self.client = Client(url, {"Api-Key": token, "Api-Username": self._user} if token else {}, token)
         self._tags = DiscourseTags(self.client, self._user)
         self._categories: dict[int, Json] = {}
@@ -114,6 +115,8 @@ class Discourse(Platform):
             tags=self._tags.of(topic),
             created_at=datetime.fromisoformat(topic["created_at"]),
             is_open=not (topic["closed"] or topic["archived"]),
+            url=f"{self._url}/t/{post_id}",
+            author=first_post(topic)["username"] or "",
         )
 
     def tag_changes(self, post_id: str) -> list[TagChange]:

@@ -213,6 +213,8 @@ class Gitea(Platform):
             created_at=datetime.fromisoformat(issue["created_at"]),
             is_open=issue["state"] == "open" and not (issue["is_locked"] or self._repository["archived"]),
             updated_at=datetime.fromisoformat(issue["updated_at"]),
+            url=issue["html_url"],
+            author=issue.get("original_author") or issue["user"]["login"],  # a migrated issue has the former
         )
 
 

@@ -198,6 +198,8 @@ class GitHub(Platform):
                 created_at=datetime.fromisoformat(issue["created_at"]),
                 is_open=issue["state"] == "open" and not issue["locked"] and not self._repository["archived"],
                 updated_at=datetime.fromisoformat(issue["updated_at"]),
+                url=issue["html_url"],
+                author=(issue["user"] or {}).get("login", ""),
             )
             for issue in issues
             if self._scope.pull_requests or "pull_request" not in issue

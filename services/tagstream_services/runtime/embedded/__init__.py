@@ -24,7 +24,7 @@ from tagstream_services.runtime.steps import Context, Pipeline, Topic
 class EmbeddedRuntime(Runtime):
     """Several processes may share one store: each follows what the others learn."""
 
-    name = "embedded"
+    name, redelivers = "embedded", False
 
     def __init__(self, pipeline: Pipeline, context: Context) -> None:
         super().__init__(pipeline, context)

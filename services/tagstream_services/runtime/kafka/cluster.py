@@ -1,7 +1,8 @@
 """A pipeline's topics and consumer groups: setting them up, and what the brokers can tell about the services."""
 
 import time
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Collection, Mapping
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -9,28 +10,29 @@ from typing import NamedTuple
 from kafka import KafkaAdminClient, TopicPartition, errors
 from kafka.admin import ConfigResource, ConfigResourceType, OffsetSpec
 
-from tagstream.errors import InvalidSetting, Unavailable
+from tagstream.errors import InvalidSetting, ServerRefused, Unavailable
 from tagstream_services.runtime.kafka import clients
 from tagstream_services.runtime.kafka.positions import Position
+from tagstream_services.runtime.kafka.retention import DAY_MS, RETENTION_KEYS, limited, longest_stay
 from tagstream_services.runtime.kafka.settings import KafkaSettings
 from tagstream_services.runtime.steps import Pipeline, Service
 
 DEAD_LETTERS, SETTINGS = "dead-letters", "settings"
 MAX_RECORD_BYTES = 1024 * 1024
 PATIENCE_SECONDS = 60.0  # for a service that makes no progress
-_DAY_MS = 24 * 3600 * 1000
+MAX_LETTER_BYTES = 4 * MAX_RECORD_BYTES
 
 # Left to a broker's defaults, these could drop unread messages, refuse our batches or spend time on compressing them.
 _TOPIC_CONFIG = {
-    "retention.ms": str(7 * _DAY_MS),
+    "retention.ms": str(7 * DAY_MS),
     "retention.bytes": "-1",
     "cleanup.policy": "delete",
     "compression.type": "uncompressed",
     "max.message.bytes": str(MAX_RECORD_BYTES),
 }
 _DEAD_LETTERS_CONFIG = _TOPIC_CONFIG | {
-    "retention.ms": str(30 * _DAY_MS),
-    "max.message.bytes": str(4 * MAX_RECORD_BYTES),
+    "retention.ms": str(30 * DAY_MS),
+    "max.message.bytes": str(MAX_LETTER_BYTES),
 }
 POSTS_CONFIG = {
     # The broker's clock decides which of two events is the later.
@@ -48,7 +50,7 @@ _NEW_POSTS_CONFIG = POSTS_CONFIG | {
 }
 MAX_SETTING_BYTES = 4 * MAX_RECORD_BYTES
 _NEW_SETTINGS_CONFIG = _SETTINGS_CONFIG | {
-    "max.compaction.lag.ms": str(7 * _DAY_MS),  # so replaced secrets go
+    "max.compaction.lag.ms": str(7 * DAY_MS),  # so replaced secrets go
     "max.message.bytes": str(MAX_SETTING_BYTES),
     "segment.bytes": str(MAX_SETTING_BYTES),  # the topic is read whole, and its last segment is never compacted
 }
@@ -79,16 +81,19 @@ class Cluster:
 
     def __init__(self, settings: KafkaSettings, pipeline: Pipeline) -> None:
         self.settings, self.pipeline, self._posts = settings, pipeline, pipeline.posts.name
-        self.configs = {topic.name: _TOPIC_CONFIG for topic in pipeline.topics}
-        self.configs |= {self._posts: _NEW_POSTS_CONFIG, DEAD_LETTERS: _DEAD_LETTERS_CONFIG}
-        self.configs[SETTINGS] = _NEW_SETTINGS_CONFIG
+        configs = {topic.name: _TOPIC_CONFIG for topic in pipeline.topics}
+        configs |= {self._posts: _NEW_POSTS_CONFIG, DEAD_LETTERS: _DEAD_LETTERS_CONFIG, SETTINGS: _NEW_SETTINGS_CONFIG}
+        self.configs = {name: limited(config, settings.retention_days) for name, config in configs.items()}
 
     def id(self) -> str:
         with clients.admin(self.settings) as admin:
             return str(admin.describe_cluster()["cluster_id"])
 
     def create_topics(self, timeout: float = clients.TIMEOUT) -> int:
-        """Create the topics that are missing, and return how many partitions each has. `posts` sets that number."""
+        """Create the topics that are missing, and return how many partitions each has. `posts` sets that number.
+
+        With `retention_days`, the topics that exist get that retention too.
+        """
         with clients.admin(self.settings, timeout) as admin:
             counts = self.partition_counts(admin)
             count = counts.get(self._posts, self.settings.partitions)
@@ -102,7 +107,21 @@ class Cluster:
                         admin.create_topics({self.settings.topic(name): layout})
             if len(counts) < len(self.configs):
                 admin.wait_for_topics(list(map(self.settings.topic, self.configs)), timeout_ms=timeout * 1000)
+            if self.settings.retention_days is not None:
+                self._apply_retention(admin, counts)
         return count
+
+    def longest_stays(self) -> dict[str, str]:
+        """By the names of topics with posts' text, how long they keep it. Empty if the brokers will not tell."""
+        with clients.admin(self.settings) as admin:
+            try:
+                found = self._found_configs(admin, self.partition_counts(admin).keys() - {SETTINGS})
+            except errors.AuthorizationError:
+                return {}
+        topics = defaultdict(list)
+        for name in filter(found.__contains__, self.configs):
+            topics[longest_stay(found[name])].append(name)
+        return {", ".join(names): stay for stay, names in topics.items()}
 
     def partition_counts(self, admin: KafkaAdminClient) -> dict[str, int]:
         """For the topics that exist."""
@@ -177,20 +196,34 @@ class Cluster:
 
     def unsafe_settings(self, admin: KafkaAdminClient | None = None) -> list[str]:
         """A broker that creates topics by itself gives `posts` its own defaults, if a site writes before we start."""
-        needed = {self._posts: POSTS_CONFIG, SETTINGS: _SETTINGS_CONFIG}
+        checked = {self._posts: POSTS_CONFIG, SETTINGS: _SETTINGS_CONFIG}
         with self._admin(admin) as admin:
-            topics = {self.settings.topic(name): needed[name] for name in needed.keys() & self.partition_counts(admin)}
             try:
-                resources = [ConfigResource(ConfigResourceType.TOPIC, topic) for topic in topics]
-                found = admin.describe_configs(resources, config_filter="all")
+                found = self._found_configs(admin, checked.keys() & self.partition_counts(admin))
             except errors.AuthorizationError:
                 return []
         return [
-            f"topic {topic} has {name}={config['value']}: set it to {wanted}"
-            for topic in sorted(topics)
-            for name, config in found["topic"][topic].items()
-            if (wanted := topics[topic].get(name)) and config["value"] != wanted
+            f"topic {self.settings.topic(topic)} has {key}={value}: set it to {wanted}"
+            + ", or give every service and command the same --retention-days" * (key == "retention.ms")
+            for topic in sorted(found)
+            for key, value in found[topic].items()
+            if key in checked[topic] and value != (wanted := self.configs[topic][key])
         ]
+
+    def _found_configs(self, admin: KafkaAdminClient, topics: Collection[str]) -> dict[str, dict[str, str]]:
+        resources = [ConfigResource(ConfigResourceType.TOPIC, self.settings.topic(topic)) for topic in topics]
+        found = admin.describe_configs(resources, config_filter="all")["topic"] if topics else {}
+        return {
+            topic: {key: one["value"] for key, one in found[self.settings.topic(topic)].items()} for topic in topics
+        }
+
+    def _apply_retention(self, admin: KafkaAdminClient, topics: Collection[str]) -> None:
+        for name, found in self._found_configs(admin, topics).items():
+            wanted = {key: value for key, value in self.configs[name].items() if key in RETENTION_KEYS}
+            if not wanted.items() <= found.items():
+                resource = ConfigResource(ConfigResourceType.TOPIC, topic := self.settings.topic(name), wanted)
+                if (answer := admin.alter_configs([resource], raise_on_unknown=False)["topic"][topic]) != "OK":
+                    raise ServerRefused(f"Kafka refused to change the retention of topic {topic}: {answer}")
 
     def _uneven_topics(self, counts: Mapping[str, int]) -> list[str]:
         """A line for each topic whose number of partitions is not that of `posts`."""

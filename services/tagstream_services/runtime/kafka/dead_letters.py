@@ -1,19 +1,21 @@
-"""Dead letters: making them, reading them, and sending their records again."""
+"""Dead letters: making them, reading them, sending their records again, and erasing them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
+from itertools import filterfalse
 
 from google.protobuf.message import DecodeError
-from kafka import TopicPartition
 
+from tagstream.attribution import author_name
+from tagstream.erasure import Selection
 from tagstream.errors import InvalidInput
-from tagstream.events import MAX_ID_LENGTH, now_ms
-from tagstream.messages_pb2 import DeadLetter
+from tagstream.events import DEFAULT_SITE, MAX_ID_LENGTH, now_ms
+from tagstream.messages_pb2 import DeadLetter, Event
 from tagstream_services.runtime.base import DeadLetterSummary
 from tagstream_services.runtime.batches import MAX_MESSAGE_BYTES
 from tagstream_services.runtime.kafka import clients
 from tagstream_services.runtime.kafka.clients import OutgoingRecord, Record
-from tagstream_services.runtime.kafka.cluster import DEAD_LETTERS, Cluster, Spans
+from tagstream_services.runtime.kafka.cluster import DEAD_LETTERS, MAX_LETTER_BYTES, Cluster, Spans
 from tagstream_services.runtime.kafka.producer import Producer
 
 # More than a broker takes by default, and little enough that a key and a value fit in one dead letter.
@@ -70,20 +72,56 @@ def resend_dead_letters(cluster: Cluster, letters: Iterable[DeadLetter]) -> int:
         return len(producer.send_records(records))
 
 
+def erase_dead_letters(cluster: Cluster, selection: Selection, posts: Container[str]) -> None:
+    """Kafka can only cut off a partition's start. So the other letters there are first written again, at its end."""
+
+    def is_erased(letter: DeadLetter) -> bool:
+        event = _event_in(letter, cluster)
+        return event.site == selection.site and (selection.includes(event) or event.id in posts)
+
+    for partition, span in cluster.spans(DEAD_LETTERS).items():
+        letters = [letter for _, letter in _read(cluster, {partition: span})]
+        if len(kept := list(filterfalse(is_erased, letters))) == len(letters):
+            continue
+        producer = clients.open_producer(cluster.settings, max_request_size=MAX_LETTER_BYTES)
+        try:
+            with clients.admin(cluster.settings) as admin:
+                for letter in kept:  # under its own time, so that it expires no later than it would have
+                    record = partition.topic, letter.SerializeToString(), letter.key or None
+                    sent = producer.send(*record, partition=partition.partition, timestamp_ms=letter.time_ms)
+                    sent.get(clients.TIMEOUT)
+                admin.delete_records({partition: span.stop})
+        finally:
+            clients.close_producer(producer)
+
+
+def _event_in(letter: DeadLetter, cluster: Cluster) -> Event:
+    """As much of it as can be told: from the record if that is a readable event, and else from its key."""
+    if letter.topic == cluster.settings.topic(cluster.pipeline.posts.name):
+        with suppress(DecodeError):
+            if (event := Event.FromString(letter.value)).id or event.author:
+                return Event(site=event.site or DEFAULT_SITE, id=event.id, author=author_name(event.author))
+    site, _, post = letter.key.decode(errors="replace").partition("/")
+    return Event(site=site, id=post)
+
+
 class RecentDeadLetters:
     """The newest dead letters, without their records. Each call reads only what has come since the last."""
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
-        self._reached: dict[TopicPartition, int] = {}
+        self._spans: Spans = {}  # as they were at the last call
         self._letters: dict[_LetterId, DeadLetterSummary] = {}
 
     def read(self) -> list[DeadLetterSummary]:
         """Newest first."""
         spans = self._cluster.spans(DEAD_LETTERS)
-        unread = {p: range(max(span.start, self._reached.get(p, 0)), span.stop)[-RECENT:] for p, span in spans.items()}
+        if any(span.start != self._spans.get(p, span).start for p, span in spans.items()):  # erased or expired
+            self._spans, self._letters = {}, {}
+        reached = {partition: span.stop for partition, span in self._spans.items()}
+        unread = {p: range(max(span.start, reached.get(p, 0)), span.stop)[-RECENT:] for p, span in spans.items()}
         self._letters |= {letter_id: _summary(letter) for letter_id, letter in _read(self._cluster, unread)}
-        self._reached = {partition: span.stop for partition, span in spans.items()}
+        self._spans = spans
         self._letters = dict(sorted(self._letters.items(), key=lambda pair: -pair[1].time)[:RECENT])
         return list(self._letters.values())
 

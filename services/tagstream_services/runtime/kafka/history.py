@@ -47,6 +47,12 @@ class History:
         later.spans = {p: range(self.spans.get(p, range(0)).stop, span.stop) for p, span in later.spans.items()}
         return later
 
+    def erasures(self) -> dict[str, Event]:
+        """By post, its last erasure, also if that came after `until`."""
+        whole = History(self._cluster, self._site)
+        whole.spans = {p: range(self.spans.get(p, span).start, span.stop) for p, span in whole.spans.items()}
+        return {event.id: event for event in whole if event.erased}
+
     def __iter__(self) -> Iterator[Event]:
         with ExitStack() as readers:
             opened = {p: readers.enter_context(clients.reader(self._settings)) for p in self.spans if self.spans[p]}

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from kafka import KafkaProducer
 
 from tagstream.errors import TagstreamError, Unavailable
+from tagstream.messages_pb2 import Arrival
 from tagstream_services.runtime.kafka import clients
 from tagstream_services.runtime.kafka.clients import OutgoingRecord, record_key
 from tagstream_services.runtime.kafka.cluster import Cluster
@@ -32,11 +33,28 @@ class Producer(AbstractContextManager["Producer"]):
 
     def send(self, topic: Topic, messages: Iterable[Any]) -> list[RecordLocation]:
         """Returns once Kafka has acknowledged them all. After `Unavailable` some may have been sent: send all again."""
-        name = self._settings.topic(topic.name)
-        return self.send_records([OutgoingRecord(name, None, record_key(m), m.SerializeToString()) for m in messages])
+        return self.send_records(self._records(topic, messages))
+
+    def arrivals_of(self, topic: Topic, messages: Iterable[Any]) -> list[Arrival]:
+        """As `send`, and returns the arrivals that the services will give the messages."""
+        acknowledged = self._acknowledged(self._records(topic, messages))
+        return [Arrival(time_ms=one.timestamp, offset=one.offset, partition=one.partition) for one in acknowledged]
 
     def send_records(self, records: Sequence[OutgoingRecord]) -> list[RecordLocation]:
-        locations = []
+        return [RecordLocation(record.partition, record.offset) for record in self._acknowledged(records)]
+
+    def close(self) -> None:
+        self._discard(self._producer)
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _records(self, topic: Topic, messages: Iterable[Any]) -> list[OutgoingRecord]:
+        name = self._settings.topic(topic.name)
+        return [OutgoingRecord(name, None, record_key(message), message.SerializeToString()) for message in messages]
+
+    def _acknowledged(self, records: Sequence[OutgoingRecord]) -> list[Any]:
+        acknowledged = []
         for start in range(0, len(records), _AT_ONCE):
             producer = self._connect(time.monotonic() + self._timeout)
             # Only from now: if connecting used up the time, each try would fail and make the next connect again.
@@ -47,18 +65,11 @@ class Producer(AbstractContextManager["Producer"]):
                         producer.send(topic, value, key, partition=partition)
                         for topic, partition, key, value in records[start : start + _AT_ONCE]
                     ]
-                    acknowledged = [future.get(_seconds_left(deadline)) for future in futures]
+                    acknowledged += [future.get(_seconds_left(deadline)) for future in futures]
             except TagstreamError:
                 self._discard(producer)  # or what it still holds would arrive long after the caller was told no
                 raise
-            locations += [RecordLocation(record.partition, record.offset) for record in acknowledged]
-        return locations
-
-    def close(self) -> None:
-        self._discard(self._producer)
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
+        return acknowledged
 
     def _connect(self, deadline: float) -> KafkaProducer:
         if not self._lock.acquire(timeout=_seconds_left(deadline)):

@@ -9,7 +9,7 @@ from google.protobuf.message import DecodeError
 from kafka import KafkaConsumer
 
 from tagstream.errors import InvalidPost, Unavailable
-from tagstream.ledger import entry_for, resolve_entries
+from tagstream.ledger import entry_for, resolve_entries, supersedes
 from tagstream.messages_pb2 import ORIGIN_LIVE, Entry, Event, Result
 from tagstream.stores.base import Store
 from tagstream_services.runtime.kafka import clients
@@ -24,11 +24,17 @@ _HOLD_CHECK_SECONDS = 3  # of waiting for one result, after which the services a
 
 
 class HistoryToReplay(History):
-    """Without the replayed events that the site passed over: once all are replayed, they would win."""
+    """Without the replayed events that the site passed over: once all are replayed, they would win.
+
+    A deletion stands in for each event that was erased later, so that an interrupted replay resumes at the same count.
+    """
 
     def __iter__(self) -> Iterator[Event]:
         latest: dict[str, bytes] = {}  # by post, its entry without words; serialised, to save memory
+        erasures = self.erasures()
         for event in super().__iter__():
+            if (erasure := erasures.get(event.id)) and not supersedes(event, erasure):
+                event.CopyFrom(Event(site=event.site, id=event.id, arrival=event.arrival, deleted=True))
             stored = {post: Entry.FromString(latest[post])} if (post := event.id) in latest else {}
             entry = entry_for(event, "")
             for field in ("text", "tags"):

@@ -62,6 +62,10 @@ class KafkaSettings:
             "repeats_as_tuple": True,
         },
     )
+    retention_days: float | None = field(
+        default=None,
+        metadata={"help": "The most days that a topic keeps a text. Changes existing topics too; inf undoes that."},
+    )
 
     def __post_init__(self) -> None:
         for server in self.server_list:
@@ -88,6 +92,10 @@ class KafkaSettings:
             raise InvalidSetting("TLS files need the security protocol SSL or SASL_SSL")
         if not 6 <= self.session_timeout <= 1800:
             raise InvalidSetting("the session timeout must be from 6 to 1800 seconds, as brokers require")
+        if self.retention_days is not None and not self.retention_days >= 1:
+            raise InvalidSetting(
+                "the retention must be at least 1 day, as events that wait for a service expire too"
+            )
         self._check_client_options()
         self._skipped_batches()
 

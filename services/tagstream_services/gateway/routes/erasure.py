@@ -1,0 +1,58 @@
+"""Erasing a post, an author's posts or a site."""
+
+from typing import Literal
+
+from fastapi import APIRouter, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from pydantic import BaseModel, ConfigDict, Field
+
+from tagstream.attribution import MAX_AUTHOR_LENGTH
+from tagstream.erasure import ERASURE_FIELDS, Selection
+from tagstream.stores.base import attributed_to
+from tagstream_services.gateway import schemas
+from tagstream_services.gateway.access import AuthorizedSite
+from tagstream_services.gateway.protocol import Problem, json_response, read_object
+from tagstream_services.gateway.state import Gateway, gateway_of
+from tagstream_services.gateway.unknown_fields import UnknownFields
+from tagstream_services.operations.erasure import Erased, Erasure
+
+router = APIRouter(prefix="/v1/sites/{site}", tags=["erasure"], responses=schemas.SITE_REFUSALS)
+
+
+class ErasureRequest(BaseModel):
+    """Exactly one field, and no unknown one."""
+
+    model_config = ConfigDict(extra="forbid", json_schema_extra={"minProperties": 1, "maxProperties": 1})
+
+    post: schemas.PostId | int | None = Field(None, description="A post's id.")
+    author: str | None = Field(None, max_length=MAX_AUTHOR_LENGTH, description="Exactly as the posts have it.")
+    all: Literal[True] | None = Field(None, description="The site's posts and tag rules. Its keys stay.")
+
+
+class ErasureReceipt(BaseModel):
+    erased: int = Field(description="How many posts.")
+    remaining: list[str] = Field([], description="Where copies may be left, and what the operator can do.")
+
+
+@router.post(
+    "/erasures",
+    response_model=ErasureReceipt,
+    responses=schemas.BODY_REFUSALS,
+    openapi_extra=schemas.request_body(ErasureRequest),
+)
+async def erase(request: Request, site: AuthorizedSite) -> Response:
+    """Erase a post, an author's posts or the whole site. It answers when that is done, and can be repeated."""
+    body = await read_object(request)
+    (unknown := UnknownFields(request, ERASURE_FIELDS)).check(body)
+    selection = Selection.from_json(body, site)
+    if names := unknown.to_json().get("ignored"):  # it may have been meant to narrow the erasure
+        raise Problem(422, f"the field {names[0]!r} is unknown, so nothing was erased", names[0])
+    return json_response((await run_in_threadpool(_erase, gateway_of(request), selection)).to_json())
+
+
+def _erase(gateway: Gateway, selection: Selection) -> Erased:
+    with attributed_to(selection.site):
+        erased = Erasure(gateway.runtime, selection).run()
+    if gateway.runtime.suggester.is_loaded(selection.site):
+        gateway.refresh(selection.site)  # so that the very next request lacks the posts
+    return erased
