@@ -17,6 +17,7 @@ from tagstream.model.shortlist import CandidateChooser, Shortlist, include
 from tagstream.model.tables.arrays import NONE, Doubles, Ints, Longs
 from tagstream.model.tables.posts import LearnedPosts, Resolve
 from tagstream.text.analyzer import Analyses, Analyzer
+from tagstream.text.function_words import is_function_word
 from tagstream.text.languages import fold_accents
 from tagstream.text.posts import AnalyzedPosts
 from tagstream.text.words import typed_words
@@ -171,11 +172,14 @@ class Model:
         return messages.ABSTENTION_UNKNOWN_WORDS if self.tags.uses.any() else messages.ABSTENTION_NOTHING_LEARNED
 
     def explain(self, text: str, analyze: Analyze, names: Sequence[str]) -> list[list[str]]:
-        """For each tag, the text's words that suggest it most, as typed."""
+        """For each tag, the text's words that suggest it most, as typed. A function word must be the tag itself."""
         typed, tags = typed_words(text, self.language), np.array(list(map(self.tags.find, names)), np.int32)
         words, strengths = AnalyzedPosts.of_titles(*analyze(typed)), np.zeros((len(typed), len(tags)))
         for source in self.sources.values():
             source.explain(words, tags, strengths)
+        for word, row in zip(typed, strengths, strict=True):
+            if is_function_word(word, self.language, text.isupper()):
+                row *= [word.casefold() == name.casefold() for name in names]
         return [_strongest(typed, column) for column in strengths.T]
 
     def tag_use(self, name: str) -> tuple[str, int]:
