@@ -24,13 +24,15 @@ install: $(KERNELS) ## Create .venv from the pinned dependencies
 
 models: install $(MODELS) ## Add spaCy's English and German models to .venv
 
+# Each file has a state of its own, so that what was taught stays and two files' posts never mix.
 demo: install ## Replay the sample or FILE=..., suggest tags for TITLE=..., then serve the try-it page (PORT)
-	@rm -rf .local/demo
-	$(BIN)/tagstream replay "$$FILE" --state .local/demo
-	@printf '\nSuggestions for "%s":\n' "$$TITLE"
-	@$(BIN)/tagstream suggest --state .local/demo -- "$$TITLE"
-	@printf '\nTry your own: $(BIN)/tagstream suggest --state .local/demo "A title"\n\n'
-	@$(BIN)/tagstream serve --state .local/demo --port $(or $(PORT),$$($(BIN)/python -m deploy.local port))
+	@state=$$($(BIN)/python -m deploy.local demo-state -- "$$FILE") && \
+	$(BIN)/tagstream replay "$$FILE" --state $$state && \
+	printf '\nSuggestions for "%s":\n' "$$TITLE" && \
+	$(BIN)/tagstream suggest --state $$state -- "$$TITLE" && \
+	printf '\nTry your own: $(BIN)/tagstream suggest --state %s "A title"\n' $$state && \
+	printf 'What you teach it is kept. To start afresh, stop the server and run: rm -r %s\n\n' $$state && \
+	exec $(BIN)/tagstream serve --state $$state --port $(or $(PORT),$$($(BIN)/python -m deploy.local port))
 
 up: install ## Start Kafka, Redis, Prometheus and the services (PORT, and KAFKA_, REDIS_, METRICS_, PROMETHEUS_PORT)
 	@$(BIN)/python -m deploy.local up $(KAFKA_PORT:%=--kafka-port %) $(REDIS_PORT:%=--redis-port %) \

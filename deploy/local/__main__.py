@@ -1,5 +1,6 @@
-"""`python -m deploy.local`: what `make up`, `make down` and `make models` run."""
+"""`python -m deploy.local`: what `make up`, `make down`, `make demo` and `make models` run."""
 
+import hashlib
 import os
 import shutil
 import sysconfig
@@ -14,6 +15,7 @@ from deploy.local.stack import Ports, Stack
 from tagstream.text.taggers import SPACY_MODELS
 
 PORT = click.IntRange(1, 65_500)
+SAMPLE = Path(__file__).resolve().parents[2] / "examples/sample.jsonl"
 
 folder_option = click.option(
     "--folder",
@@ -88,6 +90,15 @@ def port() -> None:
         click.echo(0)
     else:
         click.echo(Ports.gateway)
+
+
+@commands.command()
+@click.argument("file", type=Path)
+def demo_state(file: Path) -> None:
+    """Print the folder in which `make demo` keeps the state that starts from FILE."""
+    path = file.resolve()
+    suffix = "" if path == SAMPLE else "-" + hashlib.sha256(os.fsencode(path)).hexdigest()[:8]
+    click.echo(f".local/demo{suffix}")
 
 
 if __name__ == "__main__":
