@@ -1,24 +1,31 @@
-"""What browsers, probes and Prometheus ask for. Only the routes that the dashboard polls need a key.
+"""What browsers, probes and Prometheus ask for. Only the routes under /v1 need a key.
 
-Those routes are the dashboard's own, and no public API.
+Those routes are the pages' own, and no public API.
 """
 
 from pathlib import Path
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
-from fastapi.responses import FileResponse, PlainTextResponse
+from fastapi.responses import FileResponse, HTMLResponse, PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from tagstream.events import MAX_TAG_LENGTH
 from tagstream_services.gateway import schemas
 from tagstream_services.gateway.access import AuthorizedSite
+from tagstream_services.gateway.api_docs import api_docs_page
 from tagstream_services.gateway.protocol import Problem, json_response
 from tagstream_services.gateway.state import gateway_of
+from tagstream_services.gateway.tag_box import tag_box_script
 from tagstream_services.monitoring.counters import INTERVAL_SECONDS
+from tagstream_services.sites.keys import digest
 
 STATIC = Path(__file__).parents[1] / "static"
 _NO_CACHE, _NO_STORE = {"Cache-Control": "no-cache"}, {"Cache-Control": "no-store"}
+_TAG_BOX_HEADERS = {
+    "Cache-Control": "max-age=600, stale-while-revalidate=604800",  # a visitor's copy serves during an outage
+    "Access-Control-Allow-Origin": "*",  # which a browser asks of a module
+}
 
 router = APIRouter(include_in_schema=False)
 probes = APIRouter(tags=["operations"], responses=schemas.refusals(403))
@@ -30,8 +37,13 @@ async def try_it() -> FileResponse:
 
 
 @router.get("/tag-box.js")
-async def tag_box() -> FileResponse:
-    return FileResponse(STATIC / "tag-box.js", headers={"Cache-Control": "max-age=600"})
+def tag_box() -> Response:
+    return Response(tag_box_script(), media_type="text/javascript", headers=_TAG_BOX_HEADERS)
+
+
+@router.get("/docs")
+def api_docs(request: Request) -> HTMLResponse:
+    return HTMLResponse(api_docs_page(request.app.openapi()), headers=_NO_CACHE)
 
 
 @router.get("/dashboard")
@@ -42,6 +54,17 @@ async def dashboard_page() -> FileResponse:
 @router.get("/curation")
 async def curation_page() -> FileResponse:
     return FileResponse(STATIC / "curation" / "curation.html", headers=_NO_CACHE)
+
+
+@router.get("/v1/sites")
+async def open_sites(request: Request) -> Response:
+    """The site that the caller's key is for, or all sites on a server without keys."""
+    gateway = gateway_of(request)
+    sites = sorted(gateway.keys)
+    if gateway.keys_required:
+        hashed = digest(request.headers.get("authorization", "").partition(" ")[2].strip())
+        sites = [site for site, keys in gateway.keys.items() if hashed in keys]
+    return json_response({"sites": sites, "keys_required": gateway.keys_required}, headers=_NO_STORE)
 
 
 @router.get("/v1/sites/{site}/dashboard")

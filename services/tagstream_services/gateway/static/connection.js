@@ -11,7 +11,7 @@ export const connection = { site: chosenSite || "default", key: sessionStorage.g
 export const isSiteChosen = () => Boolean(chosenSite);
 
 export function connect(site, key) {
-  Object.assign(connection, { site, key });
+  Object.assign(connection, { site: site || "default", key });
   chosenSite = site;
   sessionStorage.setItem("key", key);
   keepSite();
@@ -39,8 +39,15 @@ function keepSite() {
  * A refusal throws an error that has its `status` and `field`. A key that cannot be sent has only the `field`, which is
  * `Authorization` as for a wrong key. If the error is `unanswered`, the server may have done what was asked.
  */
-export async function call(method, path, body, { site = connection.site, key = connection.key, timeoutMs = TIMEOUT_MS, asFile } = {}) {
-  const address = new URL(`../v1/sites/${encodeURIComponent(site)}${path}`, import.meta.url);
+export function call(method, path, body, { site = connection.site, ...options } = {}) {
+  return request(method, `/${encodeURIComponent(site)}${path}`, body, options);
+}
+
+/** `{ sites, keys_required }`: the site that a key is for, or all sites on a server without keys. */
+export const sitesOpenTo = (key, timeoutMs) => request("GET", "", undefined, { key, timeoutMs });
+
+async function request(method, path, body, { key = connection.key, timeoutMs = TIMEOUT_MS, asFile }) {
+  const address = new URL(`../v1/sites${path}`, import.meta.url);
   const headers = { "Content-Type": "application/json", ...authorization(key) };
   const stop = new AbortController(), timer = setTimeout(() => stop.abort(), timeoutMs);
   let response, text;
