@@ -98,8 +98,10 @@ def test_only_held_out_posts_with_tags_are_tests():
 def test_the_headline_figures_are_among_the_full_ones():
     scorecard = Scorecard()
     scorecard.add(RESULTS)
-    assert list(scorecard.figures()) == ["events", "tested", "precision_at_1", "recall_at_5", "abstained"]
-    assert scorecard.figures().items() <= FIGURES.items()
+    headline = scorecard.figures()
+    assert headline.pop("latest").items() <= FIGURES["latest"].items()
+    assert list(headline) == ["events", "tested", "precision_at_1", "recall_at_5", "abstained", "untested"]
+    assert headline == {name: FIGURES[name] for name in headline}
 
 
 def test_a_tag_is_as_frequent_as_it_was_when_the_post_came():

@@ -2,20 +2,24 @@
 
 import json
 import random
+from contextlib import closing
 
 import pytest
 from click.testing import CliRunner
 
 from tagstream.errors import InvalidSetting
+from tagstream.stores.sqlite import SqliteStore
 from tagstream_services.cli import tagstream
+from tagstream_services.sites.policy import change_policy
 
 
 @pytest.fixture
 def replay(tmp_path):
-    def run(posts, *flags):
+    def run(posts, *flags, as_json=True):
         (tmp_path / "posts.jsonl").write_text("".join(json.dumps(post) + "\n" for post in posts))
-        command = ["replay", tmp_path / "posts.jsonl", "--state", tmp_path / "state", "--json", *flags]
-        return json.loads(CliRunner().invoke(tagstream, list(map(str, command)), catch_exceptions=False).stdout)
+        command = ["replay", tmp_path / "posts.jsonl", "--state", tmp_path / "state", *["--json"] * as_json, *flags]
+        ended = CliRunner().invoke(tagstream, list(map(str, command)), catch_exceptions=False)
+        return json.loads(ended.stdout) if as_json else ended.output
 
     return run
 
@@ -56,8 +60,26 @@ def test_the_page_and_the_json_hold_the_same_figures(replay, tmp_path):
     assert f"Macro F1</th><td>{figures['macro_f1']:.3f}<" in page
 
 
-def test_posts_that_were_learned_before_are_no_tests(replay):
-    assert [replay(posts_on_topics(count))["tested"] for count in (20, 20)] == [20, 0]
+def test_a_second_replay_has_no_tests_keeps_the_report_and_says_why(replay, tmp_path):
+    posts, report = posts_on_topics(40), tmp_path / "report.html"
+    assert replay(posts, "--report", report)["tested"] == 40
+    good = report.read_bytes()
+    said = replay(
+        [*posts, {"id": "u", "text": "untagged"}, {"id": 0, "deleted": True}], "--report", report, as_json=False
+    )
+    assert report.read_bytes() == good
+    assert "report.html is left as it was. The replay had 42 events, but no post that both had tags and was new" in said
+    assert "give a new --site or --state" in said
+    assert "Not tested: 40 posts already learned, 1 post without tags, 1 deletion." in said
+
+
+def test_a_suggestion_of_a_tags_new_name_is_right_for_a_post_with_the_old_one(replay, tmp_path):
+    posts = posts_on_topics(120)
+    with closing(SqliteStore(tmp_path / "state")) as store:
+        change_policy(store, "renamed", lambda policy: policy.alias("topic1", "between").alias("between", "newest"))
+    plain, renamed = (replay(posts, "--site", site)["by_tag"][0] for site in ("plain", "renamed"))
+    assert (plain["tag"], renamed["tag"], renamed["uses"]) == ("topic1", "newest", plain["uses"])
+    assert renamed["recall_at_5"] == pytest.approx(plain["recall_at_5"], abs=0.1)
 
 
 @pytest.mark.parametrize(

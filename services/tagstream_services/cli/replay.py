@@ -14,6 +14,7 @@ import orjson
 from tagstream.errors import InvalidInput, InvalidSetting
 from tagstream.evaluation.full_scorecard import FullScorecard
 from tagstream.evaluation.scorecard import Scorecard
+from tagstream.evaluation.sentences import counted, untested_events
 from tagstream.events import check_site
 from tagstream.messages_pb2 import Event, Result, TextSettings
 from tagstream_services.cli import options, sources
@@ -21,6 +22,7 @@ from tagstream_services.cli.sources import EventSource, FileOptions, FileSource,
 from tagstream_services.runtime.deployment import Deployment
 from tagstream_services.runtime.kafka.settings import KafkaSettings
 from tagstream_services.runtime.live_changes import LiveChanges
+from tagstream_services.sites.aliases import resolve_aliases
 from tagstream_services.sites.models import serving_model
 from tagstream_services.sites.settings import configure_site
 
@@ -93,6 +95,7 @@ def replay(
         raise click.UsageError("give either FILE, or --from-kafka HOST:PORT with any --from-site")
     with source, deployment.open(options.pipeline()) as runtime:
         configure_site(runtime.store, site, text_settings)
+        source.note_rejects_in(runtime.store, site)
         live = LiveChanges(runtime.store, site, overwrite=overwrite)
         resumed_after = _stream(source, window, speed, runtime, site, scorecard, live)
         size = runtime.store.size(serving_model(runtime.store, site))
@@ -107,8 +110,7 @@ def replay(
         "tags": size.tags,
     }
     if report:
-        write_report(report, figures, site, source.name)
-        click.echo(f"The report is in {click.format_filename(report)}.", err=True)
+        click.echo(write_report(report, figures, site, source.name), err=True)
     click.echo(orjson.dumps(figures) if as_json else _summary(figures, site, time.monotonic() - started))
 
 
@@ -148,7 +150,7 @@ def _stream(
         notify("The last run did not finish, but the file, options or model have changed since: starting from the top.")
 
     def on_results(results: Sequence[Result]) -> None:
-        scorecard.add(results)
+        scorecard.add(resolve_aliases(runtime.store, site, results))
         checkpoint.advance(len(results))
         source.show_progress()
 
@@ -194,20 +196,24 @@ def _warning_of_no_date(events: Iterable[Event], source: str) -> Iterator[Event]
 
 
 def _summary(figures: dict[str, Any], site: str, seconds: float) -> str:
-    return (
-        f"Replayed {figures['events']:,} events in {seconds:.1f} s."
-        f" Site {site} now has {figures['posts']:,} posts and {figures['tags']:,} tags.{accuracy_summary(figures)}"
+    summary = (
+        f"Replayed {counted(figures['events'], 'event')} in {seconds:.1f} s. Site {site} now has"
+        f" {counted(figures['posts'], 'post')} and {counted(figures['tags'], 'tag')}.{accuracy_summary(figures)}"
     )
+    return f"{summary}\nNot tested: {untested}." if (untested := untested_events(figures)) else summary
 
 
 def accuracy_summary(figures: dict[str, Any]) -> str:
     """The lines that follow the first, each after a line break."""
-    summary = ""
+    summary, latest = "", figures["latest"]
     if figures["tested"]:
-        summary += (
-            f"\nOn {figures['tested']:,} posts scored before they were learned:"
-            f" precision at 1 {figures['precision_at_1']:.3f}, recall at 5 {figures['recall_at_5']:.3f}."
-        )
+        summary += f"\nOn {counted(figures['tested'], 'post')} scored before they were learned: {_accuracy(figures)}."
+    if latest["tested"] < figures["tested"]:
+        summary += f"\nOn the latest {latest['tested']:,} of them: {_accuracy(latest)}."
     if figures["rejected"]:
         summary += f"\nBad rows: {figures['rejected']:,}."
     return summary
+
+
+def _accuracy(figures: dict[str, Any]) -> str:
+    return f"precision at 1 {figures['precision_at_1']:.3f}, recall at 5 {figures['recall_at_5']:.3f}"

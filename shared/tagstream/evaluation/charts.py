@@ -39,7 +39,7 @@ def learning_curve(curve: Sequence[Row], measure: str) -> Markup:
     return _chart(
         [(x, point[measure]) for x, point in zip(middles, curve, strict=True)],
         [(x, point["baseline"][measure]) for x, point in zip(middles, curve, strict=True)],
-        "Posts so far",
+        "Tests so far" if scale is float else "Tests so far, on a logarithmic scale",
         {scale(tick): f"{tick:,}" for tick in ticks},
         scale(posts),
     )

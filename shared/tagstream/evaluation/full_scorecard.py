@@ -1,12 +1,12 @@
 """Every figure of the report, from a stream of results: the metrics, and the learning curve beside a baseline's."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Self
 
 from tagstream.evaluation.metrics import Calibration, ConfidentMistakes, Prediction, TagMetrics
-from tagstream.evaluation.scorecard import TOP_K, RankingMetrics, Scorecard, true_tag_keys
+from tagstream.evaluation.scorecard import LATEST, TOP_K, RankingMetrics, Scorecard
 from tagstream.messages_pb2 import Result
 from tagstream.tags import tag_key
 
@@ -20,24 +20,31 @@ class FullScorecard(Scorecard):
         super().__init__()
         self._curve, self._calibration = _LearningCurve(), Calibration()
         self._tags, self._mistakes = TagMetrics(), ConfidentMistakes()
+        self._latest_predictions = deque[tuple[list[Prediction], int]](maxlen=LATEST)
 
     def add(self, results: Iterable[Result]) -> None:
         for result in results:
             super().add([result])
             if result.event.deleted:
                 self._mistakes.forget(result.event.id)
-            elif true := true_tag_keys(result):
-                predictions = _predictions(result, true)
-                self._curve.add([prediction.right for prediction in predictions], true)
-                self._calibration.add(predictions, len(true))
-                self._tags.add(predictions, result.event.tags.names, result.language)
-                if predictions:
-                    self._mistakes.add(predictions[0], result.event)
+
+    def _add_test(self, result: Result, true: set[str]) -> None:
+        super()._add_test(result, true)
+        predictions = _predictions(result, true)
+        self._curve.add([prediction.right for prediction in predictions], true)
+        self._calibration.add(predictions, len(true))
+        self._latest_predictions.append((predictions, len(true)))
+        self._tags.add(predictions, result.event.tags.names, result.language)
+        if predictions:
+            self._mistakes.add(predictions[0], result.event)
 
     def figures(self) -> dict[str, Any]:
         """Returns plain JSON values. The headline figures are among them, unchanged."""
         parts = self._curve.figures() | self._calibration.figures() | self._tags.figures() | self._mistakes.figures()
-        headline = super().figures()
+        headline, latest = super().figures(), Calibration()
+        for predictions, true_tags in self._latest_predictions:
+            latest.add(predictions, true_tags)
+        headline["latest"] |= latest.figures()
         return headline | {name: value for name, value in parts.items() if name not in headline}
 
 

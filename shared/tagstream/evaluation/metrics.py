@@ -12,8 +12,8 @@ from tagstream.tags import distinct_tags
 
 _BINS = 20  # of confidence
 _FREQUENCY_BANDS = (0, 1, 10, 100, 1000)  # the number of earlier uses of a tag at which each band starts
-_MAX_MISTAKES = 10
-_MIN_MISTAKE_CONFIDENCE = 0.5
+MAX_MISTAKES = 10
+MIN_MISTAKE_CONFIDENCE = 0.5
 
 
 class Prediction(NamedTuple):
@@ -151,7 +151,7 @@ class ConfidentMistakes:
         self._by_tag: dict[str, dict[str, Any]] = {}
 
     def add(self, first: Prediction, event: Event) -> None:
-        if first.right or first.confidence < _MIN_MISTAKE_CONFIDENCE:
+        if first.right or first.confidence < MIN_MISTAKE_CONFIDENCE:
             return
         if first.key in self._by_tag and first.confidence <= self._by_tag[first.key]["confidence"]:
             return
@@ -162,7 +162,7 @@ class ConfidentMistakes:
             "suggested": first.tag,
             "confidence": first.confidence,
         }
-        if len(self._by_tag) > _MAX_MISTAKES:
+        if len(self._by_tag) > MAX_MISTAKES:
             del self._by_tag[min(self._by_tag, key=lambda key: self._by_tag[key]["confidence"])]
 
     def forget(self, post_id: str) -> None:

@@ -1,19 +1,23 @@
 """Which results are test cases, and their headline metrics. Imports nothing that is slow to load."""
 
+from collections import deque
 from collections.abc import Iterable
 from dataclasses import astuple, dataclass
-from itertools import repeat
 from typing import Any, Self
 
 from tagstream.messages_pb2 import Result
 from tagstream.tags import tag_key
 
 TOP_K = 5  # how many of a post's suggestions are evaluated
+LATEST = 1000  # test cases, which show how good the suggestions are now
 
 
 def true_tag_keys(result: Result) -> set[str]:
     """The keys of the tags that people gave a held-out post. A result is a test case only if there are any."""
-    return set(map(tag_key, result.event.tags.names, repeat(result.language))) - {""} if result.held_out else set()
+    if not result.held_out:
+        return set()
+    language = result.language
+    return {key for tag in result.event.tags.names[:] if (key := tag_key(tag, language))}
 
 
 def suggested_tag_keys(result: Result) -> list[str]:
@@ -62,24 +66,43 @@ class Scorecard:
     """The headline metrics of a stream of results. A test case without suggestions counts as a miss."""
 
     def __init__(self) -> None:
-        self._events = self._abstained = 0
-        self._ranking = RankingMetrics()
+        self._abstained, self._ranking = 0, RankingMetrics()
+        self._latest = deque[tuple[list[bool], int]](maxlen=LATEST)
+        self._untested = dict.fromkeys(("already_learned", "untagged", "deletions", "passed_over"), 0)
 
     def add(self, results: Iterable[Result]) -> None:
         for result in results:
-            self._events += 1
             if true := true_tag_keys(result):
-                right = [key in true for key in suggested_tag_keys(result)]
-                self._abstained += not right
-                self._ranking.add(right, len(true))
+                self._add_test(result, true)
+            else:
+                self._untested[_why_untested(result)] += 1
+
+    def _add_test(self, result: Result, true: set[str]) -> None:
+        right = [key in true for key in suggested_tag_keys(result)]
+        self._abstained += not right
+        self._ranking.add(right, len(true))
+        self._latest.append((right, len(true)))
 
     def figures(self) -> dict[str, Any]:
-        """The metrics are None until there is a test case."""
-        ranking = self._ranking.figures()
+        """The metrics are None until there is a test case. `latest` has those of the last LATEST test cases."""
+        ranking, latest = self._ranking.figures(), RankingMetrics()
+        for right, true_tags in self._latest:
+            latest.add(right, true_tags)
+        abstained = ratio(sum(not right for right, _ in self._latest), latest.posts)
         return {
-            "events": self._events,
+            "events": self._ranking.posts + sum(self._untested.values()),
             "tested": self._ranking.posts,
             "precision_at_1": ranking["precision_at_1"],
             "recall_at_5": ranking["recall_at_5"],
             "abstained": ratio(self._abstained, self._ranking.posts),
+            "latest": {"tested": latest.posts} | latest.figures() | {"abstained": abstained},
+            "untested": dict(self._untested),
         }
+
+
+def _why_untested(result: Result) -> str:
+    if not (event := result.event).id:  # a replay's result for a row that lost to a live change
+        return "passed_over"
+    if event.deleted:
+        return "deletions"
+    return "already_learned" if any(map(tag_key, event.tags.names)) else "untagged"
