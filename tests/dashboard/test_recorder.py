@@ -3,18 +3,20 @@
 import random
 import uuid
 from contextlib import closing
+from itertools import count
 
 import pytest
 from prometheus_client import REGISTRY
 
 from tagstream.errors import Unavailable
-from tagstream.evaluation.scorecard import Scorecard
+from tagstream.evaluation.scorecard import LATEST, Scorecard
 from tagstream.ledger import ModelId
 from tagstream.messages_pb2 import Arrival, Entry, Result, Suggestion
 from tagstream.stores.redis import RedisStore
 from tagstream.stores.sqlite import SqliteStore
 from tagstream_services.monitoring import counters, feed
-from tagstream_services.monitoring.recorder import SAMPLE_BURST, SAMPLE_RATE, Recorder, SizeExporter
+from tagstream_services.monitoring.recorder import Recorder, SizeExporter
+from tagstream_services.sites.policy import change_policy
 from tests.kafka.pipeline import post
 from tests.publisher.publishing import publish
 
@@ -57,6 +59,10 @@ def metric(name, site, **labels):
     return REGISTRY.get_sample_value(f"tagstream_{name}", {"site": site, **labels})
 
 
+def slot_key(tag):
+    return counters.tag_slot(tag).key
+
+
 def texts(store):
     return [entry["text"] for entry in feed.read_feed(store, "s")]
 
@@ -77,10 +83,9 @@ def test_several_deciders_add_up_to_a_replays_scorecard(store, site):
         decider.write()
 
     scorecard.add(results)
-    expected = scorecard.figures()
-    tests = expected.pop("tested")
-    del expected["events"]
-    assert counters.accuracy(*counters.read_counts(store, site, [counters.RECENT])) == pytest.approx(
+    tests = (figures := scorecard.figures())["tested"]
+    expected = {name: figures[name] for name in ("precision_at_1", "recall_at_5", "abstained")}
+    assert counters.accuracy(*counters.read_counts(store, site, [counters.TESTS])) == pytest.approx(
         expected | {"tests": tests}
     )
     sums = [metric(f"{name}_total", site) for name in ("tests", "first_right", "recall", "abstentions")]
@@ -98,7 +103,7 @@ def test_people_keep_or_drop_what_was_suggested_while_the_post_was_untagged(stor
     assert kept == {"true": (1, 3), "false": (1, 2)}
     assert metric("tests_total", site) == 2
     (of_a,) = counters.read_counts(store, site, [counters.tag_slot("A")])
-    assert of_a == {"posts": 3, "selected": 3, "kept": 2, "chosen": 2, "found": 1}
+    assert of_a == {"selected": 3, "kept": 2, "chosen": 2, "found": 1}
 
 
 def test_a_redelivered_post_was_not_shown_its_own_suggestions(store, site):
@@ -108,20 +113,51 @@ def test_a_redelivered_post_was_not_shown_its_own_suggestions(store, site):
     assert [metric("selected_tags_total", site, shown=shown) for shown in ("true", "false")] == [0, 1]
 
 
-def test_a_fast_stream_is_counted_whole_and_judged_by_a_sample(store, site):
-    random.seed(1)
+def test_a_fast_stream_is_judged_whole_and_the_latest_posts_are_exact(store, site):
     recorder = Recorder(store, site, clock := Clock())
-    for _ in range(4):
-        recorder.observe([result(n, "ab"[n % 2], site=site) for n in range(2000)], clock.now - 0.1)
-        clock.now += 1
+    for right in (2000, 1500, 1250):
+        recorder.observe([result(n, "ab"[n >= right], site=site) for n in range(2000)], clock.now - 0.1)
     recorder.write()
+    record(store, [result(n, "a", site=site) for n in range(100)])
     (interval,) = counters.read_counts(store, site, [counters.time_slot("10m", clock.now)])
-    assert (interval["events"], interval["tests"]) == (8000, SAMPLE_BURST + 3 * SAMPLE_RATE)
-    assert counters.accuracy(interval)["precision_at_1"] == pytest.approx(0.5, abs=0.06)
+    assert (interval["events"], interval["tests"], interval["first_right"]) == (6000, 6000, 4750)
     assert counters.latency_percentile(interval, 0.5) == pytest.approx(100, rel=0.1)
+    latest = counters.outcome_counts(counters.read_latest(store, site, counters.TESTS))
+    assert (latest["tests"], latest["first_right"]) == (1000, 150 + 100)
 
 
-def test_old_posts_fade_and_storage_stops_growing(store):
+def test_tags_of_one_slot_keep_their_own_counts(store):
+    by_key = {}
+    first, second = next(
+        (by_key[key], tag) for tag in map(str, count()) if by_key.setdefault(key := slot_key(tag), tag) != tag
+    )
+    record(store, [result(1, tags=[first]), result(2, tags=[second])], [result(3, tags=[first])])
+    found = counters.read_counts(store, "s", [counters.tag_slot(first), counters.tag_slot(second)])
+    assert found == [{"chosen": 2}, {"chosen": 1}]
+
+
+def test_a_post_with_a_tags_old_name_agrees_with_a_suggestion_of_the_new_one(store):
+    record(store, [result(1, "A", None)])
+    change_policy(store, "s", lambda policy: policy.alias("a", "b").alias("b", "c"))
+    record(store, [result(1, "C", ["b"]), result(2, "C", ["a", "b"])])
+    assert counters.read_counts(store, "s", [counters.tag_slot("c")]) == [
+        {"chosen": 2, "found": 2, "selected": 2, "kept": 2}
+    ]
+    assert feed.read_feed(store, "s")[0]["tags"] == [{"tag": "c", "suggested": True}]
+
+
+@pytest.mark.parametrize("damage", [b"{", b"{}", b"[1]", b"[0, 7]", b"null"])
+def test_damaged_figures_start_again(store, damage):
+    store.write(records={("s", counters.LIVE): {"recent": damage, "recent/latest": damage}})
+    record(store, [result(1, "a")])
+    (overall,), latest = (
+        counters.read_counts(store, "s", [counters.TESTS]),
+        counters.read_latest(store, "s", counters.TESTS),
+    )
+    assert overall["tests"] == len(latest) == 1
+
+
+def test_old_posts_leave_the_latest_and_storage_stops_growing(store):
     recorder, sizes = Recorder(store, "s", clock := Clock()), []
     for step in range(260):
         recorder.observe([result(f"{step}/{n}", "a" if step < 100 else "b") for n in range(20)])
@@ -129,9 +165,8 @@ def test_old_posts_fade_and_storage_stops_growing(store):
         sizes.append(store.count("s", counters.LIVE))
         clock.now += 7 * counters.INTERVAL_SECONDS["30d"]
     assert sizes[130] == sizes[-1]
-    recent = counters.accuracy(*counters.read_counts(store, "s", [counters.RECENT]))
-    assert recent["tests"] == counters.WINDOW
-    assert recent["precision_at_1"] < 0.05
+    latest = counters.accuracy(counters.outcome_counts(counters.read_latest(store, "s", counters.TESTS)))
+    assert (latest["tests"], latest["precision_at_1"]) == (LATEST, 0)
     assert counters.read_counts(store, "s", [counters.time_slot("30d", Clock.now)]) == [{}]
     assert len(texts(store)) == feed.LENGTH
 

@@ -1,26 +1,26 @@
 """A site's live figures as the store keeps them: named counts, to which any number of processes add.
 
-Each kind of counts has a fixed number of slots, so nothing ever needs pruning. A slot names its owner, which is an
-interval of time or a tag's hash, and starts again from zero when another owner takes it.
+Each kind of counts has a fixed number of slots, so nothing ever needs pruning. A slot names its owner. An interval of
+time takes its slot over from an earlier one, and tags that have the same slot are kept side by side, by their hashes.
 """
 
 import math
+import struct
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
+from itertools import chain, starmap
 from typing import Any, NamedTuple
 
 import orjson
 
-from tagstream.evaluation.scorecard import ratio
+from tagstream.evaluation.scorecard import LATEST, ratio
 from tagstream.stores.base import Store, Transaction
 from tagstream.tags import tag_hash
 
 LIVE = "live"  # the table
 POINTS = 120  # of a timeline
 INTERVAL_SECONDS = {"10m": 5, "24h": 720, "30d": 21_600}  # by a timeline's span
-WINDOW = 1000  # about how many cases a count of recent ones covers
 _TAG_SLOTS = 1 << 16
 _WRITE_DELAY_SECONDS = 0.5  # on average, since counts are written once a second
 _LATENCY, _BINS_TO_DOUBLE, _SHORTEST_MS = "latency/", 4, 0.25
@@ -43,17 +43,17 @@ def summed(parts: Iterable[Mapping[str, float]]) -> Counts:
 class Slot(NamedTuple):
     key: str
     owner: int = 0
-    cases: str | None = None  # the count that is held to WINDOW by scaling older cases down; None for a plain sum
+    is_shared: bool = False  # whether other owners' counts stay in it
 
 
-RECENT = Slot("recent", cases="tests")
-SHOWN = Slot("shown", cases="selected")
+TESTS = Slot("recent")  # all of them; the key is as release 0.1.0 stored it
+SHOWN = Slot("shown")  # all posts that were given suggestions while untagged, and were tagged later
 MACHINE_TAGS = Slot("machine tags")  # how many people have kept and removed, and how many are waiting for one
 
 
 def tag_slot(tag: str, language: str = "") -> Slot:
     owner = tag_hash(tag, language)
-    return Slot(f"tag/{owner % _TAG_SLOTS}", owner, "posts")
+    return Slot(f"tag/{owner % _TAG_SLOTS}", owner, is_shared=True)
 
 
 def time_slot(span: str, time: float) -> Slot:
@@ -61,25 +61,67 @@ def time_slot(span: str, time: float) -> Slot:
     return Slot(f"{span}/{interval % (POINTS + 1)}", interval)  # one more, for the interval that is under way
 
 
-def add_counts(transaction: Transaction, site: str, additions: Mapping[Slot, Counts]) -> None:
+def add_counts(transaction: Transaction, site: str, additions: Mapping[Slot, Mapping[str, float]]) -> None:
     transaction.load(site, LIVE, (slot.key for slot in additions))
-    for slot, new in additions.items():
-        old = _parse(transaction.get(site, LIVE, slot.key), slot)
-        if slot.cases and old[slot.cases] > (room := max(0, WINDOW - new[slot.cases])):
-            old = new_counts({name: count * room / old[slot.cases] for name, count in old.items()})
-        transaction.put(site, LIVE, slot.key, orjson.dumps([slot.owner, summed([old, new])]))
+    for (key, owner, is_shared), new in additions.items():
+        by_owner = _parse(transaction.get(site, LIVE, key))
+        counts = by_owner.pop(owner, {})
+        for name, count in new.items():
+            counts[name] = counts.get(name, 0) + count
+        others = chain(*by_owner.items()) if is_shared else ()
+        transaction.put(site, LIVE, key, orjson.dumps([owner, counts, *others]))
 
 
 def read_counts(store: Store, site: str, slots: Sequence[Slot]) -> list[Counts]:
-    return list(map(_parse, store.get(site, LIVE, [slot.key for slot in slots]), slots))
+    stored = store.get(site, LIVE, [slot.key for slot in slots])
+    return [new_counts(_parse(content).get(slot.owner)) for content, slot in zip(stored, slots, strict=True)]
 
 
-def _parse(stored: bytes | None, slot: Slot) -> Counts:
-    with suppress(ValueError, TypeError):  # damaged figures are not worth stopping a site for
-        owner, known = orjson.loads(stored or b"[null, null]")
-        if owner == slot.owner:
-            return new_counts(known)
-    return new_counts()
+def _parse(stored: bytes | None) -> dict[int, dict[str, float]]:
+    """A record is a list in which each owner is followed by its counts."""
+    try:
+        items = orjson.loads(stored or b"[]")
+        return dict(zip(items[::2], map(dict, items[1::2]), strict=True))
+    except (ValueError, TypeError, KeyError):  # damaged figures are not worth stopping a site for
+        return {}
+
+
+# One post's numbers of tags that were chosen, suggested, first and right, suggested and chosen, selected, and selected
+# and chosen. A plain tuple, since one is made for every post.
+Outcome = tuple[int, int, int, int, int, int]
+_OUTCOME = struct.Struct("<H5B")
+
+
+def outcome_counts(outcomes: Iterable[Outcome]) -> Counts:
+    """Their sums. Those of posts that have tags are tests."""
+    counts = new_counts()
+    for (chosen, suggested, first_right, found, selected, kept), posts in Counter(outcomes).items():
+        counts["selected"] += posts * selected
+        counts["kept"] += posts * kept
+        if chosen:
+            counts["tests"] += posts
+            counts["abstained"] += posts * (not suggested)
+            counts["first_right"] += posts * first_right
+            counts["recall"] += posts * found / chosen
+    return counts
+
+
+def add_latest(transaction: Transaction, site: str, slot: Slot, outcomes: Iterable[Outcome]) -> None:
+    """Beside the sums in TESTS or SHOWN, the last LATEST outcomes are kept one by one."""
+    old = _whole_outcomes(transaction.get(site, LIVE, key := _latest_key(slot)))
+    transaction.put(site, LIVE, key, b"".join([old, *starmap(_OUTCOME.pack, outcomes)])[-LATEST * _OUTCOME.size :])
+
+
+def read_latest(store: Store, site: str, slot: Slot) -> list[Outcome]:
+    return list(_OUTCOME.iter_unpack(_whole_outcomes(*store.get(site, LIVE, [_latest_key(slot)]))))
+
+
+def _latest_key(slot: Slot) -> str:
+    return f"{slot.key}/latest"
+
+
+def _whole_outcomes(stored: bytes | None) -> bytes:
+    return stored if stored and len(stored) % _OUTCOME.size == 0 else b""
 
 
 def latency_bin(milliseconds: float) -> str:
@@ -116,10 +158,18 @@ class Timeline:
         seconds = self.interval_seconds + self._now % self.interval_seconds - _WRITE_DELAY_SECONDS
         return sum(counts["events"] for counts in self.intervals[-2:]) / seconds
 
+    def rates(self) -> list[float | None]:
+        """Events a second in each interval. That of the last is over the time that has passed, if any is written."""
+        *past, current = (counts["events"] for counts in self.intervals)
+        seconds = self._now % self.interval_seconds - _WRITE_DELAY_SECONDS
+        is_known = current or seconds >= 1
+        return [*(events / self.interval_seconds for events in past), current / max(seconds, 1) if is_known else None]
+
     def latest(self) -> Counts:
         """The sum of the last three intervals in which anything happened."""
         return summed([counts for counts in self.intervals if counts["events"]][-3:])
 
     def latency(self) -> dict[str, float | None]:
         latest = self.latest()
-        return {"median": latency_percentile(latest, 0.5), "p95": latency_percentile(latest, 0.95)}
+        percentiles = {"median": latency_percentile(latest, 0.5), "p95": latency_percentile(latest, 0.95)}
+        return percentiles | {"events": latest["events"]}

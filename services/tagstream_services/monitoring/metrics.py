@@ -48,9 +48,9 @@ DISABLED_WEBHOOKS = Gauge("tagstream_disabled_webhooks", "Webhooks that have ans
 MODEL_POSTS = Gauge("tagstream_model_posts", "Posts that the site has learned.", ["site"])
 MODEL_TAGS = Gauge("tagstream_model_tags", "Tags that those posts use.", ["site"])
 
-# Live quality. Each decider counts its own tests, and under load only a sample, so divide sums of rates:
+# Live quality. Each decider counts its own tests, so divide sums of rates:
 # sum by (site) (rate(tagstream_first_right_total[1h])) / sum by (site) (rate(tagstream_tests_total[1h]))
-TESTS = Counter("tagstream_tests_total", "Posts scored before their tags were learned. Sampled under load.", ["site"])
+TESTS = Counter("tagstream_tests_total", "Posts scored before their tags were learned.", ["site"])
 FIRST_RIGHT = Counter(
     "tagstream_first_right_total", "Tests whose first suggestion people chose. Over tests: precision at 1.", ["site"]
 )

@@ -1,26 +1,24 @@
-"""Recording live figures at little cost: every result is counted, a sample is judged, and writes are batched."""
+"""Recording live figures: every result is counted and judged, and writes are batched."""
 
-import random
 import time
-from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 
 from tagstream.errors import Unavailable
-from tagstream.evaluation.scorecard import suggested_tag_keys, true_tag_keys
+from tagstream.evaluation.scorecard import LATEST, TOP_K, true_tag_keys
 from tagstream.ledger import supersedes
 from tagstream.messages_pb2 import Result
 from tagstream.stores.base import Store, Transaction
 from tagstream.tags import tag_key
 from tagstream_services.monitoring import counters, metrics
-from tagstream_services.monitoring.counters import Counts, Slot, new_counts
+from tagstream_services.monitoring.counters import SHOWN, TESTS, Counts, Outcome, Slot, new_counts, outcome_counts
 from tagstream_services.monitoring.faults import isolating_site
 from tagstream_services.monitoring.feed import FeedWriter
+from tagstream_services.sites.aliases import resolve_aliases
 from tagstream_services.sites.models import serving_model
 from tagstream_services.sites.results import stored_results
 
-SAMPLE_RATE = 100  # results a second, for each site
-SAMPLE_BURST = 500  # after a pause, so that a small replay is judged whole
 _EXPORT_SECONDS_A_SITE = 0.05  # so that many sites' sizes cost no more than a few
 _COUNTERS = {
     "tests": metrics.TESTS,
@@ -37,24 +35,28 @@ class Recorder:
         self._store, self._site, self._clock = store, site, clock
         self._feed = FeedWriter(site)
         self._unwritten: defaultdict[Slot, Counts] = defaultdict(new_counts)
-        self._allowance, self._sampled_at = float(SAMPLE_BURST), clock()
+        self._latest = defaultdict[Slot, deque[Outcome]](lambda: deque(maxlen=LATEST))
+        self._tags = defaultdict[str, _TagUses](_TagUses)  # by language
 
     def observe(self, results: Sequence[Result], arrival: float | None = None) -> None:
         """Call it before the results are published. `arrival` is for events that came by no topic.
 
         Deleted posts have left the feed when it returns: after `Unavailable`, offer them again.
         """
-        sample = self._sample(results, now := self._clock())
-        accuracy = LiveAccuracy(self._store, self._site, sample)
-        accuracy.export()
-        self._count(counters.RECENT, accuracy.overall)
-        self._count(counters.SHOWN, accuracy.shown)
-        for slot, new in accuracy.by_tag.items():
-            self._count(slot, new)
-        in_time = new_counts(accuracy.overall | {"events": len(results)})
-        for result in sample:
-            since = arrival or result.event.arrival.time_ms / 1000
-            in_time[counters.latency_bin(1000 * (now - since))] += len(results) / len(sample)
+        if not results:
+            return
+        now, results = self._clock(), resolve_aliases(self._store, self._site, results)
+        outcomes = self._judge(results)
+        sums = {slot: outcome_counts(of_slot) for slot, of_slot in outcomes.items()}
+        _export(self._site, sums[TESTS], sums[SHOWN])
+        for slot, of_slot in outcomes.items():
+            if of_slot:
+                self._count(slot, sums[slot])
+                self._latest[slot].extend(of_slot)
+        in_time = new_counts(sums[TESTS] | {"events": len(results)})
+        arrivals = {arrival: len(results)} if arrival else Counter(one.event.arrival.time_ms / 1000 for one in results)
+        for since, events in arrivals.items():
+            in_time[counters.latency_bin(1000 * (now - since))] += events
         for span in counters.INTERVAL_SECONDS:
             self._count(counters.time_slot(span, now), in_time)
         if self._feed.add(results, now):
@@ -71,87 +73,104 @@ class Recorder:
             with suppress(Unavailable):
                 self._write()
 
-    def _sample(self, results: Sequence[Result], now: float) -> Sequence[Result]:
-        self._allowance = min(SAMPLE_BURST, self._allowance + SAMPLE_RATE * max(0, now - self._sampled_at))
-        size = min(len(results), int(self._allowance))
-        self._allowance, self._sampled_at = self._allowance - size, now
-        return results if size == len(results) else random.sample(results, size)
+    def _judge(self, results: Sequence[Result]) -> dict[Slot, list[Outcome]]:
+        """A post counts when its first tags come, and is a test as in a replay.
+
+        If it had come untagged before, the site was given suggestions then. Those are the ones that people kept or
+        dropped, so its selected suggestions are taken from there, and count in SHOWN alone.
+        """
+        earlier = _earlier_results(self._store, self._site, results)
+        tests, shown = list[Outcome](), list[Outcome]()
+        for result in results:
+            true, given = true_tag_keys(result), earlier.get(result.event.id) if earlier else None
+            if not (true or given):
+                continue
+            suggested, selected = _suggested_and_selected(result, language := result.language)
+            if given:
+                selected = _suggested_and_selected(given, language)[1]
+            found, kept = true.intersection(suggested), true.intersection(selected)
+            self._tags[language].add(true, found, selected, kept)
+            first_right = suggested[0] in true if found else False
+            outcome = len(true), len(suggested), first_right, len(found), len(selected), len(kept)
+            (shown if given else tests).append(outcome)
+            if given and true:
+                tests.append((*outcome[:4], 0, 0))
+        return {TESTS: tests, SHOWN: shown}
 
     def _count(self, slot: Slot, new: Mapping[str, float]) -> None:
         for name, count in new.items():
             self._unwritten[slot][name] += count
 
     def _write(self) -> None:
+        additions = dict(self._unwritten)
+        for language, uses in self._tags.items():
+            additions |= uses.by_slot(language)
+
         def change(transaction: Transaction) -> None:
-            counters.add_counts(transaction, self._site, self._unwritten)
+            counters.add_counts(transaction, self._site, additions)
+            for slot, outcomes in self._latest.items():
+                counters.add_latest(transaction, self._site, slot, outcomes)
             self._feed.write(transaction)
 
         try:
             self._store.transact(change)
         finally:
             self._unwritten.clear()
+            self._latest.clear()
+            self._tags.clear()
             self._feed.clear()
 
 
-class LiveAccuracy:
-    """Compares some of a site's results with the tags that people chose. A post counts when its first tags come.
+class _TagUses:
+    """Tags' keys, once for each post. They are counted when they are written, which is quicker than post by post."""
 
-    If the post had come untagged before, the site was given suggestions then. Those are the ones that people kept or
-    dropped, and they count in `shown`. For any other post, `overall` counts what would have been kept.
-    """
+    def __init__(self) -> None:
+        self._chosen: list[str] = []
+        self._found: list[str] = []
+        self._selected: list[str] = []
+        self._kept: list[str] = []
 
-    def __init__(self, store: Store, site: str, results: Sequence[Result]) -> None:
-        self._site = site
-        self.overall, self.shown = new_counts(), new_counts()
-        self.by_tag: defaultdict[Slot, Counts] = defaultdict(new_counts)
-        judged = [result for result in results if result.held_out and result.event.HasField("tags")]
-        earlier = _earlier_results(store, site, judged)
-        for result in judged:
-            true, given = true_tag_keys(result), earlier.get(result.event.id)
-            self._count_selected(given or result, true, result.language, self.shown if given else self.overall)
-            if true:
-                self._count_test(result, true)
+    def add(self, chosen: Iterable[str], found: Iterable[str], selected: Iterable[str], kept: Iterable[str]) -> None:
+        self._chosen += chosen
+        self._found += found
+        self._selected += selected
+        self._kept += kept
 
-    def export(self) -> None:
-        for name, counter in _COUNTERS.items():
-            counter.labels(self._site).inc(self.overall[name])
-        for label, counts in ("true", self.shown), ("false", self.overall):
-            metrics.SELECTED.labels(self._site, label).inc(counts["selected"])
-            metrics.KEPT.labels(self._site, label).inc(counts["kept"])
+    def by_slot(self, language: str) -> dict[Slot, Counts]:
+        by_key = defaultdict[str, Counts](new_counts)
+        lists = {"chosen": self._chosen, "found": self._found, "selected": self._selected, "kept": self._kept}
+        for name, keys in lists.items():
+            for key, posts in Counter(keys).items():
+                by_key[key][name] = posts
+        return {counters.tag_slot(key, language): counts for key, counts in by_key.items()}
 
-    def _count_selected(self, result: Result, true: set[str], language: str, counts: Counts) -> None:
-        for suggestion in result.suggestions:
-            if suggestion.selected:
-                key = tag_key(suggestion.tag, language)
-                of_tag = self.by_tag[counters.tag_slot(key, language)]
-                counts["selected"] += 1
-                counts["kept"] += key in true
-                of_tag["selected"] += 1
-                of_tag["kept"] += key in true
-                of_tag["posts"] += key not in true  # the others are counted as tests
 
-    def _count_test(self, result: Result, true: set[str]) -> None:
-        ranked, counts = suggested_tag_keys(result), self.overall
-        counts["tests"] += 1
-        counts["abstained"] += not ranked
-        counts["first_right"] += bool(ranked) and ranked[0] in true
-        counts["recall"] += len(true.intersection(ranked)) / len(true)
-        for key in true:
-            of_tag = self.by_tag[counters.tag_slot(key, result.language)]
-            of_tag["posts"] += 1
-            of_tag["chosen"] += 1
-            of_tag["found"] += key in ranked
+def _suggested_and_selected(result: Result, language: str) -> tuple[list[str], list[str]]:
+    suggested, selected = [], []
+    for suggestion in result.suggestions[:TOP_K]:
+        suggested.append(key := tag_key(suggestion.tag, language))
+        if suggestion.selected:
+            selected.append(key)
+    return suggested, selected
 
 
 def _earlier_results(store: Store, site: str, results: Sequence[Result]) -> dict[str, Result]:
-    """By post id, what the publisher holds from an earlier event. Nobody was shown the results of a replay."""
-    events = [event for result in results if not (event := result.event).replay]
+    """By id of a newly tagged post, what the publisher holds from an earlier event. A replay is shown to nobody."""
+    events = [event for one in results if not (event := one.event).replay and one.held_out and event.HasField("tags")]
     stored = stored_results(store, site, [event.id for event in events]) if events else []
     return {
         event.id: old
-        for event, old in zip(events, stored, strict=True)
+        for event, old in zip(events, resolve_aliases(store, site, stored), strict=True)
         if old.held_out and supersedes(event, old.event) and event.arrival != old.event.arrival
     }
+
+
+def _export(site: str, tests: Counts, shown: Counts) -> None:
+    for name, counter in _COUNTERS.items():
+        counter.labels(site).inc(tests[name])
+    for label, counts in ("true", shown), ("false", tests):
+        metrics.SELECTED.labels(site, label).inc(counts["selected"])
+        metrics.KEPT.labels(site, label).inc(counts["kept"])
 
 
 class SizeExporter:

@@ -16,15 +16,16 @@ _ENOUGH_TESTS = 200  # for a steady point
 
 
 def draw_charts(timeline: Timeline) -> dict[str, str | None]:
-    """None is a chart with nothing on it."""
-    intervals, seconds = timeline.intervals, timeline.interval_seconds
-    events = [interval["events"] / seconds for interval in intervals[:-1]]
-    unit, factor = ("/s", 1) if max(events) >= 1 else ("/min", 60) if max(events) >= 1 / 60 else ("/h", 3600)
+    """None is a chart with nothing on it. The last point of each is the interval that is under way."""
+    intervals, rates = timeline.intervals, timeline.rates()
+    peak = max(rate or 0 for rate in rates)
+    unit, factor = ("/s", 1) if peak >= 1 else ("/min", 60) if peak >= 1 / 60 else ("/h", 3600)
+    events = [rate and rate * factor for rate in rates]
     latencies = [[latency_percentile(interval, share) for interval in intervals] for share in (0.5, 0.95)]
     tested = [accuracy(counts) for counts in _smoothed(intervals)]
     shares = [[point[name] for point in tested] for name in ("precision_at_1", "recall_at_5")]
     return {
-        "rate": _chart(timeline.span, [[n * factor for n in events]], lambda n: f"{n:,g}{unit}", fill=True),
+        "rate": _chart(timeline.span, [events], lambda n: f"{n:,g}{unit}", fill=True),
         "latency": _chart(timeline.span, latencies, lambda ms: f"{ms:g} ms" if ms < 1000 else f"{ms / 1000:,g} s"),
         "quality": _chart(timeline.span, shares, lambda share: f"{share:.0%}", top=1),
     }
@@ -45,8 +46,7 @@ def _smoothed(intervals: Sequence[Counts]) -> list[Counts]:
 def _chart(
     span: str, lines: Sequence[Line], label: Callable[[float], str], *, top: float = 0, fill: bool = False
 ) -> str | None:
-    points = [[(x, y) for x, y in enumerate(line) if y is not None] for line in lines]
-    highest = max((y for line in points for _, y in line), default=None)
+    highest = max((y for line in lines for y in line if y is not None), default=None)
     if highest is None or not (top := top or _round_up(highest)):
         return None
     chart = pygal.XY(
@@ -60,14 +60,22 @@ def _chart(
         xrange=(0, POINTS),
         x_labels=[{"value": n * POINTS / 2, "label": text} for n, text in enumerate((*_TICKS[span], "now"))],
         y_labels=[{"value": n * top / 2, "label": label(n * top / 2) if n else "0"} for n in range(3)],
-        show_dots=len(points[0]) < 3,  # too few for a line to be seen
-        dots_size=3,
+        allow_interruptions=not fill,
         fill=fill,
         style=Style(label_font_size=12, major_label_font_size=12),
     )
-    for line in points:
-        chart.add("", line)
+    for line in lines:
+        chart.add("", _points(line))
     return bare_svg(chart)
+
+
+def _points(line: Line) -> list[dict[str, object]]:
+    """A line stops where nothing was measured, so a point without neighbours needs a dot to be seen."""
+    neighbours = zip([None, *line[:-1]], [*line[1:], None], strict=True)
+    return [
+        {"value": (x, y), "node": {"r": 3 if pair == (None, None) else 0}}
+        for x, (y, pair) in enumerate(zip(line, neighbours, strict=True))
+    ]
 
 
 def _round_up(value: float) -> float:

@@ -17,6 +17,7 @@ from tagstream_services.monitoring.counters import Timeline
 from tagstream_services.monitoring.feed import read_feed
 from tagstream_services.operations.status import site_damage
 from tagstream_services.sites.models import serving_model
+from tagstream_services.sites.policy import site_policy
 from tagstream_services.sites.settings import text_settings
 
 _CHART_SECONDS = 5
@@ -60,34 +61,59 @@ class Dashboard:
         return self._charts(site, span, int(time.time() // _CHART_SECONDS))
 
     def tag(self, site: str, name: str) -> dict[str, Any]:
-        model, spelling, posts = serving_model(self._store, site), name, 0
+        """The figures of the tag that `name` stands for, joined with those of all its aliases.
+
+        `posts` is None until this process has loaded the site.
+        """
+        model, policy = serving_model(self._store, site), site_policy(self._store, site)
+        language = (text_settings(self._store, model) or DEFAULT_TEXT_SETTINGS).language
+        spelling, key = policy.resolved(name), policy.resolved_key(name)
+        aliases = sorted(alias for alias, target in policy.targets.items() if policy.key(target) == key)
+        posts = None if self._store.size(model).posts else 0
         if replica := self._replicas.get(model):
             with replica.lock:
-                spelling, posts = replica.model.tag_use(name)
-        language = (text_settings(self._store, model) or DEFAULT_TEXT_SETTINGS).language
-        (counts,) = counters.read_counts(self._store, site, [counters.tag_slot(name, language)])
+                spelling, posts = replica.model.tag_use(spelling)
+        slots = [counters.tag_slot(each, language) for each in (key, *aliases)]
+        counts = counters.summed(counters.read_counts(self._store, site, slots))
+        words = self._recent_words(model, language) if posts else None
         return {
             "tag": spelling,
+            "aliases": aliases,
             "posts": posts,
             "selected": round(counts["selected"]),
             "precision": ratio(counts["kept"], counts["selected"]),
             "chosen": round(counts["chosen"]),
             "recall": ratio(counts["found"], counts["chosen"]),
-            "words": self._recent_words(model, language).strongest(name) if posts else [],
+            "words": words.strongest(key, *aliases) if words else [],
+            "words_window": words.posts if words else 0,
         }
 
     def _stored(self, site: str) -> dict[str, Any]:
         size = self._store.size(model := serving_model(self._store, site))
-        slots = counters.RECENT, counters.SHOWN, counters.MACHINE_TAGS
-        recent, shown, ours = counters.read_counts(self._store, site, slots)
-        kept = shown if shown["selected"] else recent
-        return {
+        (ours,) = counters.read_counts(self._store, site, [counters.MACHINE_TAGS])
+        return self._quality(site) | {
             "posts": size.posts,
             "tags": size.tags,
-            "quality": counters.accuracy(recent),
-            "kept": {"share": ratio(kept["kept"], kept["selected"]), "shown": kept is shown},
             "applied": {name: max(0, ours[name]) for name in ("kept", "removed", "waiting")},
             "connector": describe_connector(self._store, site),
             "feed": read_feed(self._store, site),
             "trends": tag_trends(self._replicas.get(model)),
+        }
+
+    def _quality(self, site: str) -> dict[str, Any]:
+        """Each figure is of the latest posts, and has that of all posts as `overall`."""
+        tests, shown = counters.read_counts(self._store, site, [counters.TESTS, counters.SHOWN])
+        latest_tests = counters.read_latest(self._store, site, counters.TESTS)
+        is_shown = bool(shown["selected"])
+        posts = counters.read_latest(self._store, site, counters.SHOWN) if is_shown else latest_tests
+        latest, overall = counters.outcome_counts(posts), shown if is_shown else tests
+        return {
+            "quality": counters.accuracy(counters.outcome_counts(latest_tests)) | {"overall": counters.accuracy(tests)},
+            "kept": {
+                "shown": is_shown,
+                "posts": len(posts),
+                "selected": latest["selected"],
+                "share": ratio(latest["kept"], latest["selected"]),
+                "overall": ratio(overall["kept"], overall["selected"]),
+            },
         }

@@ -28,6 +28,9 @@ class Trends:
     window: int = 0  # the newest posts, which are compared with those before them
     rising: list[dict[str, Any]] = field(default_factory=list)
     new: list[dict[str, Any]] = field(default_factory=list)
+    before: int = 0  # how many posts they are compared with
+    all_rising: int = 0  # how many tags there are, of which LISTED_TAGS are listed
+    all_new: int = 0
 
 
 def tag_trends(replica: Replica | None) -> Trends:
@@ -45,12 +48,22 @@ def tag_trends(replica: Replica | None) -> Trends:
 
     usual = np.maximum(before, 1) * window / max(1, longer - window)
     surprise = (recent - usual) / np.sqrt(usual + 1) * (recent >= _LEAST_POSTS) * (recent < uses)
-    rising = [tag for tag in np.argsort(-surprise)[:LISTED_TAGS] if surprise[tag] >= _LEAST_SURPRISE]
-    rising.sort(key=lambda tag: -recent[tag] / usual[tag])
+    rising = sorted(np.flatnonzero(surprise >= _LEAST_SURPRISE), key=lambda tag: -recent[tag] / usual[tag])
     return Trends(
         window,
-        [{"tag": names[tag], "posts": int(recent[tag]), "times": float(recent[tag] / usual[tag])} for tag in rising],
+        [
+            {
+                "tag": names[tag],
+                "posts": int(recent[tag]),
+                "before": int(before[tag]),
+                "times": float(recent[tag] / usual[tag]),  # a lower bound if `before` is 0
+            }
+            for tag in rising[:LISTED_TAGS]
+        ],
         [{"tag": names[tag], "posts": int(recent[tag])} for tag in new[:LISTED_TAGS]],
+        longer - window,
+        len(rising),
+        len(new),
     )
 
 
@@ -64,12 +77,18 @@ class RecentWords:
         self._frequencies = Counter[str]()  # by word, the posts that have it
         self._characters = 0
 
-    def strongest(self, tag: str) -> list[dict[str, Any]]:
-        """The largest components of the tag's centroid: each stem's posts with the tag, weighted by its idf."""
-        key = tag_key(tag, self._language)
+    @property
+    def posts(self) -> int:
+        """How many the last call of `strongest` has read."""
+        return len(self._posts)
+
+    def strongest(self, *names: str) -> list[dict[str, Any]]:
+        """The largest components of a tag's centroid: each stem's posts with any of its names, weighted by its idf."""
+        keys = {tag_key(name, self._language) for name in names}
         with self._lock:
             self._catch_up()
-            counts = Counter(word for terms, tags in self._posts.values() if key in tags for word in terms.split())
+            texts = (terms for terms, tags in self._posts.values() if not keys.isdisjoint(tags))
+            counts = Counter(word for terms in texts for word in terms.split())
             top = math.log(len(self._posts) + 2)
             weights = {word: n * (top - math.log(self._frequencies[word] + 1)) for word, n in counts.items()}
         best = sorted(weights, key=lambda word: (-weights[word], word))[:LISTED_WORDS]

@@ -1,25 +1,24 @@
 // Polling the server, and what a visitor can do.
 
-import { call, connect, connection } from "../connection.js";
+import { call, connect, connection, isSiteChosen } from "../connection.js";
 import { byId, element, fill, tagAddress, write } from "./parts.js";
-import { showApplied, showCharts, showFeed, showFigures, showLetters, showServices, showTag, showTrends } from "./sections.js";
+import {
+  showApplied, showCharts, showFeed, showFigures, showLetters, showQuality, showServices, showTag, showTrends,
+} from "./sections.js";
 import { verdict } from "./verdict.js";
 
 const HOLD_MS = 10_000; // not for good, or a resting pointer would keep a deleted post in view
-const PATIENCE_MS = 25_000; // more than the server waits for Redis
 
 let span = "10m", heldUntil = 0;
-let siteChosen = new URLSearchParams(location.search).has("site") || "site" in sessionStorage;
+let isAdmitted = false; // a tag's dialog is modal, and would keep a visitor without a key from the form that asks for it
 
 /** Ask at an interval, while the page is in view. The function returned asks now, and outdates any answer on its way. */
 function poll(milliseconds, path, show, fail) {
   let timer, latest;
-  const giveUp = (_, reject) => setTimeout(reject, PATIENCE_MS, new Error("the server does not answer"));
   async function ask() {
     clearTimeout(timer);
     const mine = (latest = Symbol()), wanted = !document.hidden && path();
-    const outcome = wanted && await Promise.race([call("GET", wanted), new Promise(giveUp)]).then(
-      (answer) => () => show(answer), (error) => () => fail(error));
+    const outcome = wanted && await call("GET", wanted).then((answer) => () => show(answer), (error) => () => fail(error));
     if (mine !== latest) return;
     timer = setTimeout(ask, milliseconds);
     if (outcome) outcome();
@@ -35,12 +34,16 @@ function announce(state, headline, advice) {
 }
 
 function showOverview(view) {
-  if (!siteChosen && view.sites.length && !view.sites.includes(view.site)) return openSite(view.sites[0], connection.key);
+  if (!isSiteChosen() && (view.sites.length || view.posts)) { // from here on, the address names the site
+    return openSite(view.posts || view.sites.includes(view.site) ? view.site : view.sites[0], connection.key);
+  }
+  admit(true);
   announce(...verdict(view));
   byId("board").hidden = false;
   byId("board").className = view.feed ? "" : "without-store";
   fill("sites", view.sites, (value) => element("option", { value }));
   showFigures(view);
+  showQuality(view);
   showServices(view);
   showLetters(view);
   if (!view.feed) return;
@@ -49,12 +52,15 @@ function showOverview(view) {
   write({ held: held ? "held while you point" : "" });
   if (held) return;
   showFeed(view.feed);
-  showTrends(view.trends);
+  showTrends(view);
 }
 
 function showTrouble(error) {
-  if ([401, 403, 404, 422].includes(error.status)) {
-    announce("idle", error.status > 403 ? "No such site" : "This site needs its secret key", `The server says: ${error.message}.`);
+  const needsKey = error.field === "Authorization" || [401, 403].includes(error.status);
+  if (!error.unanswered && (needsKey || [404, 422].includes(error.status))) {
+    const advice = `${error.status ? "The server says" : "Not sent"}: ${error.message}.`;
+    announce("idle", needsKey ? "This site needs its secret key" : "No such site", advice);
+    admit(false);
     byId("board").hidden = true;
     return showConnection(true);
   }
@@ -65,8 +71,8 @@ function showTrouble(error) {
 
 const wantedTag = () => new URLSearchParams(location.hash.slice(1)).get("tag");
 const askOverview = poll(1500, () => "/dashboard", showOverview, showTrouble);
-const askCharts = poll(5000, () => `/dashboard/charts?span=${span}`, showCharts, () => {});
-const askTag = poll(5000, () => wantedTag() && `/dashboard/tag?${new URLSearchParams({ name: wantedTag() })}`, (tag) => {
+const askCharts = poll(5000, () => `/dashboard/charts?span=${span}`, showCharts, () => showCharts(null, "Unknown just now"));
+const askTag = poll(5000, () => isAdmitted && wantedTag() && `/dashboard/tag?${new URLSearchParams({ name: wantedTag() })}`, (tag) => {
   showTag(tag);
   byId("tag-details").hidden = false;
   write({ "tag-trouble": "" });
@@ -79,8 +85,6 @@ function showConnection(open) {
 
 function openSite(site, key) {
   connect(site, key);
-  siteChosen = true;
-  history.replaceState(null, "", `?${new URLSearchParams({ site })}${location.hash}`);
   start();
 }
 
@@ -90,16 +94,22 @@ function start() {
   byId("board").hidden = true;
   heldUntil = 0;
   showConnection(false);
-  showCharts({});
+  showCharts(null, "Loading…");
   showFeed([]);
   askOverview();
   askCharts();
+  admit(false);
+}
+
+function admit(admitted) {
+  if (admitted === isAdmitted) return;
+  isAdmitted = admitted;
   followAddress();
 }
 
 function followAddress() {
   const tag = wantedTag();
-  if (!tag) return byId("tag-page").close();
+  if (!tag || !isAdmitted) return byId("tag-page").close();
   write({ "tag-name": tag, "tag-trouble": "" });
   byId("tag-details").hidden = true;
   byId("tag-page").showModal();
@@ -119,6 +129,8 @@ for (const button of byId("spans").children) {
   button.onclick = () => {
     span = button.value;
     for (const other of byId("spans").children) other.ariaPressed = other === button;
+    document.querySelector(".step").textContent = button.dataset.step;
+    showCharts(null, "Loading…");
     askCharts();
   };
 }
@@ -126,7 +138,9 @@ for (const list of ["feed", "rising", "new"].map(byId)) { // so that a tag stays
   list.onpointermove = list.onkeyup = () => (heldUntil = Date.now() + HOLD_MS);
   list.onpointerleave = () => (heldUntil = 0);
 }
-byId("tag-page").onclose = () => history.replaceState(null, "", location.pathname + location.search);
+byId("tag-page").onclose = ({ target }) => {
+  if (isAdmitted && !target.open) history.replaceState(null, "", location.pathname + location.search);
+};
 window.addEventListener("hashchange", followAddress);
 
 start();

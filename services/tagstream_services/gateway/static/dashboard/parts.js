@@ -35,7 +35,7 @@ export function bar(label, share, figure) {
 const known = (format) => (value) => (value == null ? "–" : format(value));
 
 export const number = known((n) => n.toLocaleString("en", { maximumFractionDigits: n < 10 ? 1 : 0 }));
-export const percent = known((share) => `${Math.round(share * 100)}%`);
+export const percent = known((share) => (share > 0 && share < 0.01 ? "<1%" : share > 0.99 && share < 1 ? ">99%" : `${Math.round(share * 100)}%`));
 export const counted = (n, noun) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
 export const milliseconds = known((ms) =>
   ms < 1 ? `${number(ms * 1000)} µs` : ms < 1000 ? `${number(ms)} ms` : `${number(ms / 1000)} s`);

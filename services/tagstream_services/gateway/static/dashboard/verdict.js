@@ -20,12 +20,12 @@ export function verdict({ unreachable, trouble, services, posts, feed, rate, tim
     return ["stuck", headline, `${advice} Check that the ${name} is running, and its log.`];
   }
   if (behind) {
-    const advice = `${counted(behind.waiting, "message")} are waiting, and it takes ${number(behind.rate)} a second.`;
+    const advice = `It has ${counted(behind.waiting, "message")} waiting, and takes ${number(behind.rate)} a second.`;
     return ["behind", `The ${behind.name} is behind`, advice];
   }
-  if (rate) return ["flowing", "Flowing", "Posts are coming in, and no service is behind."];
-  if (feed.length) return ["idle", "Quiet", `The latest post came ${duration(time - feed[0].time)} ago.`];
-  if (posts) return ["idle", "Quiet", "No post has come lately."];
+  if (rate) return ["flowing", "Flowing", "Events came in the last 10 s, and no service is behind."];
+  if (feed.length) return ["idle", "Quiet", `The latest post below came ${duration(time - feed[0].time)} ago.`];
+  if (posts) return ["idle", "Quiet", "No event has come in the last 5 s."];
   const place = runtime === "kafka" ? "--kafka and --redis" : "--state";
   const advice = `Submit one under Try it, or run “tagstream replay FILE --site ${site}” with this server's ${place}.`;
   return ["idle", "Waiting for the first post", advice];
