@@ -26,6 +26,7 @@ from tagstream_services.pipeline import PIPELINE
 from tagstream_services.runtime.deployment import Deployment
 from tagstream_services.runtime.kafka.settings import KafkaSettings
 from tagstream_services.runtime.live_changes import LiveChanges
+from tagstream_services.sites.aliases import resolve_aliases
 from tagstream_services.sites.settings import configure_site
 
 _Request = tuple[str, str, str, Sequence[str]]  # a post's text, body, category and rejected tags
@@ -93,7 +94,7 @@ class Site:
 
         is_sorted = not keep_order and isinstance(posts, Sequence) and is_sorted_by_tag(events())
         for results in self._runtime.replay(self.name, shuffled(events()) if is_sorted else events(), live=live):
-            scorecard.add(results)
+            scorecard.add(resolve_aliases(self._runtime.store, self.name, results))
         if faults:
             raise faults[0]
         return scorecard.figures() | {"passed_over": len(live.passed_over)}

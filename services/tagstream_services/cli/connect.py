@@ -135,8 +135,7 @@ def connect(
             raise SystemExit(130) from None
         figures = _figures(sync, precision) | {"resumed_after": resumed_after}
         if report:
-            write_report(report, figures, site, connection.url)
-            notify(f"The report is in {click.format_filename(report)}.")
+            notify(write_report(report, figures, site, connection.url))
         click.echo(orjson.dumps(figures) if as_json else _summary(figures, site, connection.url))
         if not once:
             compile_kernels()  # so that the first new post does not wait for these two

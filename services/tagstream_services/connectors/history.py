@@ -14,6 +14,7 @@ from tagstream_services.connectors.sync import Synchronizer
 from tagstream_services.connectors.tag_origins import peoples_tags
 from tagstream_services.runtime.live_changes import LiveChanges
 from tagstream_services.runtime.steps import LARGEST_BATCH
+from tagstream_services.sites.aliases import resolve_aliases
 from tagstream_services.sites.models import serving_model
 from tagstream_services.sites.settings import text_settings
 
@@ -63,7 +64,8 @@ def history_figures(sync: Synchronizer) -> dict[str, Any]:
     remaining = iter(sorted((record for record in sync.records.all_posts() if record.digest), key=creation_order))
     while records := list(islice(remaining, LARGEST_BATCH)):
         titles = {post: entry.text for post, entry in store.entries(model, [one.id for one in records]).items()}
-        scorecard.add(_result(sync, record, titles.get(record.id, ""), language) for record in records)
+        results = [_result(sync, record, titles.get(record.id, ""), language) for record in records]
+        scorecard.add(resolve_aliases(store, sync.site, results))
     size = store.size(model)
     return scorecard.figures() | {"rejected": len(sync.refused), "posts": size.posts, "tags": size.tags}
 

@@ -29,6 +29,7 @@ from tagstream_services.runtime.base import Runtime
 from tagstream_services.runtime.embedded import EmbeddedRuntime
 from tagstream_services.runtime.steps import LARGEST_BATCH, Context
 from tagstream_services.runtime.suggester import Suggester
+from tagstream_services.sites.aliases import resolve_aliases
 from tagstream_services.sites.imports import check_no_import, forget_import, unfinished_import
 from tagstream_services.sites.models import TEXT, SiteModels, new_model, replace_models, serving_model, site_models
 from tagstream_services.sites.settings import merged, put_text_settings, text_settings
@@ -162,7 +163,7 @@ class Comparison:
     """Tests both models on the same posts. It keeps them as they were, so posts learned later are still a fair test."""
 
     def __init__(self, store: Store, site: str) -> None:
-        self._site, context, models = site, Context(store), both_models(store, site)
+        self._store, self._site, context, models = store, site, Context(store), both_models(store, site)
         self._sides = {role: (Suggester(PIPELINE, context), Scorecard()) for role in ("serving", "standby")}
         for _ in range(2):  # the second round is quick, so neither model is much fresher than the other
             for (suggester, _scorecard), model in zip(self._sides.values(), models, strict=True):
@@ -178,7 +179,8 @@ class Comparison:
             texts, bodies, categories = zip(*[(event.text, event.body, event.category) for event in batch], strict=True)
             for suggester, scorecard in self._sides.values():
                 offered = suggester.suggest(self._site, texts, bodies=bodies, categories=categories)
-                scorecard.add(map(_held_out_result, batch, offered, repeat(self._models[0].language)))
+                results = list(map(_held_out_result, batch, offered, repeat(self._models[0].language)))
+                scorecard.add(resolve_aliases(self._store, self._site, results))
 
     def figures(self) -> dict[str, Any]:
         sides = {role: scorecard.figures() for role, (_, scorecard) in self._sides.items()}
