@@ -18,12 +18,13 @@ from tagstream_services.runtime.base import Runtime
 from tagstream_services.sites.imports import IMPORT, UnfinishedImport, unfinished_import
 from tagstream_services.sites.models import SiteModels, new_model, replace_models, serving_model, site_models
 from tagstream_services.sites.policy import POLICY, site_policy
+from tagstream_services.sites.reviews import export_reviews, import_reviews
 from tagstream_services.sites.settings import configure_site, text_settings
 from tagstream_services.sites.weights import StoredWeights, read_weights, write_weights
 
 
 def export_site(store: Store, site: str, file: IO[bytes]) -> None:
-    """Write the serving model and the policy. Posts may be learned meanwhile."""
+    """Write the serving model, the policy and the reviews. Posts may be learned meanwhile."""
     model = serving_model(store, site)
 
     def pages() -> Iterator[list[Entry]]:
@@ -35,7 +36,8 @@ def export_site(store: Store, site: str, file: IO[bytes]) -> None:
             raise Unavailable(f"the model of site {site} was dropped while it was being exported: try again")
 
     settings = text_settings(store, model) or DEFAULT_TEXT_SETTINGS
-    header = Header(site, now_ms(), settings, site_policy(store, site), *read_weights(store, model))
+    policy, weights = site_policy(store, site), read_weights(store, model)
+    header = Header(site, now_ms(), settings, policy, *weights, export_reviews(store, site))
     write_export(file, header, pages())
 
 
@@ -63,6 +65,7 @@ def import_site(runtime: Runtime, site: str, file: IO[bytes], name: str, *, repl
             for page in LedgerFollower(store, old).pages():
                 _load(store, model, iter(page.entries), started.started_ms)
         write_weights(store, model, weights if usable else StoredWeights())
+        import_reviews(store, model, header.reviews)
         replace_models(store, SiteModels(old, model), SiteModels(model), {POLICY: header.policy.to_bytes()})
     rebuild.drop_standby(runtime, site, wait=started.replaces)
     return usable

@@ -7,6 +7,7 @@ import orjson
 
 from tagstream.decision.policy import Policy
 from tagstream.errors import DamagedState
+from tagstream.ledger import ModelId, has_terms
 from tagstream.stores.base import Store, Transaction
 
 REVIEWS = "reviews"  # a table of the site, by post id
@@ -40,10 +41,8 @@ def read_reviews(store: Store, site: str, posts: Sequence[str]) -> Reviews:
 
 def review_pages(store: Store, site: str) -> Iterator[Reviews]:
     """All of the site's, some posts at a time."""
-    after = ""
-    while page := store.scan(site, REVIEWS, after):
-        yield {post: _parse(site, content) for post, content in page}
-        after = page[-1][0]
+    for page in store.pages(site, REVIEWS):
+        yield {post: _parse(site, content) for post, content in page.items()}
 
 
 def change_reviews(
@@ -73,10 +72,11 @@ def export_reviews(store: Store, site: str) -> dict[str, list[dict[str, str]]]:
     }
 
 
-def import_reviews(store: Store, site: str, exported: Mapping[str, object]) -> None:
-    """They replace all that the site has."""
+def import_reviews(store: Store, model: ModelId, exported: Mapping[str, object]) -> None:
+    """They replace all that the site has. Those of posts that the imported model lacks, or has erased, are left out."""
+    site, kept = model.site, [post for post, entry in store.entries(model, list(exported)).items() if has_terms(entry)]
     records: dict[str, bytes | None] = {post: None for page in review_pages(store, site) for post in page}
-    records |= {post: _to_bytes(_parse(site, orjson.dumps(reviews))) for post, reviews in exported.items()}
+    records |= {post: _to_bytes(_parse(site, orjson.dumps(exported[post]))) for post in kept}
     if records:
         store.write(records={(site, REVIEWS): records})
 

@@ -3,9 +3,9 @@
 import gzip
 import zlib
 from base64 import b64decode, b64encode
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import partial
 from typing import IO, Any
 
@@ -32,6 +32,7 @@ class Header:
     policy: Policy
     weights: bytes | None
     feature_list: str | None  # the id of the features that the weights were trained on
+    reviews: Mapping[str, Any] = field(default_factory=dict)  # a curator's verdicts, by post id
 
 
 def write_export(file: IO[bytes], header: Header, pages: Iterable[list[Entry]]) -> None:
@@ -40,10 +41,11 @@ def write_export(file: IO[bytes], header: Header, pages: Iterable[list[Entry]]) 
         "tagstream_export": FORMAT_VERSION,
         "site": header.site,
         "time_ms": header.time_ms,
-        "settings": {field.name: value for field, value in header.settings.ListFields()},
+        "settings": {setting.name: value for setting, value in header.settings.ListFields()},
         "policy": asdict(header.policy),
         "weights": header.weights and b64encode(header.weights).decode(),
         "feature_list": header.feature_list,
+        "reviews": header.reviews,
     }
     with gzip.GzipFile("", "wb", 6, file) as out:
         out.write(line(first))
@@ -65,7 +67,8 @@ def read_export(file: IO[bytes], name: str) -> tuple[Header, Iterator[Entry]]:
             )
         settings, policy = TextSettings(**first["settings"]), Policy(**first["policy"])
         weights = first["weights"] and b64decode(first["weights"])
-        header = Header(first["site"], int(first["time_ms"]), settings, policy, weights, first.get("feature_list"))
+        features, reviews = first.get("feature_list"), dict(first.get("reviews", {}))
+        header = Header(first["site"], int(first["time_ms"]), settings, policy, weights, features, reviews)
         return header, _entries(lines, name)
 
 

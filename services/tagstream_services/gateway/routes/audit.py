@@ -22,8 +22,6 @@ from tagstream_services.gateway.unknown_fields import UnknownFields
 from tagstream_services.operations import reviews
 from tagstream_services.operations.audit import Audit
 from tagstream_services.sites.connection import site_connection
-from tagstream_services.sites.models import serving_model
-from tagstream_services.sites.policy import site_policy
 from tagstream_services.sites.reviews import STATES, UNAPPLIED
 
 T = TypeVar("T")
@@ -71,15 +69,9 @@ def save_findings(request: Request, site: AuthorizedSite) -> Response:
 @router.get("/audit/proposals", response_model=shapes.MergeProposals)
 def list_proposals(request: Request, site: AuthorizedSite, query: Annotated[shapes.Paging, Query()]) -> Response:
     """The latest audit's proposals to merge two tags, unless one of them has been merged or blocked since."""
-    store, proposals = gateway_of(request).store, _latest(request, site).proposals
     with attributed_to(site):
-        policy, is_erased = site_policy(store, site), not store.size(serving_model(store, site)).posts
-    standing = (
-        (place, one._asdict())
-        for place, one in enumerate(() if is_erased else proposals[query.offset :], query.offset)
-        if policy.shown(one.tag) == one.tag and policy.shown(one.target) == one.target
-    )
-    found, after = _page(standing, query.limit)
+        standing = reviews.standing_proposals(gateway_of(request).store, site, _latest(request, site).proposals)
+    found, after = _page(((place, one._asdict()) for place, one in standing if place >= query.offset), query.limit)
     return json_response({"proposals": found, "next": after}, headers=_NO_STORE)
 
 
