@@ -143,6 +143,14 @@ def test_verdicts_follow_a_rename_on_either_side(gitea, curated):
     assert outcomes(site)[printing, "printers"] == "dismissed"
 
 
+def test_an_import_queues_nothing(gitea, curated, tmp_path):
+    (post,) = fill(gitea, 1)
+    apply(site := curated(gitea), (post, "+urgent"))
+    run("export", file := tmp_path / "site.jsonl.gz", "--state", tmp_path / "state")
+    run("import", file, "--site", "copy", "--state", tmp_path / "state")
+    assert [row.state for row in reviewed_findings(site.store, "copy")] == ["accepted"]
+
+
 def test_a_posts_other_machine_tags_stay_unconfirmed(gitea, curated):
     fill(gitea)
     site = curated(gitea, "apply")

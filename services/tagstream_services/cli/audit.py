@@ -117,7 +117,10 @@ def list_reviews(as_json: bool, site: str, store: Store) -> None:
 @review.command()
 @options.site_and_store()
 def apply(site: str, store: Store) -> None:
-    """Queue the accepted changes, and those that have failed, for `tagstream connect --back-fill`."""
+    """Hand the accepted changes to the connector.
+
+    `tagstream connect --back-fill` makes them. Those that have failed are tried again.
+    """
     from tagstream_services.connectors.backfill import back_fill_obstacle, request_back_fill
 
     check_exists(store, site)

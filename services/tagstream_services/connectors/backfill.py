@@ -11,6 +11,7 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache, partial
+from hashlib import blake2b
 
 import orjson
 
@@ -30,8 +31,8 @@ from tagstream_services.sites.reviews import Review, State, change_reviews, revi
 
 log = logging.getLogger(__name__)
 
-# Keys of the connector's state: a mark that each request changes, whether the last run could write, the tags' names.
-_REQUEST, _ALLOWED, _NAMES = "back-fill request", "back-fill allowed", "tag names"
+# Keys of the connector's state: a mark that each request changes, whether the last run could write, the known tags.
+_REQUEST, _ALLOWED, _NAMES = "back-fill request", "back-fill allowed", "tag digests"
 _MAX_ATTEMPTS = 5
 _IDLE_SECONDS = 300  # twice the longest default time between polls
 
@@ -78,18 +79,22 @@ class BackFill:
         self._sync.records.save(also={STATE: {_ALLOWED: b"yes" if self._is_allowed else None}})
 
     def follow_renames(self) -> None:
-        """Rename the tags of reviews as the platform has, since the last call of any run."""
+        """Rename the tags of reviews as the platform has, since the last call of any run.
+
+        Only digests of the names are stored, as this record outlasts the erasure of a connected site.
+        """
         (stored,), names = self._store.get(self._site, STATE, [_NAMES]), self._sync.vocabulary.names
-        if stored == (content := orjson.dumps(names, option=orjson.OPT_SORT_KEYS)):
+        digests = {_digest(tag): _digest(name) for tag, name in names.items()}  # an id may be the name
+        if stored == (content := orjson.dumps(digests, option=orjson.OPT_SORT_KEYS)):
             return
-        renamed = {}
+        renamed = {}  # by the digest of the old name
         with suppress(ValueError, AttributeError):  # a damaged record is replaced
-            earlier = orjson.loads(stored or b"{}").items()
-            in_use = set(names.values())  # another host has numbered the same tags anew
-            renamed = {old: names[tag] for tag, old in earlier if tag in names and old not in in_use}
+            earlier = orjson.loads(stored or b"{}")
+            kept = {None, *digests.values()}  # a name that is still in use has at most moved to another id
+            renamed = {old: name for tag, name in names.items() if (old := earlier.get(_digest(tag))) not in kept}
 
         def rename(reviews: Sequence[Review]) -> list[Review]:
-            return [review._replace(tag=renamed.get(review.tag, review.tag)) for review in reviews]
+            return [review._replace(tag=renamed.get(_digest(review.tag), review.tag)) for review in reviews]
 
         for page in review_pages(self._store, self._site) if renamed else ():
             change_reviews(self._store, self._site, list(page), rename)
@@ -171,6 +176,10 @@ class BackFill:
     def _fail(self, post: str, error: str) -> None:
         log.warning("post %s was not back-filled: %s", post, error)
         change_reviews(self._store, self._site, [post], partial(_moved, ("queued", "writing"), "failed", error=error))
+
+
+def _digest(text: str) -> str:
+    return blake2b(text.encode(), digest_size=8).hexdigest()
 
 
 def _moved(old: Sequence[State], new: State, reviews: Sequence[Review], error: str = "") -> list[Review]:

@@ -64,7 +64,7 @@ class AuditRunner:
             outcome = str(error) or "its process has ended, perhaps for lack of memory"
         if isinstance(outcome, Audit):
             self._statuses[site] = AuditStatus("done", outcome.posts, outcome.posts, outcome, now_ms())
-        else:
+        elif not self._closed.is_set():
             log.warning("the audit of site %s has failed: %s", site, outcome)
             self._statuses[site] = replace(self.status(site), state="failed")
 

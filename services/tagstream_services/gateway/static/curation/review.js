@@ -35,7 +35,7 @@ function draw(finding) {
   const row = element("li", { tabIndex: -1 }), { tag, problem, confidence, tags } = finding;
   const others = tags.filter((other) => other !== tag);
   const change = element("p", { className: "change" }, problem === "doubtful" ? "Remove " : "Add ", chip(tag, problem));
-  const fit = confidence !== null && `Confidence ${confidence < 0.01 ? "under 1%" : percent(confidence)}`;
+  const fit = confidence !== null && `Fits the post: ${confidence < 0.01 ? "under 1%" : percent(confidence)}`;
   const act = (label, verdict) => // the second click of a double click would hit the button that has taken this one's place
     element("button", { value: verdict ?? "", onclick: (click) => click.detail > 1 || decide(row, verdict) }, label);
   row.append(
