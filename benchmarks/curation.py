@@ -95,8 +95,9 @@ def one_of_a_group(posts: list[Post], language: str, rng: random.Random) -> None
     train, test = split(posts, 0.5)
     tags = {tag for post in train for tag in post["tags"]}
     with learned(train, language) as (site, store, _):
-        for rule, policy in ("No rule", Policy()), ("Exactly one", Policy().group("all", tags, at_least=1)):
-            change_policy(store, site.name, lambda _, policy=policy: policy)
+        for rule in ("No rule", "Exactly one"):
+            if rule != "No rule":
+                change_policy(store, site.name, lambda policy: policy.group("all", tags, at_least=1))
             selected = [[one.tag for one in offered if one.selected] for offered in site.suggest_many(test)]
             several = statistics.fmean(len(tags) > 1 for tags in selected)
             right = statistics.fmean(tags == post["tags"] for tags, post in zip(selected, test, strict=True))

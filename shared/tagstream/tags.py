@@ -43,11 +43,6 @@ def tidy_tag(spelling: str) -> str:
     return " ".join(without_invisible(spelling).split())
 
 
-def category_key(category: str) -> str:
-    """Two spellings are one category if they would be one tag."""
-    return category and fold_spelling(without_invisible(category))
-
-
 def distinct_tags(spellings: Iterable[str], language: str = "") -> dict[str, str]:
     """Map each tag's key to the first of its spellings, tidied. Blank ones are dropped.
 

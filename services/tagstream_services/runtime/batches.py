@@ -20,7 +20,7 @@ from tagstream.messages_pb2 import Abstention, Answer, Candidates, Event, Questi
 from tagstream.model.evidence.base import WIDTH
 from tagstream.model.features import FEATURE_LIST, FEATURES, KNOWN_LISTS, check_feature_list
 from tagstream.suggestions import Suggestions
-from tagstream.tags import category_key
+from tagstream.text.categories import category_key
 from tagstream.text.posts import AnalyzedPosts, shared_analyzer
 
 MAX_MESSAGE_BYTES = 1_000_000  # what a broker takes by default, less room for the key and the batch's header

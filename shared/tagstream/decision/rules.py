@@ -7,7 +7,7 @@ from itertools import compress
 
 from tagstream.errors import InvalidSetting
 from tagstream.tag_fields import MAX_TAGS
-from tagstream.tags import category_key
+from tagstream.text.categories import category_key
 
 
 @dataclass(frozen=True)

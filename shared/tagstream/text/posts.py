@@ -5,9 +5,9 @@ from functools import cache
 from typing import NamedTuple, Self
 
 from tagstream.messages_pb2 import TextSettings
-from tagstream.tags import category_key
 from tagstream.text.analyzer import Analyzer
 from tagstream.text.bodies import BodyAnalyzer
+from tagstream.text.categories import category_key
 from tagstream.text.encoder import load_encoder
 from tagstream.text.markup import parse_body, start_of
 
