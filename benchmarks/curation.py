@@ -99,8 +99,8 @@ def one_of_a_group(posts: list[Post], language: str, rng: random.Random) -> None
             if rule != "No rule":
                 change_policy(store, site.name, lambda policy: policy.group("all", tags, at_least=1))
             selected = [[one.tag for one in offered if one.selected] for offered in site.suggest_many(test)]
-            several = statistics.fmean(len(tags) > 1 for tags in selected)
-            right = statistics.fmean(tags == post["tags"] for tags, post in zip(selected, test, strict=True))
+            several = statistics.fmean(len(ours) > 1 for ours in selected)
+            right = statistics.fmean(ours == post["tags"] for ours, post in zip(selected, test, strict=True))
             click.echo(f"{rule}: {several:.0%} of posts get several tags, and {right:.0%} get just their own")
 
 

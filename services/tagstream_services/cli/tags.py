@@ -12,6 +12,7 @@ from tagstream.events import MAX_TAG_LENGTH
 from tagstream.stores.base import Store
 from tagstream.tag_fields import MAX_TAGS
 from tagstream_services.cli import options
+from tagstream_services.cli.audit import audit_with_progress
 from tagstream_services.cli.options import printable
 from tagstream_services.runtime.deployment import Deployment
 from tagstream_services.sites.models import check_exists
@@ -103,10 +104,7 @@ def unalias(tag: str, site: str, store: Store) -> None:
 @options.site_and_store()
 def proposals(as_json: bool, site: str, store: Store) -> None:
     """Propose merges: spellings, plurals, and tags that the model cannot tell apart. It takes as long as an audit."""
-    from tagstream_services.operations.audit import audit_site
-
-    check_exists(store, site)
-    found = audit_site(store, site).proposals
+    found = audit_with_progress(store, site).proposals
     if as_json:
         click.echo(orjson.dumps({"proposals": [proposal._asdict() for proposal in found]}))
         return

@@ -13,7 +13,7 @@ from tagstream.model.model import Model
 Reason = Literal["spelling", "word form", "alike"]
 ALIKE_FROM = 0.5
 _LEAST_POSTS = 5  # that each of two alike tags has without the other
-_LEAST_CONFIDENCE = 0.02  # of each of them on its own posts, on average, or the model knows too little of it
+_LEAST_CONFIDENCE = 0.04  # of each of them on its own posts, on average, or the model knows too little of it
 _COUNTED_FROM = 0.005  # lower confidences are left out of the sums, which keeps those small
 
 
