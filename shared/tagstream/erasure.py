@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
-from tagstream.attribution import EXPECTED, author_name
+from tagstream.attribution import MAX_AUTHOR_LENGTH, author_name
 from tagstream.errors import InvalidPost
 from tagstream.events import event_from_json
 from tagstream.messages_pb2 import Entry, Event
@@ -37,8 +37,8 @@ class Selection:
                 return cls(site, post=event_from_json({"id": post, "deleted": True}, site).id)
             except InvalidPost as error:
                 raise InvalidPost(f"post must be a post's id: {error}", "post") from None
-        if author is not None and not author_name(author):
-            raise InvalidPost(f"author must be {EXPECTED['author']}", "author")
+        if author is not None and (isinstance(author, Mapping) or not author_name(author)):
+            raise InvalidPost(f"author must be a name of 1 to {MAX_AUTHOR_LENGTH} characters, or a number", "author")
         return cls(site, author=author_name(author))
 
     @property

@@ -48,7 +48,9 @@ def test_the_command_line_takes_each_command_and_variable(services, name):
     service = services[name]
     command, *arguments = service["command"]
     assert tagstream.commands[command] is run
-    with CliRunner().isolation(env=service["environment"]):
+    environment = service["environment"] | {"TAGSTREAM_RETENTION_DAYS": "30"}  # by default it is empty, and so unset
+    assert environment.keys() == service["environment"].keys()
+    with CliRunner().isolation(env=environment):
         context = run.make_context(command, arguments)
     read = {
         option.envvar

@@ -155,6 +155,7 @@ def test_a_running_server_shows_no_word_afterwards(served):
     assert words_under(served.state) == WORDS
     assert shown() >= WORDS - {"zqbodi"}
     assert refusal(site("POST", "/erasures", json={"all": True, "autor": "ann"})) == (422, "autor")
+    assert refusal(site("POST", "/erasures", json={"all": True, "author": None})) == (422, "body")
     assert site("POST", "/erasures", json={"post": "planted"}).json() == {"erased": 1}
     assert shown() == words_under(served.state) == set()
 

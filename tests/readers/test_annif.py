@@ -33,7 +33,7 @@ def vocabulary(tmp_path):
     "content",
     [
         f"Title\t{POTS} {SHIPS}",
-        f"subject_uris,author,text\n<{POTS}> {SHIPS},Someone,Title\n",
+        f"subject_uris,publisher,text\n<{POTS}> {SHIPS},Someone,Title\n",
         json.dumps({"text": "Title", "metadata": {}, "subjects": [{"uri": POTS}, {"uri": SHIPS}]}),
         json.dumps([{"metadata": {"title": "Title"}, "subjects": [{"uri": POTS}, {"uri": SHIPS}]}]),
     ],

@@ -171,7 +171,7 @@ def _stream(
         if posts := live.passed_over:
             notify(
                 f"Passed over the rows of {len(posts):,} posts that were changed live, such as {min(posts)!r}."
-                " --overwrite applies them all the same."
+                " --overwrite applies them all the same, and brings back erased posts."
             )
     if window.undated and not (window.outside or window.inside):
         raise InvalidInput(f"--since and --until need dates, and {source.name} has none: name its --date-column")

@@ -59,7 +59,8 @@ def import_site(runtime: Runtime, site: str, file: IO[bytes], name: str, *, repl
     usable = (weights := StoredWeights(header.weights, header.feature_list)).is_usable()
     if (old := serving_model(store, site)) != (model := ModelId.parse(started.model)):
         for page in LedgerFollower(store, old).pages():  # or an older export would bring erased posts back
-            store.write(entries={model: [one for one in page.entries if one.erased and one.origin == ORIGIN_LIVE]})
+            if erased := [entry for entry in page.entries if entry.erased and entry.origin == ORIGIN_LIVE]:
+                store.write(entries={model: erased})
         _load(store, model, entries, min(header.time_ms, started.started_ms))
         if not started.replaces:  # live posts that came just before the standby did; both have the same text settings
             for page in LedgerFollower(store, old).pages():
