@@ -102,7 +102,10 @@ def firefox_browser(playwright):
         channel="moz-firefox" if found.program else None,  # Mozilla's own builds are driven by WebDriver BiDi
         executable_path=found.program,
         env=os.environ | found.variables,
-        firefox_user_prefs={"network.dns.disabled": True},  # which keeps its own services off the network
+        firefox_user_prefs={
+            "network.dns.disabled": True,  # which keeps its own services off the network
+            "browser.sessionhistory.max_total_viewers": 0,  # Playwright loses a page that returns from this cache
+        },
     )
 
 

@@ -14,6 +14,7 @@ from deploy.local.process import HOST, Server, free_port
 _CONFIG = """
 daemon off;
 master_process off;
+user {user} {group};
 pid {folder}/master.pid;
 error_log stderr;
 events {{}}
@@ -45,9 +46,9 @@ class NginxServer(Server):
     def _prepare(self) -> list[str | Path]:
         (self.folder / "identity.pem").write_bytes(_key_and_certificate())
         config = self.folder / "nginx.conf"
-        config.write_text(
-            _CONFIG.format(folder=self.folder, host=HOST, port=self._port, prefix=self._prefix, upstream=self._upstream)
-        )
+        owner = {"user": self.folder.owner(), "group": self.folder.group()}  # as root, it looks for the group nobody
+        address = {"host": HOST, "port": self._port, "prefix": self._prefix}
+        config.write_text(_CONFIG.format(folder=self.folder, upstream=self._upstream, **owner, **address))
         return [programs.nginx(), "-e", "stderr", "-c", config]
 
     def _is_ready(self) -> bool:

@@ -1,20 +1,11 @@
-"""The tag box in a site's own page, on another origin and with a publishable key."""
-
-import threading
-import uuid
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+"""The markup, attributes and submitted values that were released, and the post that the box reads."""
 
 import pytest
 from playwright.sync_api import expect
 
-FORM = """<!doctype html><html lang="en"><meta charset="utf-8"><script src="{server}/tag-box.js"></script>
-<form><label for="box">Tags</label>
-<tag-box id="box" for="title" body="body" category="category" name="tags" site="{site}" key="{key}"
-  value='["food, drink"]'></tag-box>
-<input id="title"><textarea id="body"></textarea><div id="editor" contenteditable></div>
-<select id="category"><option></option><option>Drinks</option></select>
-<fieldset id="kinds"><input type="radio" name="kind" value="Bug"></fieldset></form>"""
+from tests.browser.forum import chosen, submitted
+
+RELEASED = """<tag-box id="tags" {box} name="tags" value='["food, drink"]'></tag-box>"""
 # The timer runs only after the box has done all that it does with a reply.
 COUNT_REPLIES = """
 window.replies = 0;
@@ -23,25 +14,8 @@ Response.prototype.json = function () { return parse.call(this).finally(() => se
 """
 
 
-@pytest.fixture(scope="module")
-def forum(locked, tmp_path_factory):
-    folder, site = tmp_path_factory.mktemp("forum"), uuid.uuid4().hex
-    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=folder)) as server:
-        origin = f"http://127.0.0.1:{server.server_port}"
-        secret, publishable = locked.make_key(site), locked.make_key(site, origin)
-        locked.site(site, secret).teach()
-        (folder / "index.html").write_text(FORM.format(server=locked.url, site=site, key=publishable))
-        threading.Thread(target=server.serve_forever, args=(0.05,)).start()
-        yield origin
-        server.shutdown()
-
-
-def submitted(page):
-    return page.evaluate("new FormData(document.forms[0]).getAll('tags')")
-
-
 def test_the_keyboard_takes_and_removes_tags_and_each_step_is_announced(forum, page):
-    page.goto(forum)
+    forum.open(page, RELEASED)
     page.fill("#title", "sour espresso")
     expect(page.get_by_role("status")).to_contain_text("Suggested tags: coffee")
     page.click("label")
@@ -62,7 +36,7 @@ def sent_after(page, action):
 
 
 def test_the_body_and_the_category_are_watched_and_only_the_start_of_a_body_is_sent(forum, page):
-    page.goto(forum)
+    forum.open(page, RELEASED)
     pasted = "![](data:image/png;base64," + "A" * 20_000 + ") sour espresso " + "🍞 " * 9000
     body = ("![]( ) sour espresso " + "🍞 " * 9000)[:16_000]
     assert sent_after(page, lambda: page.fill("#body", pasted)) == {"body": body}
@@ -71,8 +45,8 @@ def test_the_body_and_the_category_are_watched_and_only_the_start_of_a_body_is_s
 
 
 def test_an_editable_element_and_radio_buttons_can_be_watched(forum, page):
-    page.goto(forum)
-    page.evaluate("box.setAttribute('body', 'editor'), box.setAttribute('category', 'kinds')")
+    forum.open(page, RELEASED)
+    page.evaluate("tags.setAttribute('body', 'editor'), tags.setAttribute('category', 'kinds')")
     assert sent_after(page, lambda: page.fill("#editor", "a < b")) == {"body": "a &lt; b"}
     assert sent_after(page, lambda: page.check("[name=kind]"))["category"] == "Bug"
 
@@ -83,7 +57,7 @@ def test_a_late_reply_to_an_older_text_is_ignored(forum, page):
     page.route(
         "**/suggest", lambda route: held.append(route) if "blade" in route.request.post_data else route.fallback()
     )
-    page.goto(forum)
+    forum.open(page, RELEASED)
     with page.expect_request("**/suggest"):
         page.fill("#title", "blade")
     page.fill("#title", "espresso")
@@ -97,9 +71,24 @@ def test_a_late_reply_to_an_older_text_is_ignored(forum, page):
 
 def test_tags_can_be_typed_while_the_server_is_away(forum, page):
     page.route("**/suggest", lambda route: route.abort())
-    page.goto(forum)
+    forum.open(page, RELEASED)
     page.fill("#title", "espresso")
     expect(page.get_by_role("status")).to_contain_text("not available")
     page.get_by_placeholder("Add a tag").fill("coffee")
     page.keyboard.press("Enter")
     assert submitted(page) == ["food, drink", "coffee"]
+
+
+@pytest.mark.parametrize(
+    ("value", "tags"),
+    [
+        ("bread, yeast", ["bread", "yeast"]),
+        ("2024", ["2024"]),
+        ('[7, null, {{"name": "a"}}]', ["7", "a"]),
+        ("[x", ["[x"]),
+    ],
+)
+def test_a_value_that_is_not_a_list_of_strings_is_read_too(forum, page, value, tags):
+    forum.open(page, f"<tag-box {{box}} value='{value}'></tag-box>")
+    expect(chosen(page)).to_have_text(tags)
+    assert submitted(page) == tags

@@ -126,8 +126,8 @@ class _Reader:
     def _sample(self, schema: Schema) -> Any:
         """A value with the fields that are required or have an example, or else with the first field."""
         schema = self._choices(schema)[0]
-        if "examples" in schema:
-            return schema["examples"][0]
+        if examples := schema.get("examples") or schema.get("enum"):
+            return examples[0]
         if fields := schema.get("properties"):
             required = schema.get("required", [])
             names = [name for name in fields if name in required or "examples" in self._choices(fields[name])[0]]
@@ -136,7 +136,7 @@ class _Reader:
 
 
 def _with_code(text: str) -> Markup:
-    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text)))
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))))
 
 
 _TEMPLATES = Environment(

@@ -1,16 +1,15 @@
 // A change of tags moves what lies under the pointer. These keep clicks from landing on the wrong thing.
 
 const RELEASES = ["mouseup", "dragend", "keydown", "input"]; // a menu that opens on the press hides the mouseup
+const DOUBLE_CLICK_MS = 500, DOUBLE_CLICK_PIXELS = matchMedia("(pointer: coarse)").matches ? 16 : 1;
 
-let isPressed = false, lastClickChangedTags = false;
-let afterRelease = [];
+let isPressed = false, afterRelease = [];
+let changingClick = null; // the latest click, if it changed the tags
 
 /** For a click that takes or removes a tag: the rest of a double click then does nothing, wherever it lands. */
 export function onSingleClick(button, action) {
-  // Safari gives a button no focus, so the press would count as leaving the box.
-  button.addEventListener("mousedown", (event) => event.preventDefault());
   button.addEventListener("click", (event) => {
-    lastClickChangedTags = event.detail > 0;
+    changingClick = event.detail ? event : null; // a key's click has no count
     action();
   });
 }
@@ -21,9 +20,17 @@ export function whenReleased(action) {
   else action();
 }
 
+/** `detail` counts clicks by the user's own settings, but not every browser counts taps. */
+function isRepeat({ detail, timeStamp, clientX, clientY }, first) {
+  const isNear = Math.hypot(clientX - first.clientX, clientY - first.clientY) <= DOUBLE_CLICK_PIXELS;
+  return detail > 1 || (detail === 1 && isNear && timeStamp - first.timeStamp < DOUBLE_CLICK_MS);
+}
+
 function ignoreRepeat(event) {
-  if (event.detail <= 1) lastClickChangedTags = false;
-  if (!lastClickChangedTags) return;
+  if (!changingClick || !isRepeat(event, changingClick)) {
+    changingClick = null;
+    return;
+  }
   event.preventDefault();
   event.stopImmediatePropagation();
 }

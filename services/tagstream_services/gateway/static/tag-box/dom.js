@@ -13,6 +13,12 @@ export function setChildren(parent, children) {
   children.forEach((child, at) => parent.children[at] === child || parent.insertBefore(child, parent.children[at] ?? null));
 }
 
+/** The element within `parent` that has the focus, or would have it if its window were in front. */
+export function focusedIn(parent) {
+  const { activeElement } = parent.getRootNode();
+  return parent.contains(activeElement) ? activeElement : null;
+}
+
 /** A live region would repeat a text that is set again. */
 export function setText(node, text) {
   if (node.textContent !== text) node.textContent = text;

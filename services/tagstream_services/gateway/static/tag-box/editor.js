@@ -2,7 +2,7 @@
 
 import { onSingleClick, whenReleased } from "./clicks.js";
 import { Completions } from "./completions.js";
-import { element, setChildren } from "./dom.js";
+import { element, focusedIn, setChildren } from "./dom.js";
 import { LatestRequest } from "./server.js";
 import { distinct, splitTags, splitTyped, tidy, without } from "./tag-list.js";
 
@@ -85,7 +85,7 @@ export class Editor {
   }
 
   #complete(found) {
-    if (this.input.matches(":focus")) this.completions.show(found, this.#owner.words());
+    if (focusedIn(this.input)) this.completions.show(found, this.#owner.words());
   }
 
   /** Commas are found here and not by their key, which a phone's keyboard does not report. */
@@ -109,8 +109,10 @@ export class Editor {
 
   #onBlur() {
     this.#lookup.cancel();
-    if (this.completions.active !== null && document.hasFocus()) this.enter();
-    whenReleased(() => this.completions.close());
+    whenReleased(() => {
+      if (this.completions.active !== null && document.hasFocus()) this.enter();
+      this.completions.close();
+    });
   }
 
   #onKey(event) {

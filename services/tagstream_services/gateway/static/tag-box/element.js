@@ -48,12 +48,16 @@ class TagBox extends HTMLElement {
 
   constructor() {
     super();
-    const root = this.attachShadow({ mode: "open" }), editor = this.#editor, suggestions = this.#suggestions;
+    const root = this.attachShadow({ mode: "open", delegatesFocus: true }); // Firefox wants an invalid field focusable
+    const editor = this.#editor, suggestions = this.#suggestions;
     root.adoptedStyleSheets = [STYLE];
     this.#controls.append(editor.field, editor.completions.list, this.#problems, suggestions.group, suggestions.legend);
     root.append(this.#controls, this.#status, element("slot", {}));
     editor.input.setAttribute("aria-describedby", this.#problems.id);
     root.addEventListener("keydown", (event) => event.target.matches("button") && this.#onChipKey(event));
+    // A press moves no focus. Safari gives a button none, which would count as leaving the box, and from a blank spot
+    // it would be delegated to the first tag's button.
+    root.addEventListener("mousedown", (event) => event.target !== editor.input && event.preventDefault());
     this.#controls.addEventListener("focusin", () => this.#control.readInput());
     this.#controls.addEventListener("focusout", (event) => this.#onFocusOut(event));
     this.addEventListener("click", (event) => event.composedPath()[0] === this && this.focus()); // from a label

@@ -33,7 +33,7 @@ export class FormControl {
   }
 
   get initialTags() {
-    return readTags(this.#siteInput ? this.#siteInput.element.defaultValue : this.#box.getAttribute("value"));
+    return this.#siteInput?.initialTags ?? readTags(this.#box.getAttribute("value"));
   }
 
   get isLocked() {

@@ -1,9 +1,11 @@
 // The site's own input inside a box. It stays the form's field, so a post has the same value with the script or without.
 
-import { joinTags, readTags } from "./tag-list.js";
+import { joinTags, readTags, splitTags } from "./tag-list.js";
+
+const tagsOf = (text) => (text.startsWith("[") ? readTags(text) : splitTags(text)); // `null` is a tag here, and not JSON
 
 export class SiteInput {
-  #known; // its value, as last read or written
+  #known = ""; // its value, as last read or written
 
   /** `onEdit` is called when a script or the browser has set its value, and `onFocus` when it gets the focus. */
   constructor(input, { onEdit, onFocus }) {
@@ -23,17 +25,21 @@ export class SiteInput {
     return this.element.value !== this.element.defaultValue;
   }
 
+  get initialTags() {
+    return tagsOf(this.element.defaultValue);
+  }
+
   get label() {
     return [...(this.element.labels ?? [])].map((label) => label.textContent.trim()).join(" ");
   }
 
   read() {
-    return readTags((this.#known = this.element.value));
+    return tagsOf((this.#known = this.element.value));
   }
 
   /** Tags that are already there keep the site's own spelling of the list. */
   write(tags) {
-    if (joinTags(tags) === joinTags(readTags(this.#known))) return;
+    if (joinTags(tags) === joinTags(tagsOf(this.#known))) return;
     // React replaces the element's own setter, and ignores a value that went through it.
     Reflect.set(HTMLInputElement.prototype, "value", (this.#known = joinTags(tags)), this.element);
     this.element.dispatchEvent(new Event("input", { bubbles: true }));

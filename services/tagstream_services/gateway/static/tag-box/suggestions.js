@@ -1,7 +1,7 @@
 // The chips of suggested tags, each of which can be taken or dismissed.
 
 import { onSingleClick } from "./clicks.js";
-import { element, setChildren, setText } from "./dom.js";
+import { element, focusedIn, setChildren, setText } from "./dom.js";
 
 const percent = (confidence) => Math.round(confidence * 100);
 
@@ -27,7 +27,7 @@ export class Suggestions {
 
   /** The note stands in for an empty list. */
   show(suggestions, note, words) {
-    const focused = this.group.querySelector(":focus"), shown = suggestions.filter(({ confidence }) => percent(confidence));
+    const focused = focusedIn(this.group), shown = suggestions.filter(({ confidence }) => percent(confidence));
     this.#chips = new Map(shown.map((suggestion) => [suggestion.tag, this.#chip(suggestion, words)]));
     setText(this.#note, note);
     setText(this.legend, words.legend);
