@@ -9,23 +9,28 @@ import click
 from tagstream.errors import TagstreamError
 from tagstream_services.cli import (
     answer,
+    audit,
     backup,
     connect,
     connector,
     dead_letters,
+    erase,
+    posts,
     rebuild,
     replay,
     serve,
     settings,
     status,
     suggest,
+    tags,
     webhook,
 )
 
 COMMANDS = [
     *(replay.replay, suggest.suggest, serve.serve, serve.run, answer.answer, answer.train_answers),
     *(connect.connect, connector.connector),
-    *(settings.configure, settings.tags, settings.keys, webhook.webhook),
+    *(settings.configure, settings.keys, webhook.webhook),
+    *(tags.tags, posts.posts, audit.audit, audit.review, erase.erase),
     *(status.status, status.repair, rebuild.rebuild, backup.export, backup.import_, dead_letters.dead_letters),
 ]
 

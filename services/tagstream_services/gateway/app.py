@@ -15,15 +15,30 @@ from tagstream_services.gateway import schemas
 from tagstream_services.gateway.access import is_loopback_host, is_loopback_origin
 from tagstream_services.gateway.dashboard.overview import Dashboard
 from tagstream_services.gateway.protocol import Problem, add_error_handlers
-from tagstream_services.gateway.routes import answers, moderation, pages, platform_webhooks, posts, suggest
+from tagstream_services.gateway.routes import (
+    answers,
+    audit,
+    erasure,
+    moderation,
+    pages,
+    platform_webhooks,
+    posts,
+    stored_posts,
+    suggest,
+    tags,
+)
 from tagstream_services.gateway.state import Gateway
 from tagstream_services.monitoring import metrics
 
 ROUTERS = (
     suggest.router,
     pages.probes,
+    tags.router,
     posts.router,
+    stored_posts.router,
     moderation.router,
+    audit.router,
+    erasure.router,
     answers.router,
     platform_webhooks.router,
     pages.router,
