@@ -87,8 +87,8 @@ def _route_page() -> Iterator[str]:
         for method, operation in operations.items():
             (status, response), *others = operation["responses"].items()
             refusals |= {code: refusal["description"] for code, refusal in others}
-            query = "".join(f"?{one['name']}=" for one in operation.get("parameters", []) if one["in"] == "query")
-            route = f"`{method.upper()} {path.replace(_SITE_PATH, '…')}{query}`"
+            query = "&".join(f"{one['name']}=" for one in operation.get("parameters", []) if one["in"] == "query")
+            route = f"`{method.upper()} {path.replace(_SITE_PATH, '…')}{query and '?'}{query}`"
             body, answer = _content(operation.get("requestBody", {}), objects), _content(response, objects)
             yield _row(route, body, f"{status} {answer}", operation["description"])
     yield "\n## Objects\n\n`?` marks an optional field.\n"
@@ -121,7 +121,7 @@ def _type(schema: Schema) -> str:
     if "items" in schema:
         return f"{_type(schema['items'])}[]"
     default = [f"default {schema['default']}"] if schema.get("default") else []
-    return ", ".join([schema.get("format") or schema["type"], *default])
+    return ", ".join([schema.get("format") or schema.get("type", "any"), *default])
 
 
 def _metric_page() -> Iterator[str]:

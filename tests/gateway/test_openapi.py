@@ -29,6 +29,11 @@ request-timeout = 120  # the first question to /answer loads spaCy
 [checks.positive_data_acceptance]
 expected-statuses = ["2xx", "404", "409"]
 
+# A name needs a visible character, which a schema cannot say.
+[[operations]]
+include-tag = "moderation"
+checks.positive_data_acceptance.expected-statuses = ["2xx", "404", "409", "422"]
+
 # To PUT, PATCH and DELETE, this path is the post "{id}/suggestions".
 [[operations]]
 include-operation-id = "get_result"

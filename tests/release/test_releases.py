@@ -13,6 +13,7 @@ STATES = [release / store for release in RELEASES for store in stores.STORES]
 CONFIDENCE_TOLERANCE = 0.25  # a release with more evidence has other weights
 LEAST_CONFIDENCE = 0.5  # less likely tags may give way to others
 
+LIFTED_REFUSAL = "alias in a chain"  # 0.1.0 answered 409, so that no tag could be renamed twice
 each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
 
 
@@ -53,7 +54,11 @@ def test_the_openapi_document_keeps_its_contract(release, served):
 @each_release
 @pytest.mark.parametrize("part", ["answers", "webhook", "metrics"])
 def test_the_server_keeps_its(part, release, server):
-    assert_kept(load(release / "server.json")[part], server[part])
+    released = load(release / "server.json")[part]
+    if part == "answers":
+        assert server[part][LIFTED_REFUSAL]["status"] == 204
+        del released[LIFTED_REFUSAL]
+    assert_kept(released, server[part])
 
 
 @pytest.fixture(scope="module", params=STATES, ids=lambda folder: f"{folder.parent.name}-{folder.name}")

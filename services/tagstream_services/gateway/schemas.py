@@ -1,4 +1,4 @@
-"""The OpenAPI document, and the shapes that it shows. They only describe: the library checks all input."""
+"""The OpenAPI document, and the shapes that it shows. They only describe: the library checks posts."""
 
 from datetime import datetime
 from typing import Annotated, Any, Literal
@@ -28,7 +28,8 @@ _VERSION_NUMBER = {"type": "integer", "minimum": 0, "exclusiveMaximum": events.M
 _VERSION = WithJsonSchema({"anyOf": [_VERSION_NUMBER, {"type": "string", "format": "date-time"}]})
 Version = Annotated[int, _VERSION]
 QueryVersion = Annotated[int | str, Field(union_mode="left_to_right"), _VERSION]
-Tag = Annotated[str, Field(max_length=events.MAX_TAG_LENGTH, description="A number is read as it is typed.")]
+_AS_TYPED = Field(coerce_numbers_to_str=True, description="A number is read as it is typed.")
+Tag = Annotated[str, Field(max_length=events.MAX_TAG_LENGTH), _AS_TYPED]
 _TAG_NAME = {"type": "string", "maxLength": events.MAX_TAG_LENGTH, "description": "A number is read as it is typed."}
 _NAMED_TAG = {"type": "object", "required": ["name"], "properties": {"name": _TAG_NAME}}
 Tags = Annotated[list[Annotated[str, WithJsonSchema({"anyOf": [_TAG_NAME, _NAMED_TAG]})]], Field(max_length=MAX_TAGS)]

@@ -7,7 +7,6 @@ from itertools import islice
 from typing import Annotated, Any, TypeVar
 
 from fastapi import APIRouter, Query, Request, Response
-from pydantic import ValidationError
 
 from tagstream.decision.policy import check_tag
 from tagstream.stores.base import Store, attributed_to
@@ -15,10 +14,10 @@ from tagstream_services.connectors.backfill import back_fill_obstacle, request_b
 from tagstream_services.gateway import schemas
 from tagstream_services.gateway.access import AuthorizedSite
 from tagstream_services.gateway.audits import AuditRunner
-from tagstream_services.gateway.protocol import Problem, blaming, invalid_field, json_response, read_object
+from tagstream_services.gateway.protocol import Problem, blaming, json_response
 from tagstream_services.gateway.routes import audit_shapes as shapes
+from tagstream_services.gateway.shaped_bodies import read_shape
 from tagstream_services.gateway.state import gateway_of
-from tagstream_services.gateway.unknown_fields import UnknownFields
 from tagstream_services.operations import reviews
 from tagstream_services.operations.audit import Audit
 from tagstream_services.sites.connection import site_connection
@@ -83,14 +82,7 @@ def list_proposals(request: Request, site: AuthorizedSite, query: Annotated[shap
 )
 async def review_finding(request: Request, site: AuthorizedSite) -> None:
     """Accept or dismiss a finding, or take a verdict back. 409 if it no longer holds, or its change has been made."""
-    body = await read_object(request)
-    UnknownFields(request, shapes.NewVerdict.model_fields).check(body)
-    try:
-        given = shapes.NewVerdict.model_validate(
-            body | ({"id": str(body["id"])} if type(body.get("id")) is int else {})
-        )
-    except ValidationError as error:
-        raise invalid_field(error.errors()) from None
+    given = await read_shape(request, shapes.NewVerdict)
     with blaming("tag", 409):
         tag = check_tag(given.tag)
     with attributed_to(site):

@@ -65,7 +65,7 @@ class MergeProposals(_Page):
 
 
 class NewVerdict(BaseModel):
-    id: schemas.PostId = Field(description="The post's. A number is read as it is typed.")
+    id: schemas.PostId = Field(coerce_numbers_to_str=True, description="The post's. A number is read as it is typed.")
     tag: str = Field(min_length=1, max_length=MAX_TAG_LENGTH)
     problem: TagProblem
     verdict: Verdict | None = Field(description="Null takes it back.")

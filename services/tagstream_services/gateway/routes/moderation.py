@@ -3,23 +3,22 @@
 import asyncio
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Path, Request, Response
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 
 from tagstream.decision.policy import MAX_DESCRIPTION_LENGTH, Policy, check_tag
 from tagstream.events import MAX_CATEGORY_LENGTH, MAX_TAG_LENGTH
 from tagstream.tag_fields import MAX_TAGS
 from tagstream_services.gateway import schemas
 from tagstream_services.gateway.access import AuthorizedSite
-from tagstream_services.gateway.protocol import Problem, blaming, check_path, invalid_field, json_response, read_object
+from tagstream_services.gateway.protocol import Problem, blaming, check_path, json_response
+from tagstream_services.gateway.shaped_bodies import read_shape
 from tagstream_services.gateway.state import Gateway, gateway_of
-from tagstream_services.gateway.unknown_fields import UnknownFields
 from tagstream_services.sites.policy import change_policy, site_policy
 
 router = APIRouter(prefix="/v1/sites/{site}/moderation", tags=["moderation"], responses=schemas.SITE_REFUSALS)
-Shape = TypeVar("Shape", bound=BaseModel)
 
 
 class Alias(BaseModel):
@@ -37,7 +36,7 @@ class Group(BaseModel):
 
 
 class Restriction(BaseModel):
-    categories: list[Annotated[str, Field(max_length=MAX_CATEGORY_LENGTH)]] = Field(min_length=1)
+    categories: list[Annotated[str, Field(min_length=1, max_length=MAX_CATEGORY_LENGTH)]] = Field(min_length=1)
 
 
 class MostTags(BaseModel):
@@ -97,9 +96,7 @@ async def unblock_tag(request: Request, site: AuthorizedSite, tag: Tag) -> None:
 @router.put("/aliases/{tag:text}", **_taking(Alias))
 async def alias_tag(request: Request, site: AuthorizedSite, tag: Tag) -> None:
     """Rename this tag, or merge it into another. Its posts count for the target."""
-    body = await read_object(request)
-    UnknownFields(request, Alias.model_fields).check(body)
-    target = _checked("target", str(given) if type(given := body.get("target")) is int else given)
+    target = _checked("target", (await read_shape(request, Alias)).target)
     await _change(request, site, lambda policy: policy.alias(tag, target))
 
 
@@ -112,7 +109,7 @@ async def unalias_tag(request: Request, site: AuthorizedSite, tag: Tag) -> None:
 @router.put("/declared/{tag:text}", **_taking(Declaration))
 async def declare_tag(request: Request, site: AuthorizedSite, tag: Tag) -> None:
     """Suggest this tag from its name and description, even if no post has it."""
-    declaration = await _read(request, Declaration)
+    declaration = await read_shape(request, Declaration)
     await _change(request, site, lambda policy: policy.declare(tag, declaration.description))
 
 
@@ -125,7 +122,7 @@ async def undeclare_tag(request: Request, site: AuthorizedSite, tag: Tag) -> Non
 @router.put("/groups/{name:text}", **_taking(Group))
 async def group_tags(request: Request, site: AuthorizedSite, name: GroupName) -> None:
     """Limit how many of these tags a post has."""
-    group = await _read(request, Group)
+    group = await read_shape(request, Group)
     tags = [_checked("tags", tag) for tag in group.tags]
     await _change(request, site, lambda policy: policy.group(name, tags, group.at_most, group.at_least), "tags")
 
@@ -139,7 +136,8 @@ async def ungroup_tags(request: Request, site: AuthorizedSite, name: GroupName) 
 @router.put("/categories/{tag:text}", **_taking(Restriction))
 async def restrict_tag(request: Request, site: AuthorizedSite, tag: Tag) -> None:
     """Allow this tag only on posts in these categories."""
-    categories = [_checked("categories", name, "category") for name in (await _read(request, Restriction)).categories]
+    restriction = await read_shape(request, Restriction)
+    categories = [_checked("categories", name, "category") for name in restriction.categories]
     await _change(request, site, lambda policy: policy.restrict(tag, categories))
 
 
@@ -152,7 +150,7 @@ async def unrestrict_tag(request: Request, site: AuthorizedSite, tag: Tag) -> No
 @router.put("/most-tags", **_taking(MostTags))
 async def limit_tags(request: Request, site: AuthorizedSite) -> None:
     """Limit how many tags a post has."""
-    most_tags = (await _read(request, MostTags)).most_tags
+    most_tags = (await read_shape(request, MostTags)).most_tags
     await _change(request, site, lambda policy: replace(policy, most_tags=most_tags))
 
 
@@ -160,14 +158,6 @@ async def limit_tags(request: Request, site: AuthorizedSite) -> None:
 async def unlimit_tags(request: Request, site: AuthorizedSite) -> None:
     """Remove that limit."""
     await _change(request, site, lambda policy: replace(policy, most_tags=None))
-
-
-async def _read(request: Request, shape: type[Shape]) -> Shape:
-    UnknownFields(request, shape.model_fields).check(body := await read_object(request))
-    try:
-        return shape.model_validate(body)
-    except ValidationError as error:
-        raise invalid_field(error.errors()) from None
 
 
 def _checked(field: str, name: object, kind: str = "tag") -> str:

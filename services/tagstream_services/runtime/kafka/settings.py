@@ -93,9 +93,7 @@ class KafkaSettings:
         if not 6 <= self.session_timeout <= 1800:
             raise InvalidSetting("the session timeout must be from 6 to 1800 seconds, as brokers require")
         if self.retention_days is not None and not self.retention_days >= 1:
-            raise InvalidSetting(
-                "the retention must be at least 1 day, as events that wait for a service expire too"
-            )
+            raise InvalidSetting("the retention must be at least 1 day, as events that wait for a service expire too")
         self._check_client_options()
         self._skipped_batches()
 
