@@ -60,7 +60,7 @@ def test_the_table_and_the_csv_have_titles_and_links_that_stay_text():
     assert "http://127.0.0.1:9/t/wrong" in shown
     assert "\\x1b[31m" in shown
     row = next(row for row in table("audit", "--csv") if row["id"] == "'007")
-    assert row["title"].startswith("'" + MARKUP)
+    assert row["title"].startswith("'" + MARKUP.replace("\x1b", "\\x1b"))
 
 
 def test_a_dismissal_outlasts_renames_and_can_be_taken_back():

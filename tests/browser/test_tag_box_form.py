@@ -121,7 +121,7 @@ def test_rules_stop_the_form_but_not_during_an_outage(locked, tmp_path, page):
         forum.open(page, EMPTY)
         problems = page.locator("[part=problems]")
         page.fill("#title", "espresso")
-        expect(problems).to_have_text("Choose exactly 1 of baking, coffee.")
+        expect(problems).to_have_text("Choose exactly 1 of baking.")
         page.click("#save")
         expect(typing_field(page)).to_be_focused()
         page.keyboard.type("coffee")  # a tag that is only typed is submitted too, and so is judged

@@ -55,6 +55,13 @@ def test_another_spelling_or_an_alias_becomes_the_sites_own_tag(forum, page):
     assert submitted(page) == ["cast-iron, coffee"]
 
 
+def test_tags_that_are_entered_before_any_completion_get_the_sites_spelling_too(forum, page):
+    forum.open(page, EMPTY)
+    typing_field(page).evaluate(PASTE, "Cast Iron, brand new, java")
+    expect(chosen(page)).to_have_text(["cast-iron", "brand new", "coffee"])
+    assert submitted(page) == ["cast-iron, brand new, coffee"]
+
+
 def test_a_half_typed_fragment_gives_way_to_what_is_clicked(forum, page):
     forum.open(page, EMPTY)
     page.fill("#title", "espresso")
@@ -73,10 +80,14 @@ def test_a_double_click_or_a_held_key_takes_or_removes_one_tag(forum, any_page):
     page.fill("#title", "espresso sourdough blade")
     suggested(page).filter(has_text="coffee").dblclick()
     expect(chosen(page)).to_have_count(3)
+
+    forum.open(page, EMPTY)  # beside a chosen tag, the other suggestions may fall to 0% and go
+    page.fill("#title", "espresso sourdough blade")
     suggested(page).filter(has_text="baking").focus()
     for _ in range(3):
         page.keyboard.down("Enter")
-    expect(chosen(page)).to_have_count(4)
+    page.keyboard.up("Enter")
+    expect(chosen(page)).to_have_text(["baking"])
 
 
 def test_a_tap_takes_a_suggestion_and_a_double_tap_removes_one_tag(forum, browser):

@@ -1,4 +1,5 @@
 import re
+import time
 
 from playwright.sync_api import expect
 
@@ -162,3 +163,14 @@ def test_the_unlearn_list_outlasts_a_reload(served, page):
     expect(page.locator("#outcome")).to_have_text("The post is unlearned.")
     assert posts_of(site) == 0
     assert page.evaluate("localStorage.length") == 0
+
+
+def test_the_unlearn_list_drops_a_post_that_was_erased(served, page):
+    page.goto(f"{served.url}/?site={(site := served.site()).name}")
+    write_post(page)
+    submit(page)
+    site("POST", "/erasures", json={"all": True}).raise_for_status()
+    page.clock.set_system_time(time.time() + 600)
+    page.reload()
+    page.wait_for_function("() => !localStorage.length")
+    expect(page.get_by_role("button", name="Unlearn Kimchi")).to_have_count(0)

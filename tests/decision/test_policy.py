@@ -60,6 +60,10 @@ def test_a_tag_is_renamed_any_number_of_times_and_each_rename_is_undone_alone():
     assert policy.unalias("a").targets == {"b": "c", "d": "a"}
 
 
+def test_a_declaration_is_removed_under_its_new_name():
+    assert Policy().declare("air-fryer").alias("air-fryer", "fryer").undeclare("Fryer").declared == {}
+
+
 def test_renaming_a_tag_back_makes_no_loop():
     assert Policy().alias("a", "b").alias("b", "c").alias("c", "a").targets == {"b": "a", "c": "a"}
 

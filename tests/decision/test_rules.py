@@ -50,10 +50,19 @@ def test_each_broken_rule_gets_a_sentence():
     rules = replace(TYPE.restrict("ios", ["Mobile"]), most_tags=2).rules
     assert list(rules.violations(["bug", "IOS"], "mobile")) == []
     assert list(rules.violations(["bug", "feature", "ios"], "")) == [
-        "Choose at most 1 of Bug, feature.",
+        "Choose at most 1 of bug, feature.",
         "The tag ios is only for posts in Mobile.",
         "Choose at most 2 tags.",
     ]
+
+
+def test_a_group_asks_only_for_tags_that_could_be_offered():
+    policy = Policy().group("type", ["slam", "secret"], at_least=1).block("secret").restrict("slam", ["Maps"])
+    assert list(policy.rules.violations([], "maps")) == ["Choose exactly 1 of slam."]
+    assert list(policy.rules.violations([], "other")) == []
+    assert list(Policy().group("two", "ab", 2, 2).alias("a", "b").rules.violations(["b"], "")) == []
+    with pytest.raises(InvalidSetting, match="need 2 tags"):
+        replace(Policy().group("two", "ab", 2, 2), most_tags=1)
 
 
 def test_tags_that_fit_break_no_rule_and_no_other_could_join_them():

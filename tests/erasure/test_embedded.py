@@ -67,6 +67,7 @@ def entry(store, post_id="planted"):
 
 @pytest.mark.parametrize("kind", SELECTIONS)
 def test_no_word_is_left_and_the_model_is_one_that_never_had_the_post(planted, store, kind):
+    run("review", "dismiss", "untagged", "zqtag", "missing", *STATE)
     assert erase(*SELECTIONS[kind]) == {"erased": 32 if kind == "all" else 1}
     assert words_under("s", "rejects.jsonl", "rejects-2.jsonl") == set()
     assert status()["fingerprint"] == clean_build([] if kind == "all" else OTHERS)

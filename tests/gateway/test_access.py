@@ -57,6 +57,8 @@ def test_a_publishable_key_looks_up_tags_from_its_origins_alone(locked, site, vi
     answer = visitor("GET", "/tags?q=cof", {"Origin": FORUM})
     assert answer.json() == {"tags": [{"tag": "coffee", "posts": 1}]}
     assert answer.headers["access-control-allow-origin"] == FORUM
+    assert refusal(visitor("GET", "/tags?offset=1000", {"Origin": FORUM})) == (403, "offset")
+    assert site("GET", "/tags?offset=1000").json() == {"tags": []}
     assert refusal(visitor("GET", "/tags", {"Origin": OTHER})) == (403, "Origin")
     assert locked.site(site.name)("OPTIONS", "/tags", {"Origin": FORUM}).status_code == 204
 

@@ -2,8 +2,10 @@
 
 import orjson
 import pytest
+from click.testing import CliRunner
 
 from tagstream.errors import InvalidInput
+from tagstream_services.cli import tagstream
 from tests.gateway.served import refusal
 from tests.kafka.pipeline import eventually
 
@@ -44,6 +46,11 @@ def test_a_merge_joins_the_counts_and_can_be_undone(site, run):
     assert run("tags", "list") == "        2  baking\n        1  knives\n"
     site("DELETE", "/moderation/aliases/coffee")
     assert orjson.loads(run("tags", "list", "cofee", "--json")) == {"tags": [{"tag": "coffee", "posts": 1}]}
+
+
+def test_a_rule_for_a_tag_that_nobody_uses_gets_a_warning(served, site):
+    done = CliRunner().invoke(tagstream, ["tags", "group", "x", "coffee", "cofee", "--site", site.name, *served.place])
+    assert done.stderr.splitlines()[:-1] == ["Warning: no post has the tag 'cofee', and it is not declared."]
 
 
 def test_rules_bind_suggestions_results_and_lookups(site):

@@ -1,13 +1,13 @@
 """`tagstream tags`: a site's vocabulary and its tag rules."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
 import click
 import orjson
 
-from tagstream.decision.policy import Policy
+from tagstream.decision.policy import Policy, check_tag
 from tagstream.events import MAX_TAG_LENGTH
 from tagstream.stores.base import Store
 from tagstream.tag_fields import MAX_TAGS
@@ -15,8 +15,8 @@ from tagstream_services.cli import options
 from tagstream_services.cli.audit import audit_with_progress
 from tagstream_services.cli.options import printable
 from tagstream_services.runtime.deployment import Deployment
-from tagstream_services.sites.models import check_exists
-from tagstream_services.sites.policy import change_policy, site_policy
+from tagstream_services.sites.models import check_exists, serving_model
+from tagstream_services.sites.policy import change_policy, site_policy, unknown_tags
 
 
 @click.group()
@@ -88,6 +88,7 @@ def unblock(tag: str, site: str, store: Store) -> None:
 @options.site_and_store()
 def alias(tag: str, target: str, site: str, store: Store) -> None:
     """Rename TAG to TARGET, or merge it into TARGET. The posts of both count for TARGET."""
+    _warn_of_unknown(store, site, [tag])
     _change(store, site, lambda policy: policy.alias(tag, target), f"{tag!r} is an alias of {target!r}")
 
 
@@ -127,6 +128,7 @@ def group(
         raise click.UsageError("give either --at-most or --exactly")
     bounds = exactly or at_most or 1, exactly or 0
     outcome = f"a post has {'exactly' if exactly else 'at most'} {bounds[0]} of the group {name!r}"
+    _warn_of_unknown(store, site, members)
     _change(store, site, lambda policy: policy.group(name, members, *bounds), outcome)
 
 
@@ -145,6 +147,7 @@ def ungroup(name: str, site: str, store: Store) -> None:
 def restrict(tag: str, categories: tuple[str, ...], site: str, store: Store) -> None:
     """Allow TAG only on posts in these categories. With none, allow it everywhere."""
     where = f"only in {', '.join(map(repr, categories))}" if categories else "everywhere"
+    _warn_of_unknown(store, site, [tag])
     _change(store, site, lambda policy: policy.restrict(tag, categories), f"{tag!r} is allowed {where}")
 
 
@@ -179,6 +182,14 @@ def _listed(policy: Policy) -> Iterator[tuple[str, Any]]:
     yield from (("only in", f"{', '.join(names)}: {tag}") for tag, names in sorted(policy.categories.items()))
     if policy.most_tags:
         yield "most", policy.most_tags
+
+
+def _warn_of_unknown(store: Store, site: str, names: Iterable[str]) -> None:
+    """A rule may come before its tag, so this is no error."""
+    check_exists(store, site)
+    model, policy = serving_model(store, site), site_policy(store, site)
+    for tag in sorted(unknown_tags(store, model, policy, list(map(check_tag, names)))):
+        click.echo(f"Warning: no post has the tag {tag!r}, and it is not declared.", err=True)
 
 
 def _change(store: Store, site: str, change: Callable[[Policy], Policy], outcome: str) -> None:

@@ -39,6 +39,7 @@ async def authorize(request: Request, site: str, *, publishable: bool = False) -
             raise Problem(403, "a publishable key can only call suggest and look up tags", "Authorization")
         if origin not in key.origins:
             raise Problem(403, "this publishable key works only from the origins listed for it", "Origin")
+        request.state.is_visitor = True
         caller, rate = (key.id, request.client.host if request.client else ""), gateway.settings.visitor_rate
     if gateway.requests.count(caller) > rate:
         raise Problem(429, f"the limit is {rate} requests a second")

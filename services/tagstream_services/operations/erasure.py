@@ -29,7 +29,7 @@ from tagstream_services.sites.models import MODELS, parse_models, serving_model
 from tagstream_services.sites.policy import POLICY, site_policy
 from tagstream_services.sites.rejects_files import REJECTS_FILES, erase_from_rejects_files
 from tagstream_services.sites.results import RESULTS
-from tagstream_services.sites.reviews import REVIEWS
+from tagstream_services.sites.reviews import REVIEWS, remove_reviews_about
 from tagstream_services.sites.webhooks import WEBHOOK
 from tagstream_services.sites.weights import StoredWeights
 
@@ -76,6 +76,7 @@ class Erasure:
             self._erase_site(keep_tombstones=needs_tombstones, is_connected=is_connected)
         if unused := self._unused_tags():
             remove_suggestions(store, self._site, unused)
+            remove_reviews_about(store, self._site, unused)
         store.transact(lambda transaction: erase_from_feed(transaction, self._site, unused))
         return Erased(len(self.posts), remaining + store.purge() + self._runtime.describe_retention())
 

@@ -7,14 +7,13 @@ from tagstream.curation.audit import Finding
 from tagstream.curation.merges import Proposal
 from tagstream.decision.policy import Policy
 from tagstream.errors import InvalidInput
-from tagstream.ledger import ModelId, has_terms
+from tagstream.ledger import has_terms
 from tagstream.messages_pb2 import Entry
 from tagstream.stores.base import Store
 from tagstream.tag_fields import all_tags
-from tagstream.tags import stored_tag_key
 from tagstream_services.operations.spreadsheet import csv_lines
 from tagstream_services.sites.models import serving_model
-from tagstream_services.sites.policy import site_policy
+from tagstream_services.sites.policy import site_policy, unknown_tags
 from tagstream_services.sites.reviews import (
     Review,
     State,
@@ -56,7 +55,7 @@ def standing_findings(
         batch = findings[first : first + _BATCH_SIZE]
         posts = list({finding.id for finding in batch})
         entries, reviews = store.entries(model, posts), read_reviews(store, site, posts)
-        gone = _vanished(store, model, policy, {finding.tag for finding in batch if finding.problem == "missing"})
+        gone = unknown_tags(store, model, policy, {finding.tag for finding in batch if finding.problem == "missing"})
         for place, (post, named, problem, confidence) in enumerate(batch, first):
             if post in entries and named not in gone and (tag := _tag_at_fault(entries[post], named, problem, policy)):
                 review = next((one for one in reviews[post] if one.is_about(tag, problem, policy)), None)
@@ -68,7 +67,7 @@ def standing_proposals(store: Store, site: str, proposals: Sequence[Proposal]) -
     """With their places, those whose two tags are still in use, and have not been merged or blocked."""
     policy, tags = site_policy(store, site), {tag for one in proposals for tag in (one.tag, one.target)}
     usable = {
-        tag for tag in tags - _vanished(store, serving_model(store, site), policy, tags) if policy.shown(tag) == tag
+        tag for tag in tags - unknown_tags(store, serving_model(store, site), policy, tags) if policy.shown(tag) == tag
     }
     return [(place, one) for place, one in enumerate(proposals) if one.tag in usable and one.target in usable]
 
@@ -119,14 +118,6 @@ def changes_as_csv(rows: Iterable[Row]) -> Iterator[bytes]:
     actions = {"doubtful": "remove", "missing": "add"}
     columns = "id", "action", "tag", "title", "url", "error"
     return csv_lines(columns, ((r.id, actions[r.problem], r.tag, r.text, r.url, r.error) for r in rows))
-
-
-def _vanished(store: Store, model: ModelId, policy: Policy, tags: Collection[str]) -> set[str]:
-    """Those that no post has any more, as after an erasure, and that the site has not named itself."""
-    keys = {tag: stored_tag_key(tag, policy.language) for tag in tags}
-    used = store.used_tags(model, list(keys.values())) if keys else set()
-    named = set(map(policy.key, [*policy.declared, *policy.targets.values()]))
-    return {tag for tag, key in keys.items() if key not in used and policy.key(tag) not in named}
 
 
 def _tag_at_fault(entry: Entry, tag: str, problem: TagProblem, policy: Policy) -> str | None:

@@ -14,14 +14,18 @@ _SAFE = re.compile(
 )
 # Where the list separator is a semicolon, a spreadsheet starts a new cell at these, whatever the quotes.
 _BEFORE_INNER_FORMULA = re.compile(r"""(?<=[;\t\r\n])(?=[ "]*[=+\-@])""")
+_CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")  # a terminal would act on these
 
 
 def as_text(cell: str) -> str:
-    """With an apostrophe in front, if a spreadsheet might evaluate or convert it.
+    r"""With an apostrophe in front, if a spreadsheet might evaluate or convert it. Control characters are spelled out.
 
+    >>> print(as_text("red\x1b[31m"))
+    red\x1b[31m
     >>> print(*map(as_text, ["=1+1", "007", "1.10", "SEPT2", "True", "python3", "1234", "Mars rover"]))
     '=1+1 '007 '1.10 'SEPT2 'True python3 1234 Mars rover
     """
+    cell = _CONTROL.sub(lambda found: ascii(found[0])[1:-1], cell)
     return ("" if _SAFE.fullmatch(cell) else "'") + _BEFORE_INNER_FORMULA.sub("'", cell)
 
 

@@ -1,12 +1,14 @@
 """A site's stored policy: its miss cost and tag rules."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import lru_cache
 
 from tagstream.decision.policy import Policy, parse_miss_cost
 from tagstream.errors import DamagedState, InvalidSetting
+from tagstream.ledger import ModelId
 from tagstream.stores.base import DOCUMENTS, Store, Transaction
+from tagstream.tags import stored_tag_key
 from tagstream.text.settings import parse_text_settings
 from tagstream_services.sites.models import TEXT, serving_model
 
@@ -30,6 +32,14 @@ def change_policy(store: Store, site: str, change: Callable[[Policy], Policy]) -
         return new != old
 
     return store.transact(apply)
+
+
+def unknown_tags(store: Store, model: ModelId, policy: Policy, tags: Collection[str]) -> set[str]:
+    """Those that no post has, and that the site has not named itself."""
+    keys = {tag: stored_tag_key(tag, policy.language) for tag in tags}
+    used = store.used_tags(model, list(keys.values())) if keys else set()
+    named = set(map(policy.key, [*policy.declared, *policy.targets.values()]))
+    return {tag for tag, key in keys.items() if key not in used and policy.key(tag) not in named}
 
 
 def _language(store: Store, site: str) -> str | None:

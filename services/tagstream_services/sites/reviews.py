@@ -1,6 +1,6 @@
 """A curator's verdicts on the findings of audits, and how far a connector has come with the accepted ones."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple, get_args
 
 import orjson
@@ -9,6 +9,7 @@ from tagstream.decision.policy import Policy
 from tagstream.errors import DamagedState
 from tagstream.ledger import ModelId, has_terms
 from tagstream.stores.base import Store, Transaction
+from tagstream.tags import tag_key
 
 REVIEWS = "reviews"  # a table of the site, by post id
 
@@ -61,6 +62,12 @@ def change_reviews(
         return changed
 
     return store.transact(apply)
+
+
+def remove_reviews_about(store: Store, site: str, tag_keys: Collection[str]) -> None:
+    for page in review_pages(store, site):
+        if posts := [post for post, reviews in page.items() if any(tag_key(one.tag) in tag_keys for one in reviews)]:
+            change_reviews(store, site, posts, lambda old: (one for one in old if tag_key(one.tag) not in tag_keys))
 
 
 def export_reviews(store: Store, site: str) -> dict[str, list[dict[str, str]]]:

@@ -71,11 +71,12 @@ class TagIndex:
     ) -> list[FoundTag]:
         """The tags in use, best first, and without those that are blocked, chosen, or ruled out beside the chosen."""
         self._add_new_tags()
-        if self._policy.rules.is_full(chosen):
+        if not (may_join := self._policy.rules.joining(chosen, category)):
             return []
-        posts = self._model.tag_counts()
+        posts, spelled = self._model.tag_counts(), self._model.tags.names
         names = chain.from_iterable(self._most_used_first(names, posts) for names in self._matches(query))
-        offered = (name for name in self._first_of_each_tag(names) if self._is_offered(name, category, chosen))
+        tags = ((name, spelled[self._tags[name]]) for name in self._first_of_each_tag(names))
+        offered = (name for name, tag in tags if self._policy.shown(tag) and may_join(tag))
         return [self._describe(name, posts) for name in islice(offered, offset, limit and offset + limit)]
 
     def _first_of_each_tag(self, names: Iterable[int]) -> Iterator[int]:
@@ -90,12 +91,11 @@ class TagIndex:
         description = self._descriptions.get(self._policy.key(tag), "")
         return FoundTag(tag, int(posts[number]), self._aliases.get(name, ""), description)
 
-    def _is_offered(self, name: int, category: str | None, chosen: Sequence[str]) -> bool:
-        tag = self._model.tags.names[self._tags[name]]
-        return self._policy.shown(tag) is not None and self._policy.rules.fitting([tag], chosen, category)[0]
-
     def _matches(self, query: str) -> Iterator[Longs]:
-        """Names that are `query`, that start with it, that have a word that does, and that are a typo or two away."""
+        """Names that are `query`, that start with it, that have a word that does, and that are a typo or two away.
+
+        Last come those with a word that starts a typo away from it, and with the same letter.
+        """
         typed = "".join(name_words(query))
         start, equal, end = (bisect_left(self._endings, typed + last) for last in ("", "\0", _AFTER_ALL))
         names, is_later_word = np.divmod(np.array(self._names[start:end], np.int64), 2)
@@ -112,6 +112,25 @@ class TagIndex:
             ]
             for distance in range(1, typos + 1):
                 yield np.array([name for found, name in near if found == distance], np.int64)
+            ranges = [self._names[slice(*self._starting_with(start))] for start in self._near_starts(typed)]
+            yield np.fromiter(chain.from_iterable(ranges), np.int64) // 2
+
+    def _starting_with(self, start: str) -> tuple[int, int]:
+        """A range of the endings."""
+        return bisect_left(self._endings, start), bisect_left(self._endings, start + _AFTER_ALL)
+
+    def _near_starts(self, typed: str) -> set[str]:
+        """`typed` with a letter dropped, swapped, added or changed. New letters are those that an ending has there."""
+        starts = set()
+        for place in range(1, len(typed)):
+            head, tail = typed[:place], typed[place:]
+            starts |= {head + tail[1:], head + tail[1:2] + tail[0] + tail[2:]}
+            position, end = bisect_left(self._endings, head + "\0"), self._starting_with(head)[1]
+            while position < end:
+                longer = self._endings[position][: place + 1]
+                starts |= {longer + tail, longer + tail[1:]}
+                position = max(self._starting_with(longer)[1], position + 1)
+        return starts
 
     def _most_used_first(self, names: Longs, posts: Ints) -> Iterator[int]:
         """Sorts only as many as are read. Ties go by hash, since a tag's number depends on the order of learning."""

@@ -55,6 +55,8 @@ class Policy:
         if self.most_tags is not None and not 1 <= self.most_tags <= MAX_TAGS:
             raise InvalidSetting(f"the most tags on a post must be 1 to {MAX_TAGS}")
         groups = {name: one if isinstance(one, Group) else Group(**one) for name, one in {**self.groups}.items()}
+        if (needed := sum(group.at_least for group in groups.values())) > (self.most_tags or MAX_TAGS):
+            raise InvalidSetting(f"the groups need {needed} tags on each post, which is more than a post may have")
         lists: list[Iterable[str]] = [{**rules}.values() for rules in (self.blocked, self.aliases, self.declared)]
         lists += [*{**self.categories}.values(), *(group.tags for group in groups.values())]
         if not all(isinstance(name, str) for names in lists for name in names):
@@ -107,7 +109,7 @@ class Policy:
 
     @cached_property
     def rules(self) -> Rules:
-        return Rules(self.groups, self.categories, self.most_tags, self.resolved_key)
+        return Rules(self.groups, self.categories, self.most_tags, self.resolved_key, self.shown)
 
     def _alias_key(self, tag: str) -> str:
         key = self.key(tag)
@@ -159,7 +161,9 @@ class Policy:
         return replace(self, declared={**self._without_tag(self.declared, tag), check_tag(tag): description.strip()})
 
     def undeclare(self, tag: str) -> Self:
-        return replace(self, declared=self._without_tag(self.declared, tag))
+        """Also under the names that it had before."""
+        others = self._without_tag(self.declared, tag).items()
+        return replace(self, declared={name: text for name, text in others if self.resolved_key(name) != self.key(tag)})
 
     def group(self, name: str, tags: Iterable[str], at_most: int = 1, at_least: int = 0) -> Self:
         group = Group([*distinct_tags(map(check_tag, tags), self.language).values()], at_most, at_least)

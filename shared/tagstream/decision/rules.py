@@ -31,16 +31,20 @@ class Group:
 
 
 class Rules:
-    """A policy's rules, ready to apply. `key` gives a tag and its aliases one identity."""
+    """A policy's rules, ready to apply. `key` gives a tag and its aliases one identity, and `shown` one name.
+
+    That name is None for a blocked tag.
+    """
 
     def __init__(
         self,
         groups: Mapping[str, Group],
         categories: Mapping[str, Sequence[str]],
         most_tags: int | None,
-        key: Callable[[str], str],
+        key: Callable[[str], str] = str,
+        shown: Callable[[str], str | None] = str,
     ) -> None:
-        self._groups, self._most_tags, self._key = groups, most_tags, key
+        self._groups, self._most_tags, self._key, self._shown = groups, most_tags, key, shown
         self._groups_of: dict[str, set[str]] = defaultdict(set)
         for name, group in groups.items():
             for tag in group.tags:
@@ -59,8 +63,21 @@ class Rules:
     def share_a_group(self, tag: str, other: str) -> bool:
         return not self._groups_of.get(self._key(tag), set()).isdisjoint(self._groups_of.get(self._key(other), ()))
 
-    def is_full(self, tags: Iterable[str]) -> bool:
-        return len(set(map(self._key, tags))) >= (self._most_tags or MAX_TAGS)
+    def joining(self, present: Iterable[str], category: str | None) -> Callable[[str], bool] | None:
+        """A quick test of whether one more tag may join those that a post has. None if no tag may."""
+        taken, used = self._taken(present)
+        full = {name for name, count in used.items() if count >= self._groups[name].at_most}
+
+        def may_join(tag: str) -> bool:
+            is_free = (key := self._key(tag)) not in taken and full.isdisjoint(self._groups_of.get(key, ()))
+            return is_free and (category is None or self.allows(tag, category))
+
+        return may_join if len(taken) < (self._most_tags or MAX_TAGS) else None
+
+    def _taken(self, tags: Iterable[str]) -> tuple[set[str], Counter[str]]:
+        """Their keys, and how many of them each group has."""
+        keys = set(map(self._key, tags))
+        return keys, Counter(name for key in keys for name in self._groups_of.get(key, ()))
 
     def fitting(self, tags: Sequence[str], present: Iterable[str] = (), category: str | None = None) -> list[bool]:
         """Which of these tags, best first, may join those that a post has. None stands for any category."""
@@ -73,13 +90,11 @@ class Rules:
 
         A group that needs a tag gets its best one, wanted or not.
 
-        >>> rules = Rules({"type": Group(["bug", "feature"], at_least=1)}, {}, 2, str)
+        >>> rules = Rules({"type": Group(["bug", "feature"], at_least=1)}, {}, 2)
         >>> rules.select(["ios", "ui", "bug", "feature"], [True, True, False, False])
         [True, False, True, False]
         """
-        taken = set(map(self._key, present))
-        used = Counter(name for key in taken for name in self._groups_of.get(key, ()))
-        selected = [False] * len(tags)
+        (taken, used), selected = self._taken(present), [False] * len(tags)
         for is_first_pass in (True, False):
             for place, key in enumerate(map(self._key, tags)):
                 names = self._groups_of.get(key, ())
@@ -93,12 +108,19 @@ class Rules:
         return selected
 
     def violations(self, tags: Iterable[str], category: str) -> Iterator[str]:
-        """A sentence for an author, for each rule that a post with these tags breaks."""
+        """A sentence for an author, for each rule that a post with these tags breaks.
+
+        It asks for, and names, only tags that the author could be offered.
+        """
         by_key = {self._key(tag): tag for tag in tags}
-        used = Counter(name for key in by_key for name in self._groups_of.get(key, ()))
+        _, used = self._taken(by_key.values())
         for name, group in self._groups.items():
             if not group.at_least <= used[name] <= group.at_most:
-                yield f"Choose {group}."
+                named = {self._key(tag): self._shown(tag) for tag in group.tags if self.allows(tag, category)}
+                named |= {key: tag for key, tag in by_key.items() if name in self._groups_of.get(key, ())}
+                offered = list(filter(None, named.values()))
+                if not (at_least := min(group.at_least, len(offered))) <= used[name] <= group.at_most:
+                    yield f"Choose {Group(offered, group.at_most, at_least)}."
         for key, tag in by_key.items():
             if not self.allows(tag, category):
                 yield f"The tag {tag} is only for posts in {' or '.join(self._categories[key].values())}."

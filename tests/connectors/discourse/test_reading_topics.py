@@ -52,7 +52,8 @@ def test_a_visitor_reads_the_source_the_subcategory_and_the_listed_tags(world, c
     topic = world.create_post("Slugs & snails", "**Help**", ["pests"], world.create_category("Beds", parent=1))
     forum = connect(token="")
     post = forum.post(topic)
-    assert post._replace(created_at=None) == Post(topic, "Slugs & snails", "**Help**", "Beds", forum.tags(), None, True)
+    expected = Post(topic, "Slugs & snails", "**Help**", "Beds", forum.tags(), None, True, author="author")
+    assert post._replace(created_at=None) == expected._replace(url=f"{world.url}/t/{topic}")
     assert list(revisions(forum)) == [topic]
 
 

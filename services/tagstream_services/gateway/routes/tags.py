@@ -11,7 +11,7 @@ from tagstream.events import MAX_CATEGORY_LENGTH, MAX_TAG_LENGTH
 from tagstream.tag_fields import MAX_TAGS
 from tagstream_services.gateway import schemas
 from tagstream_services.gateway.access import PublicSite, SiteName, preflight_response
-from tagstream_services.gateway.protocol import json_response
+from tagstream_services.gateway.protocol import Problem, json_response
 from tagstream_services.gateway.state import gateway_of
 
 _MAX_OFFSET = 1_000_000
@@ -48,6 +48,8 @@ class SiteTags(BaseModel):
 async def find_tags(request: Request, site: PublicSite, query: Annotated[TagQuery, Query()]) -> Response:
     """The site's tags, without those that are blocked. It takes a publishable key."""
     gateway, category = gateway_of(request), query.category if "category" in request.query_params else None
+    if getattr(request.state, "is_visitor", False) and query.offset + query.limit > MOST_FOUND:
+        raise Problem(403, f"a publishable key reaches only the first {MOST_FOUND:,} tags of a query", "offset")
 
     def find() -> list[FoundTag]:
         with gateway.runtime.suggester.replica(site).tag_index() as index:

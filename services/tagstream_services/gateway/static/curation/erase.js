@@ -21,7 +21,7 @@ async function describePost(id) {
   try {
     return `Its title is “${(await call("GET", `/posts/${segment(id)}`)).text}”.`;
   } catch (error) {
-    return error.status === 404 ? "The site has no such post now." : "";
+    return error.status === 404 ? "The site has no such post now. Replays and connectors will pass over this id from now on." : "";
   }
 }
 

@@ -9,6 +9,12 @@ export const MOST_COMPLETIONS = 6;
 /** The same for `Sour dough`, `sour-dough` and `sourdough`. */
 const spelling = (tag) => identity(tag).replace(/(?<=\p{L})[\s_-]+(?=\p{L})/gu, "");
 
+/** The site's own name for a tag that was typed in another spelling or as an alias, if it is among those found. */
+export function siteName(typed, found) {
+  const matchBy = (key) => found.find(({ tag, alias = tag }) => key(typed) === key(tag) || key(typed) === key(alias));
+  return (matchBy(identity) ?? matchBy(spelling))?.tag ?? typed;
+}
+
 export class Completions {
   list = element("div", { id: "completions", part: "completions", role: "listbox", hidden: "" });
   #input;
@@ -34,10 +40,8 @@ export class Completions {
     return this.#active;
   }
 
-  /** The site's own name for a tag that was typed in another spelling or as an alias. */
   siteName(typed) {
-    const matchBy = (key) => this.#found.find(({ tag, alias = tag }) => key(typed) === key(tag) || key(typed) === key(alias));
-    return (matchBy(identity) ?? matchBy(spelling))?.tag ?? typed;
+    return siteName(typed, this.#found);
   }
 
   show(found, words) {

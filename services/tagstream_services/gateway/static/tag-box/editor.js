@@ -1,11 +1,12 @@
 // The chosen tags and the input beside them: typing, pasting, completing and removing. It knows no form.
 
 import { onSingleClick, whenReleased } from "./clicks.js";
-import { Completions } from "./completions.js";
+import { Completions, siteName } from "./completions.js";
 import { element, focusedIn, setChildren } from "./dom.js";
 import { LatestRequest } from "./server.js";
 import { distinct, splitTags, splitTyped, tidy, without } from "./tag-list.js";
 
+const MOST_LOOKED_UP = 10; // of one paste
 const IME_KEY_CODE = 229; // Safari ends a composition before the keydown of the Enter that confirms it
 
 export class Editor {
@@ -18,8 +19,9 @@ export class Editor {
   #lookup = new LatestRequest(() => this.#owner.lookUp(tidy(this.input.value)), (found) => this.#complete(found ?? []));
 
   /**
-   * The owner gives `words()` and `lookUp(text)`. It hears of the author's work through `onTyping()` and
-   * `onChange(announcement)`, and `onArrowDown()` when there is no completion to go to.
+   * The owner gives `words()`, `lookUp(text)` for tags that may join the chosen ones, and `lookUpAny(text)`. It hears of
+   * the author's work through `onTyping()` and `onChange(announcement)`, and `onArrowDown()` when there is no
+   * completion to go to.
    */
   constructor(owner) {
     this.#owner = owner;
@@ -42,10 +44,8 @@ export class Editor {
 
   /** Tells the owner nothing. */
   set(chosen, typed = "") {
-    const chips = new Map([...this.#chips.children].map((chip) => [chip.value, chip]));
-    this.#chosen = distinct(chosen);
+    this.#showChosen(chosen);
     if (this.input.value !== typed) this.input.value = typed;
-    setChildren(this.#chips, this.#chosen.map((tag) => chips.get(tag) ?? this.#chip(tag)));
     this.stopCompleting();
   }
 
@@ -60,7 +60,7 @@ export class Editor {
   /** Turns what is typed, or the completion that was reached, into a chosen tag. */
   enter() {
     if (this.completions.active !== null) this.add([this.completions.active]);
-    else if (this.input.value) this.add(this.#typed.map((tag) => this.completions.siteName(tag)));
+    else if (this.input.value) this.#addTyped(this.#typed);
   }
 
   stopCompleting() {
@@ -70,6 +70,23 @@ export class Editor {
 
   get #typed() {
     return splitTags(this.input.value);
+  }
+
+  /** A quick typist is ahead of the completions, so a tag that they did not have is looked up afterwards. */
+  async #addTyped(tags, rest = "") {
+    this.add(tags.map((tag) => this.completions.siteName(tag)), rest);
+    for (const tag of tags.slice(0, MOST_LOOKED_UP)) {
+      const name = this.#chosen.includes(tag) ? siteName(tag, await this.#owner.lookUpAny(tag).catch(() => [])) : tag;
+      if (name === tag || !this.#chosen.includes(tag)) continue;
+      this.#showChosen(this.#chosen.map((one) => (one === tag ? name : one)));
+      this.#owner.onChange(`${this.#owner.words().added} ${name}`);
+    }
+  }
+
+  #showChosen(chosen) {
+    const chips = new Map([...this.#chips.children].map((chip) => [chip.value, chip]));
+    this.#chosen = distinct(chosen);
+    setChildren(this.#chips, this.#chosen.map((tag) => chips.get(tag) ?? this.#chip(tag)));
   }
 
   #chip(tag) {
@@ -92,7 +109,7 @@ export class Editor {
   #onInput({ isComposing }) {
     const [ended, rest] = isComposing ? [[], this.input.value] : splitTyped(this.input.value);
     if (rest === this.input.value) this.#owner.onTyping();
-    else this.add(ended.map((tag) => this.completions.siteName(tag)), rest);
+    else this.#addTyped(ended, rest);
     this.completions.activate(null);
     if (tidy(rest)) this.#lookup.soon();
     else this.stopCompleting();
@@ -104,7 +121,7 @@ export class Editor {
     const text = value.slice(0, selectionStart) + event.clipboardData.getData("text") + value.slice(selectionEnd);
     if (!splitTyped(text)[0].length) return;
     event.preventDefault();
-    this.add(splitTags(text));
+    this.#addTyped(splitTags(text));
   }
 
   #onBlur() {

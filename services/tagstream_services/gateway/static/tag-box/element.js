@@ -21,7 +21,8 @@ class TagBox extends HTMLElement {
 
   #editor = new Editor({
     words: () => wordsFor(this),
-    lookUp: (text) => this.#lookUp(text),
+    lookUp: (text) => this.#lookUp(text, this.#editor.chosen),
+    lookUpAny: (text) => this.#lookUp(text, []),
     onTyping: () => this.#onTyping(),
     onChange: (announcement) => this.#onChange(announcement),
     onArrowDown: () => this.#suggestions.focus(),
@@ -208,11 +209,11 @@ class TagBox extends HTMLElement {
     return JSON.stringify([tags, readPost(this).category]);
   }
 
-  async #lookUp(text) {
+  async #lookUp(text, chosen) {
     if (isTooLong(text)) return [];
     const query = new URLSearchParams({ q: text, limit: MOST_COMPLETIONS });
     if (this.hasAttribute("category")) query.set("category", readPost(this).category ?? "");
-    for (const tag of withinLimits(this.#editor.chosen)) query.append("chosen", tag);
+    for (const tag of withinLimits(chosen)) query.append("chosen", tag);
     return (await callServer(this, `tags?${query}`)).tags;
   }
 
