@@ -65,7 +65,7 @@ def _first_breach(plan: Plan, post: Post, policy: Policy) -> tuple[Review, str] 
     tags = [tag.name for tag in post.tags if tag not in removed]
     for review, tag in plan.additions.items():
         if tag not in post.tags:
-            if not (rules.allows(tag.name, post.category) and all(rules.select([tag.name], [True], tags))):
+            if not all(rules.fitting([tag.name], tags, post.category)):
                 return review, "the site's rules do not allow the tag on this post"
             tags.append(tag.name)
     broken = set(rules.violations(tags, post.category))

@@ -63,11 +63,15 @@ def preflight_response(request: Request, site: str, method: str) -> Response:
     return Response(status_code=204, headers={"Access-Control-Allow-Methods": method} | _PREFLIGHT)
 
 
-async def _key(request: Request, gateway: Gateway, site: str) -> Key:
+def bearer_token(request: Request) -> str | None:
     scheme, _, token = request.headers.get("authorization", "").partition(" ")
-    if scheme.lower() != "bearer":
+    return token.strip() if scheme.lower() == "bearer" else None
+
+
+async def _key(request: Request, gateway: Gateway, site: str) -> Key:
+    if (token := bearer_token(request)) is None:
         raise Problem(401, "send a key as 'Authorization: Bearer KEY'", "Authorization")
-    hashed = digest(token := token.strip())
+    hashed = digest(token)
     if hashed not in gateway.keys.get(site, ()) and looks_like_key(token):
         await asyncio.sleep(2 * POLL_SECONDS)  # it may have been made a moment ago
     if key := gateway.keys.get(site, {}).get(hashed):

@@ -12,7 +12,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from tagstream.events import MAX_TAG_LENGTH
 from tagstream_services.gateway import schemas
-from tagstream_services.gateway.access import AuthorizedSite
+from tagstream_services.gateway.access import AuthorizedSite, bearer_token
 from tagstream_services.gateway.api_docs import api_docs_page
 from tagstream_services.gateway.protocol import Problem, json_response
 from tagstream_services.gateway.state import gateway_of
@@ -62,7 +62,7 @@ async def open_sites(request: Request) -> Response:
     gateway = gateway_of(request)
     sites = sorted(gateway.keys)
     if gateway.keys_required:
-        hashed = digest(request.headers.get("authorization", "").partition(" ")[2].strip())
+        hashed = digest(bearer_token(request) or "")
         sites = [site for site, keys in gateway.keys.items() if hashed in keys]
     return json_response({"sites": sites, "keys_required": gateway.keys_required}, headers=_NO_STORE)
 
