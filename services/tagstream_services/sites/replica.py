@@ -75,6 +75,14 @@ class Replica:
             yield self._index
 
     @property
+    def memory(self) -> int:
+        """About how many bytes the model takes."""
+        return 1_000_000 + 1200 * self._updated.examples
+
+    def save(self) -> None:
+        """Keep what would shorten the next load. A model without snapshots has nothing to keep."""
+
+    @property
     def refit_is_due(self) -> bool:
         """Whether `catch_up` has work to do even if the ledger is unchanged."""
         return self._updated.is_stale and time.monotonic() >= self._refit_at
