@@ -15,6 +15,7 @@ from tagstream_services.runtime.kafka import clients
 from tagstream_services.runtime.kafka.positions import Position
 from tagstream_services.runtime.kafka.retention import DAY_MS, RETENTION_KEYS, limited, longest_stay
 from tagstream_services.runtime.kafka.settings import KafkaSettings
+from tagstream_services.runtime.kafka.site_groups import Membership
 from tagstream_services.runtime.steps import Pipeline, Service
 
 DEAD_LETTERS, SETTINGS = "dead-letters", "settings"
@@ -79,7 +80,8 @@ class ServicesReport:
 class Cluster:
     """Each call connects anew, unless it is given an `admin` client. Topics go by their names without the prefix."""
 
-    def __init__(self, settings: KafkaSettings, pipeline: Pipeline) -> None:
+    def __init__(self, settings: KafkaSettings, pipeline: Pipeline, membership: Membership | None = None) -> None:
+        self.membership = membership  # None if these topics are for any site
         self.settings, self.pipeline, self._posts = settings, pipeline, pipeline.posts.name
         configs = {topic.name: _TOPIC_CONFIG for topic in pipeline.topics}
         configs |= {self._posts: _NEW_POSTS_CONFIG, DEAD_LETTERS: _DEAD_LETTERS_CONFIG, SETTINGS: _NEW_SETTINGS_CONFIG}
@@ -159,10 +161,13 @@ class Cluster:
                     )
         return found
 
-    def wait_until_handled(self, patience: float = PATIENCE_SECONDS) -> None:
-        """Return once each service that is not optional has passed what its topic holds when its turn comes."""
+    def wait_until_handled(self, patience: float = PATIENCE_SECONDS, also: Collection[str] = ()) -> None:
+        """Return once each service has passed what its topic holds when its turn comes.
+
+        An optional one is waited for only if `also` names its process.
+        """
         for service in self.pipeline.services:
-            spans = {} if service.optional else self.spans(service.reads.name)
+            spans = {} if service.optional and service.process not in also else self.spans(service.reads.name)
             least, deadline = None, 0.0
             while spans and (waiting := _waiting(spans, self.committed(service))):
                 if waiting != least:

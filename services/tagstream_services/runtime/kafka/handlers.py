@@ -20,11 +20,13 @@ from kafka import KafkaConsumer, TopicPartition
 
 from tagstream.errors import InvalidPost, Unavailable
 from tagstream.messages_pb2 import DeadLetter, Event
+from tagstream_services.monitoring.faults import report_site_fault
 from tagstream_services.runtime.batches import MAX_MESSAGE_BYTES, Batch
 from tagstream_services.runtime.kafka import clients
 from tagstream_services.runtime.kafka.clients import OutgoingRecord, Record, record_key
 from tagstream_services.runtime.kafka.cluster import Cluster
 from tagstream_services.runtime.kafka.dead_letters import dead_letter
+from tagstream_services.runtime.kafka.other_groups import Refusal, refusal_of
 from tagstream_services.runtime.kafka.positions import Position
 from tagstream_services.runtime.step_runner import SiteFaults, StepRunner
 from tagstream_services.runtime.steps import Context, Service, Topic
@@ -156,10 +158,23 @@ class Handler(ABC):
                 groups.append(RecordGroup(key, [], []))
             groups[-1].records.append(record)
             groups[-1].messages.append(message)
-        for groups in by_site.values():
+        for site, groups in by_site.items():
+            refusal = refusal_of(self._cluster.membership, site, groups[0].records[0].timestamp)
             for group in groups:
-                self._add(group, outcome)
+                if refusal:
+                    self._refuse(site, group.records, refusal, outcome)
+                else:
+                    self._add(group, outcome)
         return outcome
+
+    def _refuse(self, site: str, records: Sequence[Record], refusal: Refusal, outcome: Outcome) -> None:
+        """For records of a site that is not in this group of sites."""
+        if refusal.hold:
+            report_site_fault(self.service.name, refusal.error)
+            outcome.faults[site] = refusal.error
+            return outcome.hold(site, records)
+        for record in records:
+            self._reject(record, str(refusal.error), outcome)
 
     def _reject(self, record: Record, reason: str, outcome: Outcome, subject: Any = None) -> None:
         outcome.dead_letters.append(letter := dead_letter(self.service.name, record, reason))

@@ -16,6 +16,17 @@ _TOKEN_URL = re.compile(
 )
 
 
+def is_address(text: str) -> bool:
+    """Whether it is HOST:PORT."""
+    address = re.fullmatch(r"(?:[\w.-]+|\[[0-9A-Fa-f:.]+\]):([0-9]{1,5})", text)
+    return address is not None and int(address[1]) <= 65535
+
+
+def check_topic_prefix(prefix: str) -> None:
+    if not re.fullmatch(r"[A-Za-z0-9._-]{1,200}", prefix):
+        raise InvalidSetting("the topic prefix must be 1 to 200 letters, digits, '.', '_' or '-'")
+
+
 @dataclass(frozen=True)
 class KafkaSettings:
     servers: str = field(metadata={"help": "Kafka brokers, as HOST:PORT, separated by commas."})
@@ -68,12 +79,9 @@ class KafkaSettings:
     )
 
     def __post_init__(self) -> None:
-        for server in self.server_list:
-            address = re.fullmatch(r"(?:[\w.-]+|\[[0-9A-Fa-f:.]+\]):([0-9]{1,5})", server)
-            if not address or int(address[1]) > 65535:
-                raise InvalidSetting("each Kafka broker must be given as HOST:PORT")
-        if not re.fullmatch(r"[A-Za-z0-9._-]{1,200}", self.topic_prefix):
-            raise InvalidSetting("the topic prefix must be 1 to 200 letters, digits, '.', '_' or '-'")
+        if not all(map(is_address, self.server_list)):
+            raise InvalidSetting("each Kafka broker must be given as HOST:PORT")
+        check_topic_prefix(self.topic_prefix)
         if self.partitions < 1 or (self.replication is not None and self.replication < 1):
             raise InvalidSetting("partitions and replication must be at least 1")
         if self.security_protocol not in SECURITY_PROTOCOLS:
