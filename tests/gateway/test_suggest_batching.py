@@ -38,6 +38,36 @@ def test_concurrent_requests_make_one_call_for_each_site():
     assert echo.calls == [("a", "13"), ("b", "2")]
 
 
+def answered_at_once(suggester, turns):
+    """For the texts that arrive in each turn of the loop: those that did not wait for its end."""
+
+    async def ask():
+        batcher, at_once = SuggestBatcher(suggester), ""
+        for texts in turns:
+            waiting = [batcher.suggest("a", (text, "", ""), (), 5, False) for text in texts]
+            at_once += "".join(answer.result() for answer in waiting if answer.done())
+            await asyncio.sleep(0)
+            assert await asyncio.gather(*waiting) == list(texts)
+        return at_once
+
+    return asyncio.run(ask())
+
+
+def test_requests_are_answered_at_once_only_while_they_come_singly():
+    assert answered_at_once(echo := Echo(), ["1", "2", "345", "67", "8", "9"]) == "239"
+    assert [texts for _, texts in echo.calls] == ["1", "2", "3", "45", "67", "8", "9"]
+
+
+def test_a_lone_request_waits_while_the_model_is_changed():
+    busy = iter([False, True, True, False, False])
+
+    def try_model(site):
+        if next(busy):
+            raise BlockingIOError
+
+    assert answered_at_once(Echo(try_model), "123") == "3"
+
+
 def test_sites_take_turns_with_costly_requests():
     assert answers(echo := Echo(), ["a1", "a2", "a3", "a4", "a5", "b6"], body="long") == list("123456")
     assert echo.calls == [("a", "12"), ("b", "6"), ("a", "34"), ("a", "5")]

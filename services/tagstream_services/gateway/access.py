@@ -10,8 +10,9 @@ from typing import Annotated
 
 from fastapi import Depends, Path, Request, Response
 
+from tagstream.errors import InvalidSetting
 from tagstream.events import SITE_PATTERN, check_site
-from tagstream_services.gateway.protocol import Problem, blaming, site_in_trouble
+from tagstream_services.gateway.protocol import Problem, header, site_in_trouble
 from tagstream_services.gateway.state import POLL_SECONDS, Gateway, gateway_of
 from tagstream_services.sites.keys import Key, digest, looks_like_key
 
@@ -25,14 +26,16 @@ SiteName = Annotated[str, Path(json_schema_extra={"pattern": f"^{SITE_PATTERN}$"
 
 async def authorize(request: Request, site: str, *, publishable: bool = False) -> None:
     """Raise a `Problem` unless the caller may use the site. With `publishable`, other sites' pages may call too."""
-    gateway, origin = gateway_of(request), request.headers.get("origin")
-    with blaming("site"):
+    gateway, origin = gateway_of(request), header(request.scope, b"origin")
+    try:
         check_site(site)
-    if publishable:
+    except InvalidSetting as error:
+        raise Problem(422, str(error), "site") from None
+    if publishable and origin:
         allow_origin(request, site)
     key = await _key(request, gateway, site) if gateway.keys_required else None
     caller, rate = (key and key.id, ""), gateway.settings.key_rate
-    if key is None and origin and not publishable and origin.partition("://")[2] != request.headers.get("host"):
+    if key is None and origin and not publishable and origin.partition("://")[2] != header(request.scope, b"host"):
         raise Problem(403, "a page from another origin can only call suggest and look up tags", "Origin")
     if key and key.kind == "publishable":
         if not publishable:
@@ -47,7 +50,7 @@ async def authorize(request: Request, site: str, *, publishable: bool = False) -
 
 def allow_origin(request: Request, site: str) -> bool:
     """Let the calling page read the answer, even a refusal, if the site lists its origin."""
-    gateway, origin = gateway_of(request), request.headers.get("origin")
+    gateway, origin = gateway_of(request), header(request.scope, b"origin")
     if not origin:
         return False
     if gateway.keys_required and not any(origin in key.origins for key in gateway.keys.get(site, {}).values()):
@@ -64,7 +67,7 @@ def preflight_response(request: Request, site: str, method: str) -> Response:
 
 
 def bearer_token(request: Request) -> str | None:
-    scheme, _, token = request.headers.get("authorization", "").partition(" ")
+    scheme, _, token = (header(request.scope, b"authorization") or "").partition(" ")
     return token.strip() if scheme.lower() == "bearer" else None
 
 

@@ -8,13 +8,12 @@ from importlib.metadata import version
 from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
 from prometheus_client import Counter, Histogram
-from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from tagstream_services.gateway import schemas
 from tagstream_services.gateway.access import is_loopback_host, is_loopback_origin
 from tagstream_services.gateway.dashboard.overview import Dashboard
-from tagstream_services.gateway.protocol import Problem, add_error_handlers
+from tagstream_services.gateway.protocol import Problem, add_error_handlers, header
 from tagstream_services.gateway.routes import (
     answers,
     audit,
@@ -86,7 +85,7 @@ class Middleware:
             await send(message)
 
         try:
-            refusal = None if self._gateway.keys_required else _refuse_other_machines(Headers(scope=scope))
+            refusal = None if self._gateway.keys_required else _refuse_other_machines(scope)
             await (refusal.response() if refusal else self._app)(scope, receive, send_with_headers)
         except Exception:
             logging.getLogger(__name__).exception("unexpected error")
@@ -97,12 +96,12 @@ class Middleware:
         seconds.observe(time.perf_counter() - started)
 
 
-def _refuse_other_machines(headers: Headers) -> Problem | None:
+def _refuse_other_machines(scope: Scope) -> Problem | None:
     """Loopback alone is no guard: any web page can call it, or point its own name at it."""
     advice = "without keys this server answers only its own machine: make one with `tagstream keys create`"
-    if not is_loopback_host(headers.get("host", "")):
+    if not is_loopback_host(header(scope, b"host") or ""):
         return Problem(403, advice, "Host")
-    if (origin := headers.get("origin")) is not None and not is_loopback_origin(origin):
+    if (origin := header(scope, b"origin")) is not None and not is_loopback_origin(origin):
         return Problem(403, advice, "Origin")
     return None
 

@@ -18,6 +18,8 @@ from fastapi.exceptions import RequestValidationError
 from starlette.convertors import PathConvertor, register_url_convertor
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
+from starlette.types import Scope
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from tagstream.errors import InvalidInput, InvalidPost, TagstreamError
 from tagstream.tag_fields import TAG_FIELDS
@@ -25,6 +27,7 @@ from tagstream.typed_numbers import restore_numbers
 from tagstream_services.gateway.settings import BODY_SECONDS, MAX_REQUEST_BYTES
 
 MEDIA_TYPE = "application/problem+json"
+_BODY_HAS_ARRIVED = "tagstream.body_has_arrived"  # a key of the scope
 _FIRST_STRINGS = 10_000  # far more than a post has
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503: {"Retry-After": "2"}}
 
@@ -100,22 +103,49 @@ def check_path(request: Request, field: str) -> None:
         raise Problem(422, f"{field} must be percent-encoded UTF-8", field) from None
 
 
+class HttpProtocol(HttpToolsProtocol):
+    """Uvicorn's, which also tells `read_body` when it will not have to wait."""
+
+    def on_message_complete(self) -> None:
+        self.scope[_BODY_HAS_ARRIVED] = True  # type: ignore[literal-required]
+        super().on_message_complete()
+
+
+def header(scope: Scope, name: bytes) -> str | None:
+    """The first value of a header, by its lowercase name. `Request.headers.get` takes several times as long."""
+    for given, value in scope["headers"]:
+        if given == name:
+            return str(value, "latin-1")
+    return None
+
+
 async def read_body(request: Request, limit: int) -> bytes:
-    if request.headers.get("content-encoding", "identity") != "identity":
+    if header(request.scope, b"content-encoding") not in (None, "identity"):
         raise Problem(415, "send the body uncompressed", "Content-Encoding")
-    body, size = bytearray(), int(request.headers.get("content-length", 0))
-    if size <= limit:
-        try:
-            async with asyncio.timeout(BODY_SECONDS):
-                async for chunk in request.stream():
-                    body += chunk
-                    if len(body) > limit:
-                        break
-        except (TimeoutError, ClientDisconnect):
-            raise Problem(408, f"the body did not arrive within {BODY_SECONDS} s", "body") from None
-    if max(size, len(body)) > limit:
-        raise Problem(413, f"the body is above the limit of {limit} bytes", "body")
-    return bytes(body).removeprefix(BOM_UTF8)
+    if int(header(request.scope, b"content-length") or 0) > limit:
+        raise _too_large(limit)
+    try:
+        if _BODY_HAS_ARRIVED in request.scope:  # setting a timer would take longer than all the rest
+            return await _receive_body(request, limit)
+        async with asyncio.timeout(BODY_SECONDS):
+            return await _receive_body(request, limit)
+    except (TimeoutError, ClientDisconnect):
+        raise Problem(408, f"the body did not arrive within {BODY_SECONDS} s", "body") from None
+
+
+async def _receive_body(request: Request, limit: int) -> bytes:
+    body = bytearray()
+    while (message := await request.receive())["type"] != "http.disconnect":
+        body += message.get("body", b"")
+        if len(body) > limit:
+            raise _too_large(limit)
+        if not message.get("more_body"):
+            return bytes(body).removeprefix(BOM_UTF8)
+    raise ClientDisconnect
+
+
+def _too_large(limit: int) -> Problem:
+    return Problem(413, f"the body is above the limit of {limit} bytes", "body")
 
 
 def parse_object(content: bytes, name: str) -> dict[str, Any]:

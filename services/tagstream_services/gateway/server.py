@@ -14,6 +14,7 @@ from tagstream.errors import InvalidSetting
 from tagstream.warm_up import compile_kernels
 from tagstream_services.gateway.app import create_app
 from tagstream_services.gateway.audits import AuditRunner
+from tagstream_services.gateway.protocol import HttpProtocol
 from tagstream_services.gateway.settings import GatewaySettings
 from tagstream_services.gateway.state import Gateway
 from tagstream_services.monitoring import logs
@@ -52,7 +53,7 @@ def run_gateway(
         config = uvicorn.Config(
             app,
             loop="uvloop",
-            http="httptools",
+            http=HttpProtocol,
             ws="none",
             lifespan="off",
             log_config=None,

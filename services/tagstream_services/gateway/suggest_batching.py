@@ -29,7 +29,7 @@ class _Request(NamedTuple):
 
 
 class SuggestBatcher:
-    """Batches what arrives in one turn of the event loop, so a lone request waits for nothing.
+    """Batches what arrives in one turn of the event loop. While requests come singly, each is answered at once.
 
     The call runs on the loop: it is shorter than handing it to a thread and back. Costly requests go to a thread,
     where sites take turns. While a site's model is being changed, its requests wait and all others go on.
@@ -38,6 +38,8 @@ class SuggestBatcher:
     def __init__(self, suggester: Suggester) -> None:
         self._suggester = suggester
         self._waiting: dict[_Group, list[_Request]] = {}
+        self._arrivals = 0  # in this turn of the loop, without the costly ones
+        self._last_came_alone = False
         self._costly: dict[str, deque[_Request]] = {}  # by site, in the order of their turns
         self._thread = ThreadPoolExecutor(1, "suggester")
         self._taking_turns: asyncio.Task[None] | None = None
@@ -60,15 +62,25 @@ class SuggestBatcher:
                 raise Problem(429, f"the limit is {MAX_WAITING_COSTLY_REQUESTS} costly requests waiting at once")
             queue.append(request)
             self._taking_turns = self._taking_turns or loop.create_task(self._answer_costly())
-        elif group in self._waiting:
+            return request.done
+        self._arrivals += 1
+        if self._arrivals == 1:
+            loop.call_soon(self._count_arrivals)
+        if group in self._waiting:
             self._waiting[group].append(request)
         else:
             self._waiting[group] = [request]
-            loop.call_soon(self._answer_waiting, group)
+            if self._arrivals == 1 and self._last_came_alone:
+                self._answer_waiting(group)
+            else:
+                loop.call_soon(self._answer_waiting, group)
         return request.done
 
     def close(self) -> None:
         self._thread.shutdown()
+
+    def _count_arrivals(self) -> None:
+        self._last_came_alone, self._arrivals = self._arrivals == 1, 0
 
     def _answer_waiting(self, group: _Group) -> None:
         if isinstance(outcome := self._call_model(self._waiting[group]), BlockingIOError):

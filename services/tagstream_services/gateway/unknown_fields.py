@@ -21,8 +21,8 @@ class UnknownFields:
         asked = request.query_params.get("strict", "false").lower() if request.scope["query_string"] else "false"
         if asked not in ("true", "false", "1", "0"):
             raise Problem(422, "strict must be true or false", "strict")
-        self._is_strict = asked in ("true", "1") or gateway_of(request).settings.strict_fields
-        self._known = known
+        self._is_strict = asked in ("true", "1")
+        self._request, self._known = request, known
         self._names: dict[str, None] = {}
 
     def check(self, body: dict[str, Any]) -> None:
@@ -31,7 +31,7 @@ class UnknownFields:
         if "url" in body or "author" in body:
             unknown += unread_attribution(body)
         if unknown:
-            if self._is_strict:
+            if self._is_strict or gateway_of(self._request).settings.strict_fields:
                 name = unknown[0][:MAX_NAME_LENGTH]
                 if name in self._known:
                     raise Problem(422, f"{name} must be {EXPECTED.get(name, 'a string')}", name)
