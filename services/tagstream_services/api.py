@@ -23,7 +23,7 @@ from tagstream.suggestions import Suggestions
 from tagstream_services.operations.erasure import Erasure
 from tagstream_services.operations.status import site_status
 from tagstream_services.pipeline import PIPELINE
-from tagstream_services.runtime.deployment import Deployment
+from tagstream_services.runtime.deployment import Deployment, GroupedDeployment
 from tagstream_services.runtime.kafka.settings import KafkaSettings
 from tagstream_services.runtime.live_changes import LiveChanges
 from tagstream_services.sites.aliases import resolve_aliases
@@ -34,6 +34,8 @@ _Request = tuple[str, str, str, Sequence[str]]  # a post's text, body, category 
 
 class Site:
     """One site's model, in the folder `state` or on `kafka` and `redis`. Close it, or use it in a `with` block.
+
+    With `kafka` and a `groups_file` it is in the group that the file names. Open it again after it has moved.
 
     Every method blocks. After `Unavailable` it may be called again; after `InvalidInput` something has to change.
 
@@ -50,10 +52,16 @@ class Site:
         state: str | os.PathLike[str] | None = None,
         kafka: str | KafkaSettings | None = None,
         redis: str | None = None,
+        groups_file: str | os.PathLike[str] | None = None,
     ) -> None:
         self.name = check_site(name)
         settings = KafkaSettings(kafka) if isinstance(kafka, str) else kafka
-        self._runtime = Deployment(None if state is None else Path(state), settings, redis).open(PIPELINE)
+        place = None if state is None else Path(state), settings, redis
+        if groups_file is None:
+            self._deployment = Deployment(*place)
+        else:
+            self._deployment = GroupedDeployment.read(Path(groups_file), *place).for_site(name)
+        self._runtime = self._deployment.open(PIPELINE)
 
     def configure(
         self,
@@ -65,6 +73,7 @@ class Site:
         encoder: str | os.PathLike[str] | None = None,
     ) -> None:
         """Change the settings that are given. All but `miss_cost` are fixed once the site has learned a post."""
+        self._deployment.check_site(self.name, writing=True)
         text = TextSettings(language=language, tagger=tagger, word_classes=word_classes)
         text.encoder = os.fspath(encoder or "")
         configure_site(self._runtime.store, self.name, text, miss_cost)
@@ -136,6 +145,7 @@ class Site:
 
     def _suggest(self, requests: list[_Request], chosen: list[str], limit: int, explain: bool) -> list[Suggestions]:
         check_suggest_options(chosen, limit, bool(explain))
+        self._deployment.check_site(self.name)
         self._runtime.suggester.refresh(self.name)
         texts, bodies, categories, rejected = zip(*requests, strict=True) if requests else ((), (), (), ())
         return self._runtime.suggester.suggest(
@@ -152,11 +162,13 @@ class Site:
     def erase(self, *, post: str | int | None = None, author: str | None = None, all: bool = False) -> dict[str, Any]:
         """Erase one post, an author's posts or the whole site for good, as `tagstream erase --yes --json` does."""
         selection = Selection.from_json({"post": post, "author": author, "all": all}, self.name)
+        self._deployment.check_site(self.name, writing=True)
         return Erasure(self._runtime, selection).run().to_json()
 
     def status(self) -> dict[str, Any]:
         """What `tagstream status --json` says of the site."""
-        return site_status(self._runtime.store, self.name)
+        self._deployment.check_site(self.name)
+        return site_status(self._runtime.store, self.name) | self._deployment.describe_group(self.name)
 
     def close(self) -> None:
         self._runtime.close()

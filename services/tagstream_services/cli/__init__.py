@@ -15,6 +15,7 @@ from tagstream_services.cli import (
     connector,
     dead_letters,
     erase,
+    groups,
     posts,
     rebuild,
     replay,
@@ -32,6 +33,7 @@ COMMANDS = [
     *(settings.configure, settings.keys, webhook.webhook),
     *(tags.tags, posts.posts, audit.audit, audit.review, erase.erase),
     *(status.status, status.repair, rebuild.rebuild, backup.export, backup.import_, dead_letters.dead_letters),
+    groups.site_groups,
 ]
 
 

@@ -30,7 +30,7 @@ def dead_letters() -> None:
 @click.option("--json", "as_json", is_flag=True, help="Print a JSON line for each.")
 @service
 @since
-@options.deployment
+@options.group_deployment
 def list_letters(as_json: bool, service: str | None, since: str | None, deployment: Deployment) -> None:
     """Show each one's id, time, service, key and reason, for all sites, oldest first."""
     cluster = _cluster(deployment)
@@ -53,7 +53,7 @@ def list_letters(as_json: bool, service: str | None, since: str | None, deployme
 @click.option("--all", "everything", is_flag=True, help="All that `list` shows with the same --service and --since.")
 @service
 @since
-@options.deployment
+@options.group_deployment
 def resend(
     ids: tuple[str, ...], everything: bool, service: str | None, since: str | None, deployment: Deployment
 ) -> None:

@@ -17,7 +17,7 @@ from tagstream.readers import DateParser, ReadOptions
 from tagstream.stores.base import Store
 from tagstream.text.settings import CHOICES, DEFAULT_TEXT_SETTINGS, NO_ENCODER
 from tagstream_services.gateway.settings import GatewaySettings
-from tagstream_services.runtime.deployment import DEFAULT_STATE, Deployment
+from tagstream_services.runtime.deployment import DEFAULT_STATE, Deployment, GroupedDeployment
 from tagstream_services.runtime.kafka.settings import KafkaSettings
 
 if TYPE_CHECKING:
@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
+
+_WHILE_MOVING = {"status", "suggest", "export", "list", "show", "failed"}  # commands that change nothing
 
 
 def setting(flag: str, *names: str, **options: Any) -> Decorator:
@@ -85,15 +87,48 @@ def from_fields(settings: type, **flags: str) -> dict[str, Decorator]:
     }
 
 
-def _deployment(state: Path | None, redis: str | None, redis_password: str | None, **kafka: Any) -> Deployment:
-    """A flag for one runtime overrides the other's variables."""
-    source = click.get_current_context().get_parameter_source
-    typed = {name for name in ("state", "servers", "redis") if source(name) is click.core.ParameterSource.COMMANDLINE}
+def _whole_deployment(
+    state: Path | None, redis: str | None, redis_password: str | None, groups_file: Path | None, **kafka: Any
+) -> Deployment | GroupedDeployment:
+    """A flag for one runtime overrides the other's variables, and --groups-file overrides that of --redis."""
+    source, places = click.get_current_context().get_parameter_source, ("state", "servers", "redis", "groups_file")
+    typed = {name for name in places if source(name) is click.core.ParameterSource.COMMANDLINE}
     if typed == {"state"}:
         return Deployment(state)
     if typed and "state" not in typed:
         state = None
-    return Deployment(state, KafkaSettings(**kafka) if kafka["servers"] else None, redis, redis_password)
+    settings = KafkaSettings(**kafka) if kafka["servers"] else None
+    if not groups_file:
+        return Deployment(state, settings, redis, redis_password)
+    if "groups_file" in typed and "redis" not in typed:
+        redis = None
+    return GroupedDeployment.read(groups_file, state, settings, redis, redis_password)
+
+
+def _site_deployment(**given: Any) -> Deployment:
+    if isinstance(whole := _whole_deployment(**given), Deployment):
+        return whole
+    context = click.get_current_context()
+    found = whole.for_site(name := context.params["site"])
+    found.check_site(name, writing=context.command.name not in _WHILE_MOVING)
+    return found
+
+
+def _group_deployment(group: str | None, **given: Any) -> Deployment:
+    if isinstance(whole := _whole_deployment(**given), Deployment):
+        if group:
+            raise InvalidSetting("--group needs --groups-file")
+        return whole
+    groups = whole.file.current()
+    if not group:
+        raise InvalidSetting(f"with --groups-file this needs --group: one of {', '.join(groups.groups)}")
+    return whole.for_group(groups.named(group))
+
+
+def _all_groups(**given: Any) -> GroupedDeployment:
+    if isinstance(whole := _whole_deployment(**given), Deployment):
+        raise InvalidSetting("this needs --groups-file and --kafka")
+    return whole
 
 
 def pipeline() -> "Pipeline":
@@ -140,8 +175,18 @@ _DEPLOYMENT = {
     ),
     "redis": setting("--redis", metavar="URL", help="Redis, as redis://HOST:PORT/0. Goes with --kafka."),
     "redis_password": setting("--redis-password", help="Password for Redis."),
+    "groups_file": setting(
+        "--groups-file",
+        type=click.Path(path_type=Path),
+        metavar="FILE",
+        help="Which group each site is in. Goes with --kafka, in place of --redis and --topic-prefix.",
+    ),
 } | from_fields(KafkaSettings, servers="--kafka")
-deployment = bundle("deployment", _deployment, _DEPLOYMENT)
+deployment = bundle("deployment", _site_deployment, _DEPLOYMENT)  # for a command with a `site`
+group_deployment = bundle(
+    "deployment", _group_deployment, _DEPLOYMENT | {"group": setting("--group", help="The group, with --groups-file.")}
+)
+all_groups = bundle("groups", _all_groups, _DEPLOYMENT)
 gateway = bundle("gateway", GatewaySettings, from_fields(GatewaySettings))
 reading = bundle("reading", ReadOptions, from_fields(ReadOptions))
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
@@ -172,6 +217,7 @@ def site_and_store(*, create: bool = False) -> Decorator:
     """Give a command its `site`, and the deployment's `store`, which stays open until the command ends."""
 
     def open_store(**given: Any) -> Store:
-        return click.get_current_context().with_resource(closing(_deployment(**given).open_store(create=create)))
+        store = _site_deployment(**given).open_store(create=create)
+        return click.get_current_context().with_resource(closing(store))
 
     return lambda command: site(bundle("store", open_store, _DEPLOYMENT)(command))

@@ -122,11 +122,13 @@ def _topic_source(servers: str, from_site: str, site: str, window: "TimeWindow",
     given = click.get_current_context().params
     settings = KafkaSettings(servers, **{field.name: given[field.name] for field in fields(KafkaSettings)[1:]})
     cluster = Cluster(settings, options.pipeline())
-    if from_site == site and deployment.runs_on(cluster):
-        raise InvalidSetting(
-            f"this would send site {site} its own past as news, and undo later edits:"
-            " name another --site or a --state, or use `tagstream rebuild start`"
-        )
+    if deployment.runs_on(cluster):
+        if from_site == site:
+            raise InvalidSetting(
+                f"this would send site {site} its own past as news, and undo later edits:"
+                " name another --site or a --state, or use `tagstream rebuild start`"
+            )
+        cluster = deployment.for_site(check_site(from_site)).cluster(cluster.pipeline)
     return TopicSource(HistoryToReplay(cluster, check_site(from_site), window.since, window.until), site)
 
 

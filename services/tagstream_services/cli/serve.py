@@ -14,7 +14,7 @@ from tagstream_services.runtime.deployment import Deployment
 
 @click.command()
 @options.gateway
-@options.deployment
+@options.group_deployment
 def serve(gateway: GatewaySettings, deployment: Deployment) -> None:
     """Serve the HTTP API, the tag box and the try-it page. With --state, this is the whole product."""
     click.echo("Starting. The first start after an install compiles the model, in about half a minute.", err=True)
@@ -33,7 +33,7 @@ def serve(gateway: GatewaySettings, deployment: Deployment) -> None:
 @options.setting("--metrics-port", type=click.IntRange(1, 65535), help="Their port. Without one they are not served.")
 @options.gateway
 @options.text_settings
-@options.deployment
+@options.group_deployment
 def run(
     service: str,
     metrics_host: str,

@@ -39,7 +39,8 @@ def status(as_json: bool, site: str, deployment: Deployment) -> None:
 
     If the site is in trouble, or Kafka or Redis cannot be used, this shows what it can, and exits with 1.
     """
-    found = _Findings()
+    group = deployment.describe_group(site)
+    found = _Findings({"site": site} | group if group else {})  # which group it is matters most while that is down
     with found.noting_errors():
         _ask_store(deployment, site, found)
     with found.noting_errors():
@@ -77,7 +78,7 @@ def _ask_store(deployment: Deployment, site: str, found: _Findings) -> None:
         for other in store.sites():
             if other != site and (damage := site_damage(store, other)):
                 found.warnings.append(f"site {other} is in trouble: {damage}")
-        found.site = site_status(store, site)
+        found.site |= site_status(store, site)
         if damage := found.site.pop("damage", None):
             found.errors.append(f"site {site} is in trouble: {damage}")
         if unfinished := found.site.pop("unfinished_import", None):

@@ -1,13 +1,14 @@
 """Where a deployment keeps its state, and so which runtime it has. No other module decides that."""
 
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tagstream.errors import InvalidSetting, TagstreamError
 from tagstream.stores.base import Store
 from tagstream_services.runtime.kafka.settings import KafkaSettings
+from tagstream_services.runtime.kafka.site_groups import Group, GroupsFile, Membership
 
 if TYPE_CHECKING:
     from tagstream_services.runtime.base import Runtime
@@ -25,12 +26,31 @@ class Deployment:
     kafka: KafkaSettings | None = None
     redis: str | None = field(default=None, repr=False)
     redis_password: str | None = field(default=None, repr=False)
+    membership: Membership | None = None  # if it is one group of several
 
     def __post_init__(self) -> None:
         if self.state and (self.kafka or self.redis):
             raise InvalidSetting("give either --state, or --kafka with --redis, but not both")
         if bool(self.kafka) != bool(self.redis):
             raise InvalidSetting("--kafka and --redis go together: give both, or --state in their place")
+
+    def for_site(self, site: str) -> "Deployment":
+        """The one that holds this site: itself, unless it is one group of several."""
+        if not (self.membership and self.kafka):
+            return self
+        return GroupedDeployment(self.membership.file, self.kafka, self.redis_password).for_site(site)
+
+    def check_site(self, site: str, *, writing: bool = False) -> None:
+        """As `Membership.check`. Without groups, any site may be used."""
+        if self.membership:
+            self.membership.check(site, writing=writing)
+
+    def describe_group(self, site: str) -> dict[str, str]:
+        """The site's part of a status. Empty without groups."""
+        if not self.membership:
+            return {}
+        target = self.membership.file.current().moving.get(site)
+        return {"group": self.membership.group.name} | ({"moving_to": target.name} if target else {})
 
     def open(self, pipeline: "Pipeline", *, create: bool = True) -> "Runtime":
         """With `create=False`, a folder that holds no state is refused."""
@@ -62,7 +82,7 @@ class Deployment:
             raise InvalidSetting(refusal)
         from tagstream_services.runtime.kafka.cluster import Cluster
 
-        return Cluster(self.kafka, pipeline)
+        return Cluster(self.kafka, pipeline, self.membership)
 
     def runs_on(self, cluster: "Cluster") -> bool:
         """One cluster can have several addresses, so this asks the brokers."""
@@ -71,3 +91,28 @@ class Deployment:
     def check_services(self, pipeline: "Pipeline") -> "ServicesReport | None":
         """None if the steps run in no process of their own."""
         return self.cluster(pipeline).check_services() if self.kafka else None
+
+
+@dataclass(frozen=True)
+class GroupedDeployment:
+    """Several deployments on one Kafka cluster, and the file that says which sites each holds."""
+
+    file: GroupsFile
+    kafka: KafkaSettings
+    redis_password: str | None = field(default=None, repr=False)
+
+    @classmethod
+    def read(
+        cls, path: Path, state: Path | None, kafka: KafkaSettings | None, redis: str | None, password: str | None = None
+    ) -> "GroupedDeployment":
+        """Takes what a `Deployment` does, to refuse what does not go with groups."""
+        if state or redis or not kafka:
+            raise InvalidSetting("--groups-file goes with --kafka, and takes the place of --redis and --state")
+        return cls(GroupsFile(path), kafka, password)
+
+    def for_group(self, group: Group) -> Deployment:
+        kafka = replace(self.kafka, topic_prefix=group.topic_prefix)
+        return Deployment(None, kafka, group.redis, self.redis_password, Membership(self.file, group))
+
+    def for_site(self, site: str) -> Deployment:
+        return self.for_group(self.file.current().of_site(site))

@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from tagstream.erasure import Selection
-from tagstream.errors import ServerRefused, Unavailable
+from tagstream.errors import InvalidSetting, ServerRefused, Unavailable
 from tagstream.ledger import Owner, site_of
 from tagstream.messages_pb2 import Event, Result
 from tagstream.stores.base import Store
@@ -36,8 +36,15 @@ class KafkaRuntime(Runtime):
         self._cluster, self._producer, self._activity = cluster, Producer(cluster), ActivityPoller(cluster)
 
     def send(self, topic: Topic, messages: Sequence[Any]) -> SiteFaults:
-        self._producer.send(topic, messages)
-        return {}
+        faults = SiteFaults()
+        for site in {message.site for message in messages} if self._cluster.membership else ():
+            try:
+                self._check_writable(site)
+            except (InvalidSetting, Unavailable) as error:
+                faults[site] = fault = InvalidSetting(str(error))
+                fault.site = site
+        self._producer.send(topic, [one for one in messages if one.site not in faults] if faults else messages)
+        return faults
 
     def wait_until_handled(self, patience: float | None = None) -> None:
         self._cluster.wait_until_handled(patience := patience or PATIENCE_SECONDS)
@@ -81,4 +88,15 @@ class KafkaRuntime(Runtime):
 
     def _replay(self, owner: Owner, name: str, batches: Iterator[list[Event]]) -> Iterator[Sequence[Result]]:
         assert owner == site_of(owner), "the services send a site's posts to all its models"
-        return KafkaReplay(self._cluster, self.store, site_of(owner), name).run(batches)
+
+        def checked() -> Iterator[list[Event]]:
+            for batch in batches:
+                self._check_writable(site_of(owner))
+                yield batch
+
+        return KafkaReplay(self._cluster, self.store, site_of(owner), name).run(checked())
+
+    def _check_writable(self, site: str) -> None:
+        """A long replay or a connector may outlast the site's stay in this group."""
+        if self._cluster.membership:
+            self._cluster.membership.check(site, writing=True)
