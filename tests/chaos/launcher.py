@@ -103,7 +103,7 @@ def _commit_first():
 
 
 def _allow_inspection():
-    from tagstream_services.sites.replica import Replicas
+    from tagstream_services.sites.replicas import Replicas
 
     created, construct = [], Replicas.__init__
 

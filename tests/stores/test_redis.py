@@ -192,7 +192,7 @@ def test_a_full_redis_still_lets_us_read_and_remove(own_redis, own_store):
     own_store.drop(MODEL)
     put(own_store, "s", "t", {"a": None})
     with redis.Redis.from_url(own_redis.url) as client:
-        assert list(client.scan_iter()) == [b"tagstream:format"]
+        assert sorted(client.scan_iter()) == [b"tagstream:format", b"tagstream:notices"]
 
 
 def test_too_few_replicas_is_passing_trouble(own_redis, own_store):

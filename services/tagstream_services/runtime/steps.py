@@ -12,7 +12,7 @@ from tagstream.messages_pb2 import TextSettings
 from tagstream.stores.base import Store, Transaction
 from tagstream.text.settings import with_defaults
 from tagstream_services.runtime.batches import Batch
-from tagstream_services.sites.replica import Replicas
+from tagstream_services.sites.replicas import Replicas
 
 LARGEST_BATCH = 500
 # Between small batches. Each costs milliseconds, so without a pause, light steps would take the CPU from heavy ones.

@@ -4,7 +4,6 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from weakref import WeakValueDictionary
 
 from tagstream.curation.lookup import TagIndex
 from tagstream.decision.policy import Policy
@@ -118,19 +117,3 @@ class Replica:
                     self._updated.apply(page.entries)
             if (unapplied := unapplied - len(page.entries)) <= 0:  # or a busy ledger could keep the call from ending
                 return
-
-
-class Replicas:
-    """One replica of each model for a whole process. It is freed once no step holds it."""
-
-    def __init__(self, store: Store) -> None:
-        self._store, self._lock = store, threading.Lock()
-        self.loaded = WeakValueDictionary[ModelId, Replica]()
-
-    def __getitem__(self, model: ModelId) -> Replica:
-        with self._lock:
-            return self.loaded.get(model) or self.loaded.setdefault(model, Replica(self._store, model))
-
-    def behind(self) -> int:
-        with self._lock:
-            return sum(replica.behind for replica in self.loaded.values())

@@ -1,5 +1,7 @@
 """What every store promises, and transactions on any of them. One test suite runs on both stores."""
 
+import secrets
+import zlib
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -7,10 +9,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypeVar
 
+import orjson
 from google.protobuf.message import DecodeError
 
 from tagstream.errors import DamagedState, InvalidInput, InvalidPost, ServerRefused, Unavailable
-from tagstream.ledger import ModelId, Owner
+from tagstream.ledger import ModelId, Owner, site_of
 from tagstream.messages_pb2 import Entry
 
 # Format 2 only adds to format 1. A store takes the new number in its first write, so that no older release misreads it.
@@ -18,6 +21,8 @@ FORMAT_VERSION = 2
 
 DOCUMENTS = "documents"  # the table of settings and weights; it is read by key only
 NO_SITE = ""  # the owner of tables that belong to the whole deployment; they are read by key only
+LEDGER = "ledger"  # what a notice calls the ledger of any of a site's models
+NOTICES_KEPT = 10_000
 
 Entries = Mapping[ModelId, Sequence[Entry]]
 Records = Mapping[tuple[Owner, str], Mapping[str, bytes | None]]  # by owner and table, then by key; `None` is no record
@@ -43,6 +48,14 @@ class Changes:
 
 
 @dataclass(frozen=True)
+class Notices:
+    """What the writes after a position have changed. A part is LEDGER, a table's name or a document's name."""
+
+    changed: set[tuple[str, str]] | None  # sites and their parts; None if anything may have changed
+    position: str  # of the last write. Empty if no write has left a notice, as those of format 1 do not.
+
+
+@dataclass(frozen=True)
 class Size:
     posts: int
     tags: int
@@ -62,6 +75,18 @@ class Store(ABC):
 
     def sites(self) -> list[str]:
         return [model.site for model in self.models() if not model.suffix]
+
+    @abstractmethod
+    def has_site(self, site: str) -> bool:
+        """Whether it is among `sites`. Cheap."""
+
+    @abstractmethod
+    def notices(self, position: str) -> Notices:
+        """What was written after an earlier call's position. Its cost does not grow with the number of sites.
+
+        Each write leaves its notice atomically. Anything may have changed if the notice at `position` is gone: it is
+        not among the last NOTICES_KEPT, or the store has lost writes.
+        """
 
     @abstractmethod
     def write(
@@ -205,6 +230,31 @@ def parse_entries(stored: Iterable[bytes], model: ModelId, address: str) -> Iter
         yield from map(Entry.FromString, stored)
     except DecodeError as error:
         raise DamagedState(f"{address} is damaged: an entry of site {model.site} cannot be read") from error
+
+
+def notice_of(ledgers: Iterable[ModelId], records: Records | None = None) -> str:
+    """The notice that a write of these leaves, or "" for none. A random name tells it from one that was lost."""
+    changed = {(model.site, LEDGER) for model in ledgers}
+    for (owner, table), written in (records or {}).items():
+        if written and owner != NO_SITE:
+            changed.update((site_of(owner), part) for part in (written if table == DOCUMENTS else [table]))
+    return orjson.dumps([secrets.token_hex(4), *changed]).decode() if changed else ""
+
+
+def parse_notices(position: str, stored: Sequence[tuple[str, bytes]]) -> Notices | None:
+    """From the keys and notices that begin at `notice_key(position)`. None if the one at `position` is not first."""
+    if not stored or notice_position(*stored[0]) != position:
+        return None
+    changed = {(site, part) for _, notice in stored[1:] for site, part in orjson.loads(notice)[1:]}
+    return Notices(changed, notice_position(*stored[-1]))
+
+
+def notice_position(key: str, notice: bytes) -> str:
+    return f"{key} {zlib.crc32(notice)}"
+
+
+def notice_key(position: str) -> str:
+    return position.partition(" ")[0]
 
 
 def check_format(version: int, address: str) -> None:

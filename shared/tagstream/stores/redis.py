@@ -14,8 +14,8 @@ from tagstream.fingerprint import Fingerprint, change_in_sums, columns_of, rows_
 from tagstream.ledger import ModelId, Owner, resolve_entries
 from tagstream.messages_pb2 import Entry
 from tagstream.stores import base
-from tagstream.stores.base import DOCUMENTS, NO_SITE, Changes, Cursor, Entries, Records, Size, Store
-from tagstream.stores.redis_connection import PREFIX, SITES, RedisConnection, SiteKeys
+from tagstream.stores.base import DOCUMENTS, NO_SITE, Changes, Cursor, Entries, Notices, Records, Size, Store
+from tagstream.stores.redis_connection import NOTICES, PREFIX, SITES, RedisConnection, SiteKeys
 from tagstream.stores.redis_persistence import rewrite_files
 
 SYNC_SECONDS = 2  # the most that a crash can undo, with `appendfsync everysec`
@@ -40,6 +40,20 @@ class RedisStore(Store):
 
     def models(self) -> list[ModelId]:
         return [ModelId.parse(name.decode()) for name in sorted(self._redis.call("SMEMBERS", SITES))]
+
+    def has_site(self, site: str) -> bool:
+        return bool(self._redis.call("SISMEMBER", SITES, site))
+
+    def notices(self, position: str) -> Notices:
+        def read(*command: str) -> list[tuple[str, bytes]]:
+            return [(key.decode(), fields[b"notice"]) for key, fields in self._redis.call(*command)]
+
+        if position and (
+            found := base.parse_notices(position, read("XRANGE", NOTICES, base.notice_key(position), "+"))
+        ):
+            return found
+        last = read("XREVRANGE", NOTICES, "+", "-", "COUNT", "1")
+        return Notices(None, base.notice_position(*last[0]) if last else "")
 
     def write(
         self, *, entries: Entries | None = None, records: Records | None = None, expected: Records | None = None
@@ -71,7 +85,7 @@ class RedisStore(Store):
         return fingerprint
 
     def drop(self, model: ModelId) -> None:
-        self._redis.run("drop", [model], str(model), only_removes=True)
+        self._redis.run("drop", [model], str(model), base.notice_of([model]), base.NOTICES_KEPT, only_removes=True)
 
     def get(self, owner: Owner, table: str, keys: Sequence[str]) -> list[bytes | None]:
         return self._redis.call("HMGET", _hash_of(owner, table), *keys) if keys else []
@@ -116,6 +130,7 @@ class RedisStore(Store):
             | ({} if owner == NO_SITE or table == DOCUMENTS else {"table": table})
             for (owner, table), changed in records.items()
         ]
+        learned = []
         for model, offered in entries.items():
             posts, ledger = list({entry.id for entry in offered}), SiteKeys.of(model).ledger
             stored, found = self._entries(model, posts)
@@ -126,7 +141,9 @@ class RedisStore(Store):
                 sums = [(tag, list(row), list(row.values())) for tag, row in change.items()]
                 writes.append({"owner": str(model), "hash": ledger, "keys": list(new), "sums": sums})
                 written += [entry.SerializeToString() for entry in new.values()]
+                learned.append(model)
         plan = {"checks": checks, "writes": writes, "lineage": secrets.token_hex(8), "writes_kept": WRITES_KEPT}
+        plan |= {"notice": base.notice_of(learned, records), "notices_kept": base.NOTICES_KEPT}
         failed_check: int = self._redis.run(
             "write",
             [write["owner"] for write in writes],

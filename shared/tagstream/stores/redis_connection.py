@@ -18,7 +18,7 @@ from tagstream.stores.base import FORMAT_VERSION, check_format
 from tagstream.stores.redis_pool import SentinelRefused, open_pool
 
 PREFIX = "tagstream:"
-FORMAT, SITES = PREFIX + "format", PREFIX + "sites"
+FORMAT, SITES, NOTICES = PREFIX + "format", PREFIX + "sites", PREFIX + "notices"
 USER_RULE = f"~{PREFIX}* +@all -@dangerous +info"
 
 _OLDEST_REDIS = 7  # the first to take a script's flags
@@ -83,7 +83,7 @@ class RedisConnection:
 
         A call that only removes frees memory, so it is let through to a Redis that has none left.
         """
-        keys = [FORMAT, SITES, *(key for owner in owners for key in SiteKeys.of(owner))]
+        keys = [FORMAT, SITES, NOTICES, *(key for owner in owners for key in SiteKeys.of(owner))]
         source, digest = _script(script, only_removes)
         with self._translating_errors():
             try:

@@ -11,7 +11,7 @@ from tagstream.fingerprint import ALL, fingerprint_of_ledger, rows_of
 from tagstream.ledger import ModelId, Owner, has_terms, resolve_entries
 from tagstream.messages_pb2 import Entry
 from tagstream.stores import base
-from tagstream.stores.base import DOCUMENTS, NO_SITE, Changes, Cursor, Entries, Records, Size, Store
+from tagstream.stores.base import DOCUMENTS, NO_SITE, Changes, Cursor, Entries, Notices, Records, Size, Store
 from tagstream.stores.sqlite_file import SqliteFile
 
 # A column `site` holds the name of a site or of one of its models.
@@ -34,6 +34,7 @@ _SITES = """
     ORDER BY 1
 """
 _IDS_PER_QUERY = 500
+_NOTICES = NO_SITE, "notices"  # records by number, so that a file of any format has room for them
 
 
 class SqliteStore(Store):
@@ -48,6 +49,21 @@ class SqliteStore(Store):
         with self._file.reading() as db:
             return [ModelId.parse(name) for (name,) in db.execute(_SITES) if name != NO_SITE]
 
+    def has_site(self, site: str) -> bool:
+        query = " UNION ALL ".join(
+            f"SELECT 1 FROM {name} WHERE site = :site" for name in ("sites", "documents", "records")
+        )
+        with self._file.reading() as db:
+            return db.execute(f"{query} LIMIT 1", {"site": site}).fetchone() is not None
+
+    def notices(self, position: str) -> Notices:
+        query = "SELECT key, content FROM records WHERE site = ? AND name = ? AND key >= ? ORDER BY key"
+        with self._file.reading() as db:
+            stored = db.execute(query, (*_NOTICES, base.notice_key(position))).fetchall() if position else []
+            if found := base.parse_notices(position, stored):
+                return found
+            return Notices(None, base.notice_position(*last) if (last := _last_notice(db)) else "")
+
     def write(
         self, *, entries: Entries | None = None, records: Records | None = None, expected: Records | None = None
     ) -> bool:
@@ -58,8 +74,8 @@ class SqliteStore(Store):
                     return False
             for (owner, table), changed in (records or {}).items():
                 _put(db, str(owner), table, changed)
-            for model, offered in (entries or {}).items():
-                self._learn(db, model, offered)
+            learned = [model for model, offered in (entries or {}).items() if self._learn(db, model, offered)]
+            _leave_notice(db, base.notice_of(learned, records))
             return True
 
     def changes(self, model: ModelId, cursor: Cursor, limit: int = 5000) -> Changes:
@@ -105,6 +121,7 @@ class SqliteStore(Store):
         with self._file.writing() as db:
             for table in ("sites", "ledger", "tags"):
                 db.execute(f"DELETE FROM {table} WHERE site = ?", (str(model),))
+            _leave_notice(db, base.notice_of([model]))
             self._file.erase_history()
 
     def get(self, owner: Owner, table: str, keys: Sequence[str]) -> list[bytes | None]:
@@ -143,7 +160,8 @@ class SqliteStore(Store):
         with base.attributed_to(model.site):
             return dict(zip(found, base.parse_entries(found.values(), model, self._file.address), strict=True))
 
-    def _learn(self, db: Connection, model: ModelId, offered: Sequence[Entry]) -> None:
+    def _learn(self, db: Connection, model: ModelId, offered: Sequence[Entry]) -> bool:
+        """Says whether any entry won."""
         stored = self._entries(db, model, [entry.id for entry in offered])
         if written := resolve_entries(stored, offered):
             replaced = [entry for post, entry in stored.items() if post in written]
@@ -151,6 +169,19 @@ class SqliteStore(Store):
             _count_tags(db, str(model), written.values(), replaced)
             if any(has_terms(old) and not has_terms(written[old.id]) for old in replaced):
                 self._file.erase_history()
+        return bool(written)
+
+
+def _last_notice(db: Connection) -> tuple[str, bytes] | None:
+    query = "SELECT key, content FROM records WHERE site = ? AND name = ? ORDER BY key DESC LIMIT 1"
+    last: tuple[str, bytes] | None = db.execute(query, _NOTICES).fetchone()
+    return last
+
+
+def _leave_notice(db: Connection, notice: str) -> None:
+    if notice:
+        number = int(last[0]) + 1 if (last := _last_notice(db)) else 0
+        _put(db, *_NOTICES, {f"{number:015d}": notice.encode(), f"{number - base.NOTICES_KEPT:015d}": None})
 
 
 def _head(db: Connection, site: str) -> Cursor:

@@ -1,17 +1,22 @@
 -- Stands before every script, below its first line. A script's KEYS begin with the shared ones, and go on with
 -- those of each site that it concerns, in the order of `SiteKeys`.
 
-local FORMAT, SITES = KEYS[1], KEYS[2]
+local FORMAT, SITES, NOTICES = KEYS[1], KEYS[2], KEYS[3]
 local PARTS = { 'head', 'ledger', 'feed', 'writes', 'documents', 'tags', 'tables', 'centroid', 'records', 'order' }
 
 local function site_keys(n)
   local keys = {}
-  for i, part in ipairs(PARTS) do keys[part] = KEYS[2 + #PARTS * (n - 1) + i] end
+  for i, part in ipairs(PARTS) do keys[part] = KEYS[3 + #PARTS * (n - 1) + i] end
   return keys
 end
 
 local function list_site_if_used(keys, site)
   redis.call(redis.call('EXISTS', keys.head, keys.documents, keys.tables) > 0 and 'SADD' or 'SREM', SITES, site)
+end
+
+-- A stream, since a restricted user has no channels, and a message on one is lost to a reader that is not connected.
+local function leave_notice(notice, kept)
+  if notice ~= '' then redis.call('XADD', NOTICES, 'MAXLEN', '~', kept, '*', 'notice', notice) end
 end
 
 -- Lua can unpack about 8,000 values at once. An even number keeps pairs together.

@@ -75,6 +75,7 @@ local function update_key_order(keys, write, kept, gone)
   redis.call(redis.call('EXISTS', write.hash) == 1 and 'SADD' or 'SREM', keys.tables, write.table)
 end
 
+leave_notice(plan.notice, plan.notices_kept)
 redis.call('SET', FORMAT, ARGV[1])
 for n, write in ipairs(plan.writes) do
   local keys, kept, gone = site_keys(n), {}, {}
