@@ -1,13 +1,18 @@
-"""`suggest` over HTTP against an empty route of the same server, idle and while a replay is being learned."""
+"""`suggest` over HTTP against an empty route of the same server, idle and while a replay is being learned.
+
+The floor is the ratio that `suggest` would have if it cost only the empty route plus `Suggester.suggest`. That call is
+timed in this process, on the same state, with one title for each connection.
+"""
 
 import gzip
 import subprocess
 import tempfile
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
-from itertools import cycle
+from functools import partial
+from itertools import cycle, islice
 from pathlib import Path
 
 import click
@@ -20,6 +25,8 @@ from deploy.local.process import free_port
 from deploy.local.services import TAGSTREAM
 from tagstream.ledger import ModelId
 from tagstream.stores.sqlite import SqliteStore
+from tagstream_services.pipeline import PIPELINE
+from tagstream_services.runtime.deployment import Deployment
 from tagstream_services.sites.keys import create_key
 
 ROUNDS = 5
@@ -31,26 +38,46 @@ class Bench:
         self._port, self._server, self._seconds = port, server, seconds
         self.loads: defaultdict[tuple[str, int], Load] = defaultdict(Load)
         self.cpu: defaultdict[tuple[str, int], float] = defaultdict(float)
+        self.direct: defaultdict[tuple[str, int], Load] = defaultdict(Load)
 
-    def measure(self, cases: dict[str, Iterator[bytes]]) -> None:
-        """The cases take turns, so that a change in the machine's load meets them all."""
+    def measure(self, cases: Mapping[str, Iterator[bytes]], direct: Mapping[str, Callable[[int], object]]) -> None:
+        """The cases take turns, so that a change in the machine's load meets them all.
+
+        `direct` has, for some cases, a function that answers so many requests without HTTP.
+        """
         for _ in range(ROUNDS):
             for connections in (1, BUSY):
                 for name, requests in cases.items():
                     before = sum(self._server.cpu_times()[:2])
                     drive(self._port, requests, connections, self._seconds, self.loads[name, connections])
                     self.cpu[name, connections] += sum(self._server.cpu_times()[:2]) - before
+                    if name in direct:
+                        self._call_directly(direct[name], connections, self.direct[name, connections])
+
+    def _call_directly(self, answer: Callable[[int], object], at_once: int, load: Load) -> None:
+        started = time.perf_counter()
+        while (elapsed := time.perf_counter() - started) < self._seconds:
+            answer(at_once)
+            load.answered += at_once
+        load.seconds += elapsed
 
     def table(self) -> Iterator[str]:
-        yield "| Route | Connections | Requests/s | Of the empty route | Median ms | 99th ms | Server CPU µs |"
-        yield "| --- |" + " ---: |" * 6
+        yield (
+            "| Route | Connections | Requests/s | Of the empty route | Floor | Median ms | 99th ms | Server CPU µs"
+            " | Suggester µs |"
+        )
+        yield "| --- |" + " ---: |" * 8
         rates = {case: load.answered / load.seconds for case, load in self.loads.items()}
         for case in sorted(self.loads, key=lambda case: -case[1]):
             (name, connections), latencies = case, self.loads[case].latencies
             median, tail = np.percentile(latencies, [50, 99]) * 1000
+            empty, floor, suggester = rates["empty", connections], "", ""
+            if direct := self.direct.get(case):
+                seconds = direct.seconds / direct.answered
+                floor, suggester = f"{1 / (1 + empty * seconds):.2f}", f"{seconds * 1e6:.0f}"
             yield (
-                f"| {name} | {connections} | {rates[case]:,.0f} | {rates[case] / rates['empty', connections]:.2f}"
-                f" | {median:.2f} | {tail:.1f} | {self.cpu[case] / self.loads[case].answered * 1e6:.0f} |"
+                f"| {name} | {connections} | {rates[case]:,.0f} | {rates[case] / empty:.2f} | {floor} | {median:.2f}"
+                f" | {tail:.1f} | {self.cpu[case] / self.loads[case].answered * 1e6:.0f} | {suggester} |"
             )
 
 
@@ -86,15 +113,29 @@ def main(file: Path, seconds: float) -> None:
                             break
                     else:
                         raise click.ClickException("the server did not start")
-                    bench, empty = Bench(port, server, seconds), cycle([request("GET", "/healthz", {})])
-                    bench.measure(
-                        {"empty": empty, "suggest": suggest_requests(), "with reasons": suggest_requests(explain=True)}
-                    )
+                    bench = Bench(port, server, seconds)
+                    cases = {
+                        "empty": cycle([request("GET", "/healthz", {})]),
+                        "suggest": suggest_requests(),
+                        "with reasons": suggest_requests(explain=True),
+                    }
+                    _while_idle(bench, cases, folder / "state", cycle([post["text"] for post in unseen]))
                     pace = _during_replay(bench, suggest_requests(), store, [str(folder / "more.jsonl"), *state])
                 finally:
                     server.terminate()
     click.echo("\n".join(bench.table()))
     click.echo(f"\nThe model had {len(learned):,} posts. The replay added {pace:,.0f} a second.")
+
+
+def _while_idle(bench: Bench, cases: Mapping[str, Iterator[bytes]], state: Path, titles: Iterator[str]) -> None:
+    with Deployment(state=state).open(PIPELINE) as runtime:
+        runtime.suggester.refresh("default")
+
+        def suggest(count: int, explain: bool = False) -> object:
+            return runtime.suggester.suggest("default", list(islice(titles, count)), explain=explain)
+
+        suggest(1, explain=True)  # loads the compiled kernels
+        bench.measure(cases, {"suggest": suggest, "with reasons": partial(suggest, explain=True)})
 
 
 def _during_replay(bench: Bench, suggest_requests: Iterator[bytes], store: SqliteStore, arguments: list[str]) -> float:
@@ -106,7 +147,7 @@ def _during_replay(bench: Bench, suggest_requests: Iterator[bytes], store: Sqlit
             while (first := store.size(model).posts) == before and replay.poll() is None:
                 time.sleep(0.1)
             started = time.monotonic()
-            bench.measure({"during a replay": suggest_requests})
+            bench.measure({"during a replay": suggest_requests}, {})
             if replay.poll() is not None:
                 raise click.ClickException("the replay ended before the measurement did: lower --seconds")
             return (store.size(model).posts - first) / (time.monotonic() - started)
