@@ -8,6 +8,7 @@ from tagstream_services.runtime.kafka.client_options import client_options, pair
 
 SECURITY_PROTOCOLS = ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
 SASL_MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER")
+INNER_FORMATS = ("auto", "blocks", "records")
 
 _TOKEN_URL = re.compile(
     r"(https://([\w-]{1,63}(\.[\w-]{1,63})*\.?|\[[0-9A-Fa-f:]+\])|http://(localhost|127\.0\.0\.1|\[::1\]))"
@@ -77,6 +78,13 @@ class KafkaSettings:
         default=None,
         metadata={"help": "The most days that a topic keeps a text. Changes existing topics too; inf undoes that."},
     )
+    inner_format: str = field(
+        default="auto",
+        metadata={
+            "help": "What to write to `tokens` and `candidates`: blocks, or records of one post, which other programs"
+            " can read. With auto, blocks unless another consumer group has offsets there."
+        },
+    )
 
     def __post_init__(self) -> None:
         if not all(map(is_address, self.server_list)):
@@ -102,6 +110,8 @@ class KafkaSettings:
             raise InvalidSetting("the session timeout must be from 6 to 1800 seconds, as brokers require")
         if self.retention_days is not None and not self.retention_days >= 1:
             raise InvalidSetting("the retention must be at least 1 day, as events that wait for a service expire too")
+        if self.inner_format not in INNER_FORMATS:
+            raise InvalidSetting(f"the inner format must be one of {', '.join(INNER_FORMATS)}")
         self._check_client_options()
         self._skipped_batches()
 
