@@ -22,12 +22,13 @@ http {{
     access_log off;
     client_body_temp_path {folder}/bodies;
     proxy_temp_path {folder}/answers;
+    {http}
     server {{
         listen {host}:{port} ssl;
         ssl_certificate {folder}/identity.pem;
         ssl_certificate_key {folder}/identity.pem;
         location {prefix}/ {{
-            proxy_pass {upstream}/;
+            proxy_pass {upstream};
             proxy_set_header Host $http_host;
             proxy_set_header X-Forwarded-For $remote_addr;
         }}
@@ -37,8 +38,11 @@ http {{
 
 
 class NginxServer(Server):
-    def __init__(self, folder: Path, upstream: str, prefix: str) -> None:
-        self._port, self._upstream, self._prefix = free_port(), upstream, prefix
+    """`http` is more directives for that block, and is read at each start."""
+
+    def __init__(self, folder: Path, upstream: str, prefix: str = "", http: str = "") -> None:
+        self._port, self._prefix, self.http = free_port(), prefix, http
+        self._upstream = upstream + "/" if prefix else upstream  # the slash has nginx remove the prefix
         super().__init__("nginx", folder, [self._port])
         self.origin = f"https://{HOST}:{self._port}"
         self.url = self.origin + prefix
@@ -48,7 +52,9 @@ class NginxServer(Server):
         config = self.folder / "nginx.conf"
         owner = {"user": self.folder.owner(), "group": self.folder.group()}  # as root, it looks for the group nobody
         address = {"host": HOST, "port": self._port, "prefix": self._prefix}
-        config.write_text(_CONFIG.format(folder=self.folder, upstream=self._upstream, **owner, **address))
+        config.write_text(
+            _CONFIG.format(folder=self.folder, upstream=self._upstream, http=self.http, **owner, **address)
+        )
         return [programs.nginx(), "-e", "stderr", "-c", config]
 
     def _is_ready(self) -> bool:

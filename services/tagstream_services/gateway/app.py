@@ -13,6 +13,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from tagstream_services.gateway import schemas
 from tagstream_services.gateway.access import is_loopback_host, is_loopback_origin
 from tagstream_services.gateway.dashboard.overview import Dashboard
+from tagstream_services.gateway.other_groups import refuse_other_groups
 from tagstream_services.gateway.protocol import Problem, add_error_handlers, header
 from tagstream_services.gateway.routes import (
     answers,
@@ -28,6 +29,7 @@ from tagstream_services.gateway.routes import (
 )
 from tagstream_services.gateway.state import Gateway
 from tagstream_services.monitoring import metrics
+from tagstream_services.runtime.kafka.site_groups import Membership
 
 ROUTERS = (
     suggest.router,
@@ -45,7 +47,7 @@ ROUTERS = (
 _PAGE_POLICY = b"default-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
 
 
-def create_app(gateway: Gateway) -> FastAPI:
+def create_app(gateway: Gateway, membership: Membership | None = None) -> FastAPI:
     app = FastAPI(
         title="Tagstream",
         summary="Live tag suggestions for titles and whole posts",
@@ -61,7 +63,7 @@ def create_app(gateway: Gateway) -> FastAPI:
     for router in ROUTERS:
         app.include_router(router)
     app.mount("/static", StaticFiles(directory=pages.STATIC), "static")
-    app.add_middleware(Middleware, gateway)
+    app.add_middleware(Middleware, gateway, membership)
     add_error_handlers(app)
     document = schemas.openapi_document(app)
     app.openapi = lambda: document  # type: ignore[method-assign]
@@ -69,10 +71,10 @@ def create_app(gateway: Gateway) -> FastAPI:
 
 
 class Middleware:
-    """Keeps other machines from a server without keys, adds the common headers, and counts each request."""
+    """Refuses other machines if there are no keys, and other groups' sites. Adds common headers and counts requests."""
 
-    def __init__(self, app: ASGIApp, gateway: Gateway) -> None:
-        self._app, self._gateway = app, gateway
+    def __init__(self, app: ASGIApp, gateway: Gateway, membership: Membership | None) -> None:
+        self._app, self._gateway, self._membership = app, gateway, membership
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         started, status = time.perf_counter(), 0
@@ -86,6 +88,8 @@ class Middleware:
 
         try:
             refusal = None if self._gateway.keys_required else _refuse_other_machines(scope)
+            if self._membership and not refusal:
+                refusal = refuse_other_groups(self._membership, scope)
             await (refusal.response() if refusal else self._app)(scope, receive, send_with_headers)
         except Exception:
             logging.getLogger(__name__).exception("unexpected error")

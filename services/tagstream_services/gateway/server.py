@@ -48,7 +48,7 @@ def run_gateway(
         async def note_progress() -> None:
             health.note_progress()
 
-        app = create_app(gateway)
+        app = create_app(gateway, deployment.membership)
         app.state.audits = stack.enter_context(closing(AuditRunner(deployment)))
         config = uvicorn.Config(
             app,
