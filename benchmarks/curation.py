@@ -109,7 +109,7 @@ def lookup(posts: list[Post], language: str, rng: random.Random) -> None:
     words, tags = [word for post in posts for word in post["text"].lower().split()], set[str]()
     while len(tags) < LOOKUP_TAGS:
         tags.add("-".join(rng.choices(words, k=rng.randint(1, 3))))
-    (model := Model(language)).apply(Entry(id=tag, tags=Tags(names=[tag])) for tag in sorted(tags))
+    (model := Model(language)).learn(Entry(id=tag, tags=Tags(names=[tag])) for tag in sorted(tags))
     started = time.perf_counter()
     index = TagIndex(model, Policy())
     click.echo(f"The index of {len(tags)} tags takes {time.perf_counter() - started:.2f} s to make")

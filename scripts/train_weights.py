@@ -40,11 +40,11 @@ class Scored(NamedTuple):
 def scored(streams: Iterable[Stream]) -> Iterator[Scored]:
     for language, steps, count in streams:
         model, remaining = Model(language), iter(steps)
-        model.apply(step.entry for step in islice(remaining, max(len(steps) - count, 1)))
+        model.learn(step.entry for step in islice(remaining, max(len(steps) - count, 1)))
         while batch := list(islice(remaining, min(len(model) // 50 + 1, 250))):
-            tags, features, _ = model.score(AnalyzedPosts(*zip(*[step.question for step in batch], strict=True)))
+            tags, _, features, _ = model.score(AnalyzedPosts(*zip(*[step.question for step in batch], strict=True)))
             yield Scored(model, tags, features, [list(map(model.tags.find, step.tags)) for step in batch])
-            model.apply(step.entry for step in batch)
+            model.learn(step.entry for step in batch)
 
 
 def examples(tags: Ints, features: Bytes, true: list[list[int]]) -> Examples:

@@ -262,6 +262,33 @@ class Entry(_message.Message):
     from_connector: bool
     def __init__(self, id: _Optional[str] = ..., version: _Optional[int] = ..., arrival: _Optional[_Union[Arrival, _Mapping]] = ..., terms: _Optional[str] = ..., tags: _Optional[_Union[Tags, _Mapping]] = ..., origin: _Optional[_Union[Origin, str]] = ..., text_hash: _Optional[int] = ..., body_terms: _Optional[str] = ..., category: _Optional[str] = ..., vector: _Optional[bytes] = ..., language: _Optional[str] = ..., text: _Optional[str] = ..., machine_tags: _Optional[_Union[Tags, _Mapping]] = ..., rejected_tags: _Optional[_Union[Tags, _Mapping]] = ..., settings_hash: _Optional[int] = ..., patch: _Optional[_Union[Patch, _Mapping]] = ..., url: _Optional[str] = ..., author: _Optional[str] = ..., erased: _Optional[bool] = ..., from_connector: _Optional[bool] = ...) -> None: ...
 
+class Replaced(_message.Message):
+    __slots__ = ("id", "tags", "words", "minor", "body", "category", "vector", "by_language")
+    class ByLanguageEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: Replaced
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[Replaced, _Mapping]] = ...) -> None: ...
+    ID_FIELD_NUMBER: _ClassVar[int]
+    TAGS_FIELD_NUMBER: _ClassVar[int]
+    WORDS_FIELD_NUMBER: _ClassVar[int]
+    MINOR_FIELD_NUMBER: _ClassVar[int]
+    BODY_FIELD_NUMBER: _ClassVar[int]
+    CATEGORY_FIELD_NUMBER: _ClassVar[int]
+    VECTOR_FIELD_NUMBER: _ClassVar[int]
+    BY_LANGUAGE_FIELD_NUMBER: _ClassVar[int]
+    id: str
+    tags: _containers.RepeatedScalarFieldContainer[int]
+    words: _containers.RepeatedScalarFieldContainer[int]
+    minor: _containers.RepeatedScalarFieldContainer[int]
+    body: _containers.RepeatedScalarFieldContainer[int]
+    category: _containers.RepeatedScalarFieldContainer[int]
+    vector: bytes
+    by_language: _containers.MessageMap[str, Replaced]
+    def __init__(self, id: _Optional[str] = ..., tags: _Optional[_Iterable[int]] = ..., words: _Optional[_Iterable[int]] = ..., minor: _Optional[_Iterable[int]] = ..., body: _Optional[_Iterable[int]] = ..., category: _Optional[_Iterable[int]] = ..., vector: _Optional[bytes] = ..., by_language: _Optional[_Mapping[str, Replaced]] = ...) -> None: ...
+
 class Question(_message.Message):
     __slots__ = ("site", "id", "question", "passages")
     SITE_FIELD_NUMBER: _ClassVar[int]

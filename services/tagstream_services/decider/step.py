@@ -124,11 +124,11 @@ class Decider(Transform[CandidateBatch, ResultBatch]):
     def _reasons(self, candidates: CandidateBatch, ranked: Ranked) -> list[list[list[str]] | None]:
         """By post and tag."""
         tokens, replica = candidates.tokens, self.context.replicas[self.model]
-        analyzer = shared_analyzer(tokens.settings.SerializeToString()).titles
-        texts = list(map(summary_of, tokens.posts.texts, tokens.posts.bodies or repeat("")))
+        analyzer = shared_analyzer(tokens.settings.SerializeToString())
+        texts = list(map(analyzer.typed_words, map(summary_of, tokens.posts.texts, tokens.posts.bodies or repeat(""))))
         with replica.lock:
             return [
-                replica.model.explain(text, analyzer, tags) if tags else None
+                replica.model.explain(text, tags) if tags else None
                 for text, tags in zip(texts, ranked.tags, strict=True)
             ]
 

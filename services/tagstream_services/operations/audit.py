@@ -12,9 +12,9 @@ from tagstream.stores.base import Store
 from tagstream.stores.ledger_follower import PAGE, LedgerFollower
 from tagstream.text.settings import DEFAULT_TEXT_SETTINGS
 from tagstream.warm_up import compile_kernels
+from tagstream_services.sites.model_copy import empty_model
 from tagstream_services.sites.models import serving_model
 from tagstream_services.sites.policy import site_policy
-from tagstream_services.sites.replica import empty_model
 from tagstream_services.sites.settings import text_settings
 from tagstream_services.sites.weights import read_weights
 
@@ -35,7 +35,7 @@ def audit_site(store: Store, site: str, progress: Progress = lambda done, posts:
     model = empty_model((text_settings(store, serving) or DEFAULT_TEXT_SETTINGS).language, policy)
     entries = _stored_posts(store, serving)
     for start in range(0, len(entries), PAGE):
-        model.apply(entries[start : start + PAGE])
+        model.learn(entries[start : start + PAGE])
         progress(0, len(entries))
     auditor, proposer, findings = Auditor(model, policy), MergeProposer(model, policy), list[Finding]()
     for done, post in enumerate(held_out_posts(model, read_weights(store, serving).classifier(site), entries), 1):

@@ -3,6 +3,7 @@
 It writes to the store itself, so it needs no running service. After any failure it can be run again.
 """
 
+import time
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -12,8 +13,9 @@ from tagstream.erasure import Selection
 from tagstream.ledger import ModelId, entry_for, has_terms, is_learned, resolve_entries
 from tagstream.messages_pb2 import Entry, Event, Result
 from tagstream.readers.rejects import ValueFinder
-from tagstream.stores.base import DOCUMENTS, Transaction
+from tagstream.stores.base import DOCUMENTS, Cursor, Transaction
 from tagstream.stores.ledger_follower import LedgerFollower
+from tagstream.stores.snapshots import Snapshots
 from tagstream.tags import stored_tag_key, tag_key
 from tagstream_services.connectors import records as connector
 from tagstream_services.connectors.inbox import INBOX
@@ -25,6 +27,7 @@ from tagstream_services.runtime.base import Runtime
 from tagstream_services.runtime.batches import ResultBatch
 from tagstream_services.runtime.steps import LARGEST_BATCH
 from tagstream_services.sites.connection import site_connection
+from tagstream_services.sites.model_copy import SNAPSHOT_FROM
 from tagstream_services.sites.models import MODELS, parse_models, serving_model
 from tagstream_services.sites.policy import POLICY, site_policy
 from tagstream_services.sites.rejects_files import REJECTS_FILES, erase_from_rejects_files
@@ -34,6 +37,7 @@ from tagstream_services.sites.webhooks import WEBHOOK
 from tagstream_services.sites.weights import StoredWeights
 
 _BY_POST_ID = (REVIEWS, connector.POSTS, INBOX)  # tables; the publisher clears its own
+_UNLEARNING_SECONDS = 1.0  # for running processes to unlearn the posts; one that comes later has to reload the site
 
 
 class Erased(NamedTuple):
@@ -78,6 +82,7 @@ class Erasure:
             remove_suggestions(store, self._site, unused)
             remove_reviews_about(store, self._site, unused)
         store.transact(lambda transaction: erase_from_feed(transaction, self._site, unused))
+        self._erase_copies()
         return Erased(len(self.posts), remaining + store.purge() + self._runtime.describe_retention())
 
     def _models(self) -> list[ModelId]:
@@ -157,6 +162,15 @@ class Erasure:
             spares_tombstones = keep_tombstones and table == RESULTS
             for page in store.pages(site, table):
                 self._remove(table, [key for key in page if not (spares_tombstones and _is_erased(page[key]))])
+
+    def _erase_copies(self) -> None:
+        """What the ledgers keep for unlearning, and this machine's snapshots. No snapshot elsewhere is used again."""
+        ends = {model: self._store.changes(model, Cursor(), 0).remaining for model in self._models()}
+        if any(end >= SNAPSHOT_FROM for end in ends.values()):
+            time.sleep(_UNLEARNING_SECONDS)
+        for model, end in ends.items():
+            self._store.forget_replaced(model, end)
+        Snapshots(self._store).remove_stale()
 
     def _unused_tags(self) -> set[str]:
         """The keys of those that only the erased posts had."""

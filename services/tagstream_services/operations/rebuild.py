@@ -165,10 +165,13 @@ class Comparison:
     def __init__(self, store: Store, site: str) -> None:
         self._store, self._site, context, models = store, site, Context(store), both_models(store, site)
         self._sides = {role: (Suggester(PIPELINE, context), Scorecard()) for role in ("serving", "standby")}
+        ledgers, self._known = [LedgerFollower(store, model) for model in models], set[str]()
+        self._note_learned(ledgers)  # also before loading, for the posts that are deleted just after it
         for _ in range(2):  # the second round is quick, so neither model is much fresher than the other
             for (suggester, _scorecard), model in zip(self._sides.values(), models, strict=True):
                 suggester.refresh(site, model)
-        self._models = [context.replicas[model].model for model in models]
+        self._note_learned(ledgers)
+        self._language = context.replicas[models[0]].model.language
         self._tested: set[str] = set()
         self._learned = 0
 
@@ -179,7 +182,7 @@ class Comparison:
             texts, bodies, categories = zip(*[(event.text, event.body, event.category) for event in batch], strict=True)
             for suggester, scorecard in self._sides.values():
                 offered = suggester.suggest(self._site, texts, bodies=bodies, categories=categories)
-                results = list(map(_held_out_result, batch, offered, repeat(self._models[0].language)))
+                results = list(map(_held_out_result, batch, offered, repeat(self._language)))
                 scorecard.add(resolve_aliases(self._store, self._site, results))
 
     def figures(self) -> dict[str, Any]:
@@ -188,11 +191,15 @@ class Comparison:
             role: {name: side[name] for name in ("precision_at_1", "recall_at_5")} for role, side in sides.items()
         }
 
+    def _note_learned(self, ledgers: Iterable[LedgerFollower]) -> None:
+        pages = (page for ledger in ledgers for page in ledger.pages())
+        self._known.update(entry.id for page in pages for entry in page.entries if is_learned(entry))
+
     def _is_fair_test(self, event: Event) -> bool:
-        separate_machine_tags(event, self._models[0].language)
+        separate_machine_tags(event, self._language)
         if event.deleted or not event.tags.names or event.id in self._tested:
             return False
-        if any(event.id in model for model in self._models):
+        if event.id in self._known:
             self._learned += 1
             return False
         self._tested.add(event.id)

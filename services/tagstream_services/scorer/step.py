@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from tagstream.ledger import Owner
+from tagstream.ledger import Owner, is_learned
 from tagstream.messages_pb2 import ABSTENTION_NONE, Event, TextSettings
 from tagstream.model.model import Model
 from tagstream.warm_up import compile_kernels
@@ -45,24 +45,32 @@ class Scorer(Transform[TokenBatch, CandidateBatch]):
         if (settings := self._settings) and tokens.settings != settings:  # made before a new site's settings changed
             tokens = replace(tokens, settings=settings, analyses=tokens.posts.analyzed(settings), received=())
         events = tokens.posts.events
+        learned = self._learned(events) if events else set()
         with self._replica.lock:
             model = self._replica.model
-            tags, features, abstentions = model.score(tokens.analyses)
-            held_out = list(_held_out(model, events))
-            columns = CandidateColumns(model.tags.names, tags, model.tags.hashes[tags], features, abstentions, held_out)
+            shortlist = model.score(tokens.analyses)
+            held_out = list(_held_out(model, events, learned)) if events else []
+            columns = CandidateColumns(model.tags.names, *shortlist, held_out)
         for post, event in enumerate(events):
             if event.deleted:  # it has no text, which is no reason to abstain
-                abstentions[post] = ABSTENTION_NONE
+                shortlist.abstentions[post] = ABSTENTION_NONE
         return CandidateBatch(tokens, columns)
 
+    def _learned(self, events: Sequence[Event]) -> set[str]:
+        """The model has no other of these posts, unless it has learned that one just now."""
+        stored = self.store.entries(self.model, [event.id for event in events if not event.deleted])
+        learned = {post for post, entry in stored.items() if is_learned(entry)}
+        if len(learned) < len(stored):  # one may have been deleted since the model caught up
+            self._replica.catch_up()
+        return learned
 
-def _held_out(model: Model, events: Sequence[Event]) -> Iterator[bool]:
+
+def _held_out(model: Model, events: Sequence[Event], learned: set[str]) -> Iterator[bool]:
     """Whether each event is an honest test: its post is not learned, and had no tags earlier in the batch."""
-    tagged: set[str] = set()
     for event in events:
         if event.deleted:
             yield False
             continue
-        yield (post := event.id) not in model and post not in tagged
+        yield (post := event.id) not in learned and not model.is_recent(post)
         if event.HasField("tags"):
-            tagged.add(post)
+            learned.add(post)

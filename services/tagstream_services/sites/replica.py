@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager
 
 from tagstream.curation.lookup import TagIndex
@@ -11,19 +12,11 @@ from tagstream.errors import TagstreamError
 from tagstream.ledger import ModelId
 from tagstream.model.model import Model
 from tagstream.stores.base import Store
-from tagstream.stores.ledger_follower import LedgerFollower
 from tagstream.text.settings import DEFAULT_TEXT_SETTINGS
 from tagstream.warm_up import compile_kernels
+from tagstream_services.sites.model_copy import SNAPSHOT_FROM, ModelCopy
 
 REFIT_SECONDS = 10.0  # the least time between two fits that make a model forget edited and deleted posts
-_SPARE_POSTS = 10_000  # forgotten posts that may take up room in any model
-
-
-def empty_model(language: str, policy: Policy) -> Model:
-    """It has the policy's declared tags, and learns each alias as its target."""
-    model = Model(language, resolve=policy.in_language(language).resolved if policy.aliases else None)
-    model.declare(policy.declared)
-    return model
 
 
 class Replica:
@@ -35,85 +28,120 @@ class Replica:
     def __init__(self, store: Store, model: ModelId) -> None:
         compile_kernels()
         self.lock, self.changing = threading.Lock(), threading.Lock()
-        self.model = self._updated = Model(DEFAULT_TEXT_SETTINGS.language)
-        self.policy = self._learned_by = Policy()  # the latest, and the one that `_updated` has its tags from
+        self.model, self.policy = Model(DEFAULT_TEXT_SETTINGS.language), Policy()
+        self._store, self._owner, self._language = store, model, self.model.language
+        self._copy: ModelCopy | None = None  # that of `model`, or the one that is being loaded to take its place
+        self._recount: Future[ModelCopy] | None = None
         self._index: TagIndex | None = None
-        self.behind = 0  # the writes that the last `catch_up` found lacking
-        self._ledger = LedgerFollower(store, model)
         self._catching_up, self._refit_at = threading.Lock(), 0.0
 
     def catch_up(self, language: str | None = None, policy: Policy | None = None) -> None:
         """Apply at least what had been written when the call began. Another language or other aliases mean a reload."""
         with self._catching_up:
-            language = language or self._updated.language
+            self._language = language or self._language
             if policy is not None and policy != self.policy:
                 self.policy = policy
-            has_other_aliases = self.policy is not self._learned_by and self.policy.targets != self._learned_by.targets
-            is_wasteful = self._updated.forgotten > self._updated.examples + _SPARE_POSTS
-            if language != self._updated.language or has_other_aliases or is_wasteful:
-                self._ledger.restart()
             try:
-                self._apply_changes(language)
-                self._declare_tags()
-                self._refresh()
+                copy = self._current_copy()
+                self._refresh(copy)
             except TagstreamError:
                 raise
             except BaseException:  # Ctrl-C or lack of memory can leave the model half changed
-                self._ledger.restart()
+                self._copy = None
                 raise
-            if self.model is not self._updated:
+            if self.model is not copy.model:
                 with self.lock:
-                    self.model = self._updated
+                    self.model = copy.model
+            if copy.needs_recount and not self._recount:
+                self._recount = _counted_in_background(self._new_copy())
+            copy.save_if_due()
+
+    def save(self) -> None:
+        """Write a snapshot if the next load would gain enough from it. It does not wait for a load."""
+        if self._catching_up.acquire(blocking=False):
+            try:
+                if self._copy and self._copy.model is self.model:
+                    with self.lock:  # or a reader might do this during the write
+                        self.model.refresh()
+                    self._copy.save()
+            except TagstreamError:
+                pass  # the store is down, so nobody can tell whether the model is still that of its ledger
+            finally:
+                self._catching_up.release()
 
     @contextmanager
     def tag_index(self) -> Iterator[TagIndex]:
         """Made at the first lookup, and again for another model or policy. That takes long, as a change can."""
-        with self.changing, self.lock:
+        with self._change():
             if not (self._index and self._index.is_for(self.model, self.policy)):
                 self._index = TagIndex(self.model, self.policy)
             yield self._index
 
     @property
+    def behind(self) -> int:
+        """The writes that the last `catch_up` found lacking."""
+        return copy.behind if (copy := self._copy) else 0
+
+    @property
     def memory(self) -> int:
         """About how many bytes the model takes."""
-        return 1_000_000 + 1200 * self._updated.examples
-
-    def save(self) -> None:
-        """Keep what would shorten the next load. A model without snapshots has nothing to keep."""
+        return self.model.memory
 
     @property
     def refit_is_due(self) -> bool:
         """Whether `catch_up` has work to do even if the ledger is unchanged."""
-        return self._updated.is_stale and time.monotonic() >= self._refit_at
+        if (recount := self._recount) and recount.done():
+            return True
+        return self.model.is_stale and time.monotonic() >= self._refit_at
 
-    def _refresh(self) -> None:
+    def _current_copy(self) -> ModelCopy:
+        if (recount := self._recount) and recount.done():
+            self._recount = None
+            if not recount.exception() and recount.result().is_for(self._language, self.policy):
+                self._copy = recount.result()
+        while not ((copy := self._copy) and copy.is_for(self._language, self.policy) and self._follow(copy)):
+            self._copy = None
+            (copy := self._new_copy()).load_snapshot()
+            self._copy = copy
+        return copy
+
+    def _follow(self, copy: ModelCopy) -> bool:
+        """False if the copy is of no more use, or is so small that it is best counted again at once."""
+        is_intact = copy.follow(self._change) if copy.model is self.model else copy.follow()
+        return is_intact and not (copy.needs_recount and len(copy.model) < SNAPSHOT_FROM)
+
+    def _new_copy(self) -> ModelCopy:
+        return ModelCopy(self._store, self._owner, self._language, self.policy)
+
+    def _refresh(self, copy: ModelCopy) -> None:
         """Here, and not in the next scoring, which may be on a server's event loop."""
-        if self._updated is not self.model:
-            self._updated.refresh(refit=True)
-        elif (refit := self.refit_is_due) or self.behind:
-            with self.changing, self.lock:
-                self._updated.refresh(refit=refit)
+        if copy.model is not self.model:
+            copy.declare(self.policy)
+            copy.model.refresh(refit=True)
+        elif (refit := self.refit_is_due) or copy.behind or copy.policy is not self.policy:
+            with self._change():
+                copy.declare(self.policy)
+                copy.model.refresh(refit=refit)
             if refit:
                 self._refit_at = time.monotonic() + REFIT_SECONDS
 
-    def _declare_tags(self) -> None:
-        if self.policy is not self._learned_by:
-            with self.changing, self.lock:
-                self._updated.declare(self.policy.declared)
-                self._updated.refresh()
-            self._learned_by = self.policy
+    @contextmanager
+    def _change(self) -> Iterator[None]:
+        with self.changing, self.lock:
+            yield
 
-    def _apply_changes(self, language: str) -> None:
-        unapplied = None
-        for page in self._ledger.pages():
-            if page.from_scratch:
-                self._updated, self._learned_by = empty_model(language, self.policy), self.policy
-            if page.from_scratch or unapplied is None:
-                self.behind = unapplied = len(page.entries) + page.remaining
-            if self._updated is not self.model:
-                self._updated.apply(page.entries)
-            elif page.entries:
-                with self.changing, self.lock:
-                    self._updated.apply(page.entries)
-            if (unapplied := unapplied - len(page.entries)) <= 0:  # or a busy ledger could keep the call from ending
-                return
+
+def _counted_in_background(copy: ModelCopy) -> Future[ModelCopy]:
+    """On a thread that no process waits for as it ends, as it would for a pool's."""
+    future = Future[ModelCopy]()
+
+    def count() -> None:
+        try:
+            copy.follow()
+            future.set_result(copy)
+        except Exception as error:
+            time.sleep(REFIT_SECONDS)  # before the next try
+            future.set_exception(error)
+
+    threading.Thread(target=count, name="recount", daemon=True).start()
+    return future

@@ -36,10 +36,10 @@ def held_out_posts(model: Model, classifier: MetaClassifier, entries: Sequence[E
     size = min(max(len(model) // _LEAST_PARTS, 1), _MOST_POSTS)
     for start in range(FOLDS):
         fold = entries[start::FOLDS]
-        model.fit_without([entry.id for entry in fold])
+        model.fit_without(entry.id for entry in fold)
         parts = -(-len(fold) // size)
         for part in range(parts):  # neighbours in time are alike, and so are left in for each other
-            with model.without(entry.id for entry in fold[part::parts]):
+            with model.without(fold[part::parts]):
                 scored = _score(model, classifier, fold[part::parts])
             yield from scored
 
@@ -51,8 +51,10 @@ def _score(model: Model, classifier: MetaClassifier, entries: Sequence[Entry]) -
         post.tags.pop(NONE, None)  # a machine tag that no person uses any more
         own = list(post.tags)
         rows += [(post, own[start : start + _INCLUDED]) for start in range(0, len(own) or 1, _INCLUDED)]
-    tags, features, _ = model.score(_analyses(model, [post.entry for post, _ in rows]), [own for _, own in rows])
-    confidences = classifier.confidences(CandidateFeatures(features, model.tags.hashes[tags], tags != NONE))
+    tags, hashes, features, _ = model.score(
+        _analyses(model, [post.entry for post, _ in rows]), [own for _, own in rows]
+    )
+    confidences = classifier.confidences(CandidateFeatures(features, hashes, tags != NONE))
     judged = []  # a row with one of its tags, to judge beside the post's others, or with NONE for all other candidates
     for row, (post, included) in enumerate(rows):
         if tags[row, 0] != NONE:

@@ -8,12 +8,22 @@ from tagstream.decision.classifier import shipped_weights
 from tagstream.decision.network import Network, forward, sigmoid
 from tagstream.model.evidence.base import WIDTH
 from tagstream.model.evidence.cooccurrence import CoOccurrence
-from tagstream.model.evidence.names import holds
 from tagstream.model.features import feature_list_id
 from tagstream.model.model import Model
-from tagstream.model.tables.arrays import NONE, Bytes, Doubles, Floats, Hashes, Ints, Lists, inlined, kernel, span
-from tagstream.model.tables.counts import TAG, Rows, count_of, top_cells
-from tagstream.model.tables.keys import Slots
+from tagstream.model.tables.arrays import (
+    NONE,
+    Bytes,
+    Doubles,
+    Floats,
+    Hashes,
+    Ints,
+    Lists,
+    holds,
+    inlined,
+    kernel,
+    span,
+)
+from tagstream.model.tables.counts import TAG, Counts, count_of, top_cells
 
 EXTRA = 8  # candidates added to the shortlist because they often co-occur with the chosen tags
 
@@ -37,9 +47,9 @@ _SCALES = 1 / np.array(list(FEATURES.values()))
 
 def describe(model: Model, tags: Ints, confidences: Floats, chosen: Lists) -> tuple[Ints, Bytes]:
     """Each post's new candidates, padded with NONE, and their features. Co-occurring tags replace the chosen tags."""
-    table, uses = model.sources[CoOccurrence].counts, model.tags.uses
-    candidates = _candidates(table.rows, table.places.slots, uses, model.tags.hashes, tags, chosen)
-    features = _features(table.rows, table.places.slots, uses, model.examples, tags, confidences, chosen, candidates)
+    counts, uses = model.sources[CoOccurrence].table.counts, model.tags.uses
+    candidates = _candidates(counts, uses, model.tags.hashes, tags, chosen)
+    features = _features(counts, uses, model.examples, tags, confidences, chosen, candidates)
     return candidates, np.minimum(16 * np.log2(1 + features * _SCALES, dtype=np.float32), 255).astype(np.uint8)
 
 
@@ -67,8 +77,8 @@ def _place(tags: Ints, post: int, tag: int) -> int:
 
 
 @kernel
-def _candidates(table: Rows, places: Slots, uses: Ints, hashes: Hashes, tags: Ints, chosen: Lists) -> Ints:
-    heads, cells, _ = table
+def _candidates(counts: Counts, uses: Ints, hashes: Hashes, tags: Ints, chosen: Lists) -> Ints:
+    heads, cells, _ = counts
     candidates = np.zeros((len(tags), WIDTH + EXTRA), np.int32)
     most_pooled = sum([len(top_cells(heads, cells, tag, 2 * EXTRA)) for tag in chosen.values])
     pool, strengths = np.empty(most_pooled, np.int32), np.empty(most_pooled, np.float64)
@@ -84,7 +94,7 @@ def _candidates(table: Rows, places: Slots, uses: Ints, hashes: Hashes, tags: In
                     pool[pooled], strengths[pooled] = tag, hashes[tag] * 1e-19  # the hash decides a tie
                     for j in span(chosen.starts, post):
                         given = chosen.values[j]
-                        strengths[pooled] += count_of(heads, cells, places, given, tag) / uses[given]
+                        strengths[pooled] += count_of(counts, given, tag) / uses[given]
                     pooled += 1
         end = size + EXTRA
         for i in np.argsort(-strengths[:pooled]):
@@ -95,9 +105,8 @@ def _candidates(table: Rows, places: Slots, uses: Ints, hashes: Hashes, tags: In
 
 @kernel
 def _features(
-    table: Rows, places: Slots, uses: Ints, posts: int, tags: Ints, alone: Floats, chosen: Lists, candidates: Ints
+    counts: Counts, uses: Ints, posts: int, tags: Ints, alone: Floats, chosen: Lists, candidates: Ints
 ) -> Doubles:
-    heads, cells, _ = table
     features, site_tags = np.zeros((len(tags), WIDTH + EXTRA, len(_SCALES))), uses.sum() / posts
     for post in range(len(tags)):
         count, expected, rarest = 0.0, 0.0, float(posts)
@@ -112,7 +121,7 @@ def _features(
             chance, shared, most, least, log_ratio = alone[post, place] if place >= 0 else 0.0, 0.0, 0.0, 1.0, 0.0
             for i in span(chosen.starts, post):
                 given = chosen.values[i]
-                together, prior = count_of(heads, cells, places, given, tag), uses[given] / posts
+                together, prior = count_of(counts, given, tag), uses[given] / posts
                 shared = max(shared, together)
                 most, least = max(most, together / (uses[given] + 2)), min(least, together / (uses[given] + 2))
                 if_tag, if_not = (together + prior) / (used + 1), (uses[given] - together + prior) / (posts - used + 1)

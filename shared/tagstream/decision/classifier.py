@@ -7,19 +7,21 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from tagstream.decision.costs import ratio_from_counts, threshold_for
-from tagstream.decision.network import Adam, Network, forward, gradient, sigmoid
+from tagstream.decision.network import SCALE, Adam, Network, forward, gradient, sigmoid
 from tagstream.errors import DamagedState
 from tagstream.model.features import FEATURE_LIST, FEATURES
-from tagstream.model.tables.arrays import Bytes, Flags, Floats, Hashes, Ints
+from tagstream.model.tables.arrays import Bytes, Flags, Floats, Hashes, Ints, kernel
+from tagstream.model.tables.row_sums import add_rows
 
-NETWORK = Network(len(FEATURES), 64, 32)
+_FIRST, _SECOND = 64, 32
+NETWORK = Network(len(FEATURES), _FIRST, _SECOND)
+_BOUNDS, _INPUTS = tuple(NETWORK.bounds), len(FEATURES)
 STEP_POSTS = 32
-_AT_ONCE = 64  # posts whose arrays stay in the processor's cache from one layer to the next
 _BIASES = 1 << 13  # tags share them by hash, so the state has one size and holds no names
 _RATE, _BIAS_RATE = 1e-3, 0.015
 _SMOOTHING = 0.02  # the weights in use are a moving average of the trained weights, with this rate
 _MEMORY = 10_000  # the totals that set the threshold decay over about this many posts
-_PRIOR_TOTALS = np.array([25, 50, 50, 45, 500], np.float32)  # assumed for a new site: about twenty posts
+_PRIOR_TOTALS = 25, 50, 50, 45, 500  # assumed for a new site: about twenty posts
 _HITS, _SELECTED, _TRUE, _POSITIVES, _NEGATIVES = range(len(_PRIOR_TOTALS))
 
 
@@ -66,7 +68,6 @@ class MetaClassifier:
         start = shipped_weights("decider", FEATURE_LIST) if weights is None else weights
         self.state = np.concatenate([start, np.zeros(_BIASES + len(_PRIOR_TOTALS), np.float32)])
         self.weights, self._biases, self._totals = np.split(self.state, [NETWORK.size, NETWORK.size + _BIASES])
-        self._layers = NETWORK.layers(self.weights)
         self._unsmoothed = start.copy()
         self._unsmoothed_layers = NETWORK.layers(self._unsmoothed)
         self._adam = Adam(NETWORK.size, rate)
@@ -88,15 +89,11 @@ class MetaClassifier:
         self.state[:] = state
 
     def confidences(self, candidates: CandidateFeatures) -> Floats:
-        logits = self._biases[candidates.hashes % _BIASES]
-        for start in range(0, len(logits), _AT_ONCE):
-            part = slice(start, start + _AT_ONCE)
-            logits[part] += forward(self._layers, candidates.features[part]).logits
-        return sigmoid(logits) * candidates.present
+        return _confidences(self.state, candidates.features, candidates.hashes, candidates.present)
 
     def threshold(self, miss_cost: str | float) -> float:
         """The lowest confidence at which a candidate is selected."""
-        totals = np.maximum(self._totals, 0) + _PRIOR_TOTALS
+        totals = [max(total, 0) + prior for total, prior in zip(self._totals.tolist(), _PRIOR_TOTALS, strict=True)]
         if miss_cost == "f1":  # for calibrated confidences, the best threshold is half of the F1 that it gives
             return float(totals[_HITS] / (totals[_SELECTED] + totals[_TRUE]))
         if miss_cost == "counts":
@@ -130,3 +127,50 @@ class MetaClassifier:
         np.add.at(self._biases, slots.ravel(), -_BIAS_RATE * errors.ravel())
         self._unsmoothed += self._adam.step(gradient(self._unsmoothed_layers, activations, errors))
         self.weights += _SMOOTHING * (self._unsmoothed - self.weights)
+
+
+@kernel
+def _confidences(state: Floats, features: Bytes, hashes: Hashes, present: Flags) -> Floats:
+    """`forward` for one post at a time. A feature that all of a post's candidates share is multiplied only once."""
+    centre, own, pooled, first_bias, second, second_bias, last, last_bias = [
+        state[_BOUNDS[i] : _BOUNDS[i + 1]] for i in range(len(_BOUNDS) - 1)
+    ]
+    own, pooled, second = own.reshape(-1, _FIRST), pooled.reshape(-1, _FIRST), second.reshape(-1, _SECOND)
+    out, biases, every = np.zeros(present.shape, np.float32), state[_BOUNDS[-1] :], np.arange(_INPUTS, dtype=np.int32)
+    lowest, highest, varying = np.empty(_INPUTS, np.uint8), np.empty(_INPUTS, np.uint8), np.empty(_INPUTS, np.int32)
+    inputs, shared = np.empty(_INPUTS, np.float32), np.empty(_FIRST, np.float32)
+    hidden, top, all_hidden = np.empty(_FIRST, np.float32), np.empty(_SECOND, np.float32), every[:_FIRST]
+    for post in range(len(features)):
+        lowest[:], highest[:], size = 255, 0, 0
+        for place in range(features.shape[1]):
+            for i in range(_INPUTS):
+                lowest[i], highest[i] = (
+                    min(lowest[i], features[post, place, i]),
+                    max(highest[i], features[post, place, i]),
+                )
+        for i in range(_FIRST):
+            shared[i] = first_bias[i]
+        for extreme, layer in (highest, pooled), (lowest, own):
+            for i in range(_INPUTS):
+                inputs[i] = (np.float32(extreme[i]) - centre[i]) * SCALE
+            add_rows(shared, layer, every, inputs, _FIRST)
+        for i in range(_INPUTS):
+            varying[size], size = i, size + (lowest[i] < highest[i])
+        rows = varying[:size]
+        for place in range(features.shape[1]):
+            if present[post, place]:
+                for i in range(_INPUTS):
+                    inputs[i] = (np.float32(features[post, place, i]) - np.float32(lowest[i])) * SCALE
+                for i in range(_FIRST):
+                    hidden[i] = shared[i]
+                add_rows(hidden, own, rows, inputs, _FIRST)
+                for i in range(_FIRST):
+                    hidden[i] = max(hidden[i], np.float32(0))
+                for i in range(_SECOND):
+                    top[i] = second_bias[i]
+                add_rows(top, second, all_hidden, hidden, _SECOND)
+                logit = last_bias[0] + biases[hashes[post, place] % _BIASES]
+                for i in range(_SECOND):
+                    logit += last[i] * max(top[i], np.float32(0))
+                out[post, place] = np.float32(1) / (np.float32(1) + np.exp(-logit))
+    return out

@@ -8,7 +8,7 @@ import numpy as np
 
 from tagstream.model.tables.arrays import Bytes, Floats, at, kernel
 
-_SCALE = np.float32(1 / 32)  # brings a feature's byte to about unit spread
+SCALE = np.float32(1 / 32)  # brings a feature's byte to about unit spread
 
 
 class Layers(NamedTuple):
@@ -40,7 +40,7 @@ class Network:
     def __init__(self, inputs: int, first: int, second: int) -> None:
         first_layer = (inputs, first), (inputs, first), (first,)
         shapes = [(inputs,), *first_layer, (first, second), (second,), (second,), (1,)]  # of `Layers`
-        bounds = list(accumulate(map(math.prod, shapes), initial=0))
+        self.bounds = bounds = list(accumulate(map(math.prod, shapes), initial=0))
         self.size, self._parts = bounds[-1], list(zip(map(slice, bounds, bounds[1:]), shapes, strict=True))
 
     def layers(self, weights: Floats) -> Layers:
@@ -63,7 +63,7 @@ def _inputs(features: Bytes, centre: Floats) -> tuple[Floats, Floats]:
         for place in range(width):
             row = at(post * width + place)
             for i in range(inputs):
-                own[row, i] = (np.float32(features[post, place, i]) - centre[i]) * _SCALE
+                own[row, i] = (np.float32(features[post, place, i]) - centre[i]) * SCALE
             for i in range(inputs):
                 pooled[post, i] = max(pooled[post, i], own[row, i])
     return own, pooled

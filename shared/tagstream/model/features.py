@@ -7,7 +7,7 @@ import numpy as np
 from tagstream.errors import DamagedState
 from tagstream.model.evidence import SOURCES
 from tagstream.model.evidence.base import WIDTH
-from tagstream.model.tables.arrays import NONE, Bytes, Floats, Ints, at, kernel
+from tagstream.model.tables.arrays import NONE, Bytes, Floats, Ints, kernel
 
 
 def feature_list_id(features: dict[str, float]) -> str:
@@ -20,7 +20,6 @@ FEATURE_LIST = feature_list_id(FEATURES)
 FORMAT_1_FEATURE_LIST = "31e43223"  # the list of weights and messages that carry no id
 # The lists that this release reads, with their lengths. Each earlier one is the start of the present one.
 KNOWN_LISTS = {FORMAT_1_FEATURE_LIST: 55, FEATURE_LIST: len(FEATURES)}
-_TILE = 192  # candidates that are encoded at once, so that their bytes stay in the processor's cache
 
 
 def check_feature_list(found: str | None, what: str) -> str:
@@ -31,22 +30,19 @@ def check_feature_list(found: str | None, what: str) -> str:
 
 
 @kernel
-def encode(values: Floats, scales: Floats, candidates: Ints) -> Bytes:
-    """Convert `values[feature, text, candidate]` to bytes `[text, candidate, feature]` of 16 log2(1 + value * scale).
+def encode(values: Floats, scales: Floats, candidates: Ints, out: Bytes) -> None:
+    """Write `values[feature, text, candidate]` to `out[text, candidate, feature]` as 16 log2(1 + value * scale).
 
     The logarithm is approximate: it is the float's exponent and first four bits, which is within 2.5 of the true value.
+    The bytes of padding stay as they are.
     """
-    out = np.zeros((candidates.size, len(scales)), np.uint8)
-    columns, tags = values.reshape(len(scales), candidates.size), candidates.ravel()
-    logarithms = np.empty(len(scales) * _TILE, np.uint8)
-    for first in range(0, len(tags), _TILE):
-        size = min(_TILE, len(tags) - first)
+    logarithms = np.empty((len(scales), WIDTH), np.int32)
+    for text in range(len(candidates)):
         for feature, scale in enumerate(scales):  # the transposition comes last, so this loop uses vector instructions
-            for i in range(size):
-                scaled = min(np.float32(1) + columns[feature, at(first + i)] * scale, np.float32(65535))
-                logarithms[at(feature * _TILE + i)] = (np.float32(scaled).view(np.int32) >> 19) - 127 * 16
-        for i in range(size):
-            if tags[first + i] != NONE:
+            for place in range(WIDTH):
+                scaled = min(np.float32(1) + values[feature, text, place] * scale, np.float32(65535))
+                logarithms[feature, place] = (np.float32(scaled).view(np.int32) >> 19) - 127 * 16
+        for place in range(WIDTH):
+            if candidates[text, place] != NONE:
                 for feature in range(len(scales)):
-                    out[at(first + i), feature] = logarithms[at(feature * _TILE + i)]
-    return out.reshape(len(candidates), WIDTH, len(scales))
+                    out[text, place, feature] = logarithms[feature, place]

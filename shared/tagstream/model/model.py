@@ -1,186 +1,194 @@
 """A site's model: it learns ledger entries, and scores texts with its sources of evidence."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from tagstream import messages_pb2 as messages
 from tagstream.ledger import is_learned
-from tagstream.messages_pb2 import Entry, TextSettings
+from tagstream.messages_pb2 import Entry, Replaced, TextSettings
+from tagstream.model import scoring
 from tagstream.model.declarations import declaration_entries
 from tagstream.model.evidence import SOURCES
-from tagstream.model.evidence.base import WIDTH, Sources
-from tagstream.model.features import encode
-from tagstream.model.shortlist import CandidateChooser, Shortlist, include
-from tagstream.model.tables.arrays import NONE, Doubles, Ints, Longs
-from tagstream.model.tables.posts import LearnedPosts, Resolve
-from tagstream.text.analyzer import Analyses, Analyzer
-from tagstream.text.function_words import is_function_word
-from tagstream.text.languages import fold_accents
+from tagstream.model.evidence.base import Sources
+from tagstream.model.post_keys import EntryTexts, PostKeys, keys_of_entries, keys_of_replaced
+from tagstream.model.reasons import reasons
+from tagstream.model.shortlist import Shortlist, shortlist_tables
+from tagstream.model.tables import posts as learned_posts
+from tagstream.model.tables.arrays import Ints, Lists, Texts, array_bytes
+from tagstream.model.tables.boxes import Box
+from tagstream.model.tables.svm import post_keys
+from tagstream.model.tables.vocabulary import Resolve
+from tagstream.replaced import without_accents
+from tagstream.text.analyzer import Analyzer
 from tagstream.text.posts import AnalyzedPosts
-from tagstream.text.words import typed_words
+from tagstream.text.typed_words import TypedWord
 
-MOST_REASONS = 3
-_WEAKEST_REASON = 0.4  # as a share of the strongest word's strength
-Analyze = Callable[[Sequence[str]], Analyses]  # the site's `Analyzer`
+HEAVY_FROM = 2000  # counts that a post adds to; a title adds to about 50
+_EMPTY_BYTES, _TAG_BYTES, _RECENT_POST_BYTES = 50_000, 500, 120  # of Python objects
+_NO_LISTS, _NO_TEXTS = Lists.of([]), Texts.of([])
 
 
 class Model:
-    """Sums over a ledger, in memory. Unless it `is_stale`, its results depend only on the ledger. Not thread-safe."""
+    """Sums over a ledger, in memory. Unless it `is_stale`, its results depend only on the ledger. Not thread-safe.
+
+    It keeps nothing of a post but the newest few thousand, so to unlearn one it has to be given what the post was.
+    """
 
     def __init__(self, language: str, sources: Sources = SOURCES, resolve: Resolve | None = None) -> None:
         """`resolve` gives the tag that an alias is learned as."""
-        self._posts, self._declared = LearnedPosts(language, resolve), dict[str, str]()
+        self._posts = learned_posts.LearnedPosts(language, resolve)
         self.language, self.tags = language, self._posts.tags
         self.sources: dict[type, Any] = {}  # by class
         for source in sources:
             self.sources[source] = source(self._posts, self.sources)
         self._scales = np.array([1 / unit for source in sources for unit in source.features.values()], np.float32)
-        self.analyze_names = Analyzer(TextSettings(language=language, tagger="lexicon", word_classes="open"))
-        self._choose: CandidateChooser | None = None  # None after a change, until the next scoring
+        self._heavy: dict[str, int] = {}  # by post id, the cost of those that have at least HEAVY_FROM
+        self._tables: Box | None = None  # None after a change, until the next scoring
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_tables": None}
 
     def __len__(self) -> int:
-        return len(self._posts.numbers)
+        return self._posts.written
 
     @property
     def examples(self) -> int:
         """How many posts are in the sums, with those that stand for declared tags."""
         return len(self._posts)
 
-    def __contains__(self, post_id: str) -> bool:
-        return post_id in self._posts.numbers
+    @property
+    def analyze_names(self) -> Analyzer:
+        return _name_analyzer(self.language)
 
     @property
-    def forgotten(self) -> int:
-        """How many edited or deleted posts still take up memory."""
-        return self._posts.tags_by_post.size - self.examples
+    def memory(self) -> int:
+        """About how many bytes it takes. Any thread may ask at any time."""
+        objects = _TAG_BYTES * len(self.tags) + _RECENT_POST_BYTES * len(self._posts.recent.places)
+        return _EMPTY_BYTES + objects + array_bytes([self._posts, *self.sources.values()])
+
+    def is_recent(self, post_id: str) -> bool:
+        """Whether the post is among the newest few thousand that are learned."""
+        return post_id in self._posts.recent.places
+
+    @property
+    def lacks_recent_posts(self) -> bool:
+        """So many of the newest posts were deleted that older ones, which it has not kept, should take their place."""
+        return len(self._posts.recent.places) < min(len(self), learned_posts.NEEDED)
 
     def unlearning_cost(self, post_id: str) -> int:
-        """About how many counts an edit or a deletion of the post subtracts from. Any thread may ask at any time."""
-        number = self._posts.numbers.get(post_id)
-        return 0 if number is None else int(self._posts.costs[number])
+        """How many counts a change of the post subtracts from, if very many. Any thread may ask at any time."""
+        return self._heavy.get(post_id, 0)
 
-    def apply(self, entries: Iterable[Entry]) -> None:
-        """Learn each entry in place of its post's earlier entry. An entry without tags only unlearns the post."""
-        latest: dict[str, Entry] = {}
-        for entry in entries:
-            latest.pop(post_id := entry.id, None)
-            latest[post_id] = entry
-        numbers = self._posts.numbers
-        self._remove([numbers.pop(post_id) for post_id in latest if post_id in numbers])
-        self._add([self._without_accents(entry) for entry in latest.values() if is_learned(entry)])
+    def unlearn(self, posts: Sequence[Replaced]) -> None:
+        """Each must be learned."""
+        if posts:
+            posts = [post.by_language.get(self.language, post) for post in posts]
+            self._count(keys_of_replaced(posts), [self.tags.given_names(post.tags) for post in posts], -1)
+            self._posts.recent.remove([post.id for post in posts])
+            for post in posts:
+                self._heavy.pop(post.id, None)
+
+    def learn(self, entries: Iterable[Entry]) -> None:
+        """No post may be learned already, or come twice. Entries without tags are passed over."""
+        if entries := [without_accents(entry, self.language) for entry in entries if is_learned(entry)]:
+            ids, keys = [entry.id for entry in entries], keys_of_entries(entries, texts := EntryTexts.of(entries))
+            tags = self._count(keys, [entry.tags.names[:] for entry in entries], +1)
+            self._posts.recent.add(ids, tags, post_keys(*texts))
+            costs = np.diff(tags.starts) * np.diff(
+                tags.starts + keys.words.starts + keys.minor.starts + keys.body.starts
+            )
+            self._heavy.update((ids[post], int(costs[post])) for post in np.flatnonzero(costs >= HEAVY_FROM).tolist())
 
     def declare(self, descriptions: Mapping[str, str]) -> None:
         """These become the declared tags."""
-        old, self._declared, numbers = self._declared, dict(descriptions), self._posts.declarations
-        self._remove([post for tag in old if descriptions.get(tag) != old[tag] for post in numbers.pop(tag)])
-        if new := {tag: description for tag, description in descriptions.items() if old.get(tag) != description}:
-            self._add(declaration_entries(new, self.analyze_names, self.language), are_declarations=True)
-
-    def _add(self, entries: list[Entry], *, are_declarations: bool = False) -> None:
-        if entries:
-            old_tags = len(self.tags)
-            posts = self._posts.add(entries, are_declarations=are_declarations)
-            new_tags = self.analyze_names(self.tags.keys[old_tags:])
-            for source in self.sources.values():
-                source.add(posts, entries, new_tags)
-            self._count(posts, +1)
-
-    def _remove(self, numbers: list[int]) -> None:
-        if numbers:
-            self._count(posts := np.array(numbers, np.int64), -1)
-            for source in self.sources.values():
-                source.remove(posts)
+        old = self._posts.declared.copy()
+        self._posts.declared.clear()
+        self._posts.declared.update(descriptions)
+        for these, others, sign in (old, descriptions, -1), (descriptions, old, +1):
+            if changed := {tag: description for tag, description in these.items() if others.get(tag) != description}:
+                entries = declaration_entries(changed, self.analyze_names, self.language)
+                self._count_entries(entries, sign, are_declarations=True)
 
     @contextmanager
-    def without(self, post_ids: Iterable[str]) -> Iterator[None]:
+    def without(self, entries: Sequence[Entry]) -> Iterator[None]:
         """In this block the sums lack these posts. What is fitted lacks them only after `fit_without`."""
-        self._count(posts := self._numbers(post_ids), -1)
+        entries = [without_accents(entry, self.language) for entry in entries if is_learned(entry)]
+        places = (recent := self._posts.recent).places_of(entry.id for entry in entries)
+        self._count_entries(entries, -1)
+        recent.is_live[places] = False
         try:
             yield
         finally:
-            self._count(posts, +1)
+            self._count_entries(entries, +1)
+            recent.is_live[places] = True
 
-    def fit_without(self, post_ids: Sequence[str]) -> None:
+    def fit_without(self, post_ids: Iterable[str]) -> None:
+        places, self._tables = self._posts.recent.places_of(post_ids), None
         for source in self.sources.values():
-            source.fit_without(self._numbers(post_ids))
-        self._choose = None
+            source.fit_without(places)
 
-    def _numbers(self, post_ids: Iterable[str]) -> Longs:
-        return np.array([self._posts.numbers[post] for post in post_ids if post in self], np.int64)
+    def _count_entries(self, entries: Sequence[Entry], sign: int, *, are_declarations: bool = False) -> None:
+        if entries:
+            keys, names = keys_of_entries(entries, EntryTexts.of(entries)), [entry.tags.names[:] for entry in entries]
+            self._count(keys, names, sign, are_declarations=are_declarations)
 
-    def _without_accents(self, entry: Entry) -> Entry:
-        """Format 1 stored terms with their accents."""
-        if (terms := entry.terms).isascii() or (folded := fold_accents(terms, self.language)) == terms:
-            return entry
-        (changed := Entry()).CopyFrom(entry)
-        changed.terms = folded
-        return changed
-
-    def _count(self, posts: Longs, sign: int) -> None:
-        self._choose, tags = None, self._posts.count(posts, sign)
+    def _count(self, keys: PostKeys, names: list[list[str]], sign: int, *, are_declarations: bool = False) -> Lists:
+        old_tags, self._tables = len(self.tags), None
+        tags = self._posts.count(names, sign, are_declarations=are_declarations)
+        new_tags = self.analyze_names(self.tags.keys[old_tags:]) if len(self.tags) > old_tags else None
         for source in self.sources.values():
-            source.count(posts, tags, sign)
+            if new_tags:
+                source.add_tags(new_tags)
+            source.count(keys, tags, sign)
+        return tags
 
     @property
     def is_stale(self) -> bool:
         """True while a source that is fitted, and not summed, still holds an edited or deleted post."""
         return any(source.is_stale for source in self.sources.values())
 
-    def refresh(self, *, refit: bool = False) -> CandidateChooser:
+    def refresh(self, *, refit: bool = False) -> Box:
         """Do now what the first scoring after a change would. After `refit`, the model is not stale."""
-        for source in self.sources.values():
-            if refit and source.is_stale:
+        for source in self.sources.values() if refit else ():
+            if source.is_stale:
                 source.refit()
-                self._choose = None
-        if self._choose is None:
-            for source in self.sources.values():
-                source.refresh()
-            self._choose = CandidateChooser(self.tags)
-        return self._choose
+                self._tables = None
+        if self._tables is None:
+            tables = tuple(source.tables() for source in self.sources.values())
+            self._tables = scoring.bind(tables, shortlist_tables(self.tags, self._scales))
+        return self._tables
 
     def score(self, texts: AnalyzedPosts, including: Sequence[Sequence[int]] = ()) -> Shortlist:
         """Each text's candidate tags with their features, or else the reason for abstaining.
 
         `including` has, for each text, up to WIDTH tags that are candidates whatever their votes.
         """
-        choose = self.refresh()
-        queries: dict[type, Any] = {}
-        votes, unknown = [], list(range(len(texts.words)))
-        for kind, source in self.sources.items():
-            queries[kind] = query = source.look_up(texts, queries)
-            votes += source.propose(query)
-            unknown = unknown and source.unrecognized(query, unknown)
-        candidates = choose(votes)
-        for text, tags in enumerate(including):
-            include(candidates, text, tags)
-        for text in unknown:
-            candidates.tags[text] = NONE
-        values, end = np.empty((len(self._scales), len(texts.words), WIDTH), np.float32), 0
-        for kind, source in self.sources.items():
-            source.describe(queries[kind], candidates, values[end : (end := end + len(source.features))])
-        abstentions = [messages.ABSTENTION_NONE] * len(texts.words)
-        for text in (candidates.tags[:, 0] == NONE).nonzero()[0].tolist():
-            abstentions[text] = self._reason_to_abstain(texts.words[text] or texts.body_terms[text])
-        return Shortlist(candidates.tags, encode(values, self._scales, candidates.tags), abstentions)
+        words, terms, bodies, categories, vectors = texts
+        tags, hashes, features = scoring.score(
+            self._tables or self.refresh(),
+            scoring.pack(zip(words, terms, bodies, categories, strict=True)),
+            len(words),
+            Texts.of_bytes(vectors) if any(vectors) else _NO_TEXTS,
+            Lists.of(including) if including else _NO_LISTS,
+        )
+        abstentions = [
+            messages.ABSTENTION_NONE if first else self._reason_to_abstain(words[text] or bodies[text])
+            for text, first in enumerate(tags[:, 0].tolist())
+        ]
+        return Shortlist(tags, hashes, features, abstentions)
 
     def _reason_to_abstain(self, words: str) -> messages.Abstention:
         if not words:
             return messages.ABSTENTION_NO_WORDS
         return messages.ABSTENTION_UNKNOWN_WORDS if self.tags.uses.any() else messages.ABSTENTION_NOTHING_LEARNED
 
-    def explain(self, text: str, analyze: Analyze, names: Sequence[str]) -> list[list[str]]:
-        """For each tag, the text's words that suggest it most, as typed. A function word must be the tag itself."""
-        typed, tags = typed_words(text, self.language), np.array(list(map(self.tags.find, names)), np.int32)
-        words, strengths = AnalyzedPosts.of_titles(*analyze(typed)), np.zeros((len(typed), len(tags)))
-        for source in self.sources.values():
-            source.explain(words, tags, strengths)
-        for word, row in zip(typed, strengths, strict=True):
-            if is_function_word(word, self.language, text.isupper()):
-                row *= [word.casefold() == name.casefold() for name in names]
-        return [_strongest(typed, column) for column in strengths.T]
+    def explain(self, words: Sequence[TypedWord], names: Sequence[str]) -> list[list[str]]:
+        """For each tag, the text's words that suggest it most, as typed."""
+        return reasons(self._tables or self.refresh(), words, names, list(map(self.tags.find, names)))
 
     def tag_use(self, name: str) -> tuple[str, int]:
         """The tag's usual spelling, and how many posts have it. For a tag that is not in use, `name` and 0."""
@@ -194,10 +202,6 @@ class Model:
         return self._posts.recent_uses(np.array([newest])).ravel()
 
 
-def _strongest(typed: Sequence[str], strengths: Doubles) -> list[str]:
-    """Up to MOST_REASONS distinct words, in the text's order."""
-    best: dict[str, int] = {}
-    for word in np.argsort(-strengths, kind="stable").tolist():
-        if len(best) < MOST_REASONS and strengths[word] > _WEAKEST_REASON * strengths.max():
-            best.setdefault(typed[word].casefold(), word)
-    return [typed[word] for word in sorted(best.values())]
+@cache
+def _name_analyzer(language: str) -> Analyzer:
+    return Analyzer(TextSettings(language=language, tagger="lexicon", word_classes="open"))

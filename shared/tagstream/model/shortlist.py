@@ -1,56 +1,67 @@
 """The shortlist: the WIDTH tags with the most votes from all sources of evidence."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from tagstream.messages_pb2 import Abstention
 from tagstream.model.evidence.base import WIDTH, CandidateTags, Votes
-from tagstream.model.tables.arrays import NONE, Bytes, Floats, Hashes, Ints, at, inlined, kernel, span
-from tagstream.model.tables.posts import TagVocabulary
+from tagstream.model.tables.arrays import Bytes, Floats, Hashes, Ints, Lists, at, holds, inlined, kernel, span
+from tagstream.model.tables.vocabulary import TagVocabulary
 
 
 class Shortlist(NamedTuple):
     tags: Ints  # [text, candidate]; NONE pads a shorter list
+    hashes: Hashes  # of those tags
     features: Bytes  # [text, candidate, feature]
     abstentions: list[Abstention]
 
 
-class CandidateChooser:
-    """Adds up votes and keeps each text's best tags. It is valid until the vocabulary changes."""
+class ShortlistTables(NamedTuple):
+    """All but the last are by tag. They are valid until the vocabulary changes."""
 
-    def __init__(self, tags: TagVocabulary) -> None:
-        self._hashes, self._smoothed_uses = tags.hashes, tags.uses[: len(tags)].astype(np.float32) + 1
-        self._damping = self._smoothed_uses**-0.1  # or common tags, which every word votes for, displace rare ones
-        self._sums, self._places = np.zeros(len(tags), np.float32), np.full(len(tags), WIDTH, np.int32)
-
-    def __call__(self, votes: list[Votes]) -> CandidateTags:
-        plain = tuple(map(tuple, votes))  # numba checks the type of a named tuple more slowly
-        tags, totals = _choose_candidates(plain, self._damping, self._hashes, self._sums)
-        return CandidateTags(tags, totals, self._smoothed_uses, self._places)
+    hashes: Hashes
+    damping: Floats  # or common tags, which every word votes for, displace rare ones
+    smoothed_uses: Floats
+    sums: Floats  # scratch space, as is the next
+    places: Ints
+    scales: Floats  # by feature: 1 / its unit
 
 
-def include(candidates: CandidateTags, text: int, tags: Sequence[int]) -> None:
-    """Those of `tags` that the text's shortlist lacks replace its last other candidates, or its padding."""
-    listed = candidates.tags[text].tolist()
-    if lacking := [tag for tag in tags if tag not in listed]:
-        kept = [place for place, tag in enumerate(listed) if tag != NONE]
-        spare = [place for place in kept if listed[place] not in tags]
-        places = [*range(len(kept), WIDTH), *reversed(spare)][: len(lacking)]
-        candidates.tags[text, places], candidates.votes[text, places] = lacking, 0
+def shortlist_tables(tags: TagVocabulary, scales: Floats) -> ShortlistTables:
+    uses = tags.uses[: len(tags)].astype(np.float32) + 1
+    return ShortlistTables(
+        tags.hashes, uses**-0.1, uses, np.zeros(len(tags), np.float32), np.full(len(tags), WIDTH, np.int32), scales
+    )
 
 
 @kernel
-def _choose_candidates(votes: tuple[Any, ...], damping: Floats, hashes: Hashes, sums: Floats) -> tuple[Ints, Floats]:
+def choose_candidates(tables: ShortlistTables, votes: tuple[Votes, ...], including: Lists) -> CandidateTags:
+    """`including` has, for each text or for none, up to WIDTH tags that are candidates whatever their votes."""
+    tags, totals = most_voted(votes, tables.damping, tables.hashes, tables.sums)
+    for text in range(len(including.starts) - 1):
+        for i in span(including.starts, text):
+            if not (tags[text] == including.values[i]).any():
+                place = min(
+                    np.count_nonzero(tags[text]), WIDTH - 1
+                )  # the first free one, or that of the last other tag
+                while holds(including, text, tags[text, place]):
+                    place -= 1
+                tags[text, place], totals[text, place] = including.values[i], 0
+    return CandidateTags(tags, totals, tables.smoothed_uses, tables.places)
+
+
+@kernel
+def most_voted(votes: tuple[Votes, ...], damping: Floats, hashes: Hashes, sums: Floats) -> tuple[Ints, Floats]:
     """Each text's WIDTH tags with the highest sum of votes times `damping`, best first, and those scores.
 
     Ties go by hash, since a tag's number depends on the order of learning. `sums` is scratch space, and is left zero.
     """
     texts = len(votes[0][0]) - 1
     best, totals = np.zeros((texts, WIDTH), np.int32), np.zeros((texts, WIDTH), np.float32)
-    voted, scores = np.empty(len(sums) + 1, np.int32), np.empty(len(sums) + 1, np.float32)
-    bits, keys = scores.view(np.int32), np.empty(len(sums) + 1, np.int64)  # positive floats sort like their bits
+    most = min(len(sums), sum([len(of_source.tags) for of_source in votes])) + 1
+    voted, scores = np.empty(most, np.int32), np.empty(most, np.float32)
+    bits, keys = scores.view(np.int32), np.empty(most, np.int64)  # positive floats sort like their bits
     for text in range(texts):
         size = kept = 0
         for source in range(len(votes)):

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TypeVar
 
 import orjson
@@ -14,7 +15,7 @@ from google.protobuf.message import DecodeError
 
 from tagstream.errors import DamagedState, InvalidInput, InvalidPost, ServerRefused, Unavailable
 from tagstream.ledger import ModelId, Owner, site_of
-from tagstream.messages_pb2 import Entry
+from tagstream.messages_pb2 import Entry, Replaced
 
 # Format 2 only adds to format 1. A store takes the new number in its first write, so that no older release misreads it.
 FORMAT_VERSION = 2
@@ -23,6 +24,8 @@ DOCUMENTS = "documents"  # the table of settings and weights; it is read by key 
 NO_SITE = ""  # the owner of tables that belong to the whole deployment; they are read by key only
 LEDGER = "ledger"  # what a notice calls the ledger of any of a site's models
 NOTICES_KEPT = 10_000
+# A ledger keeps the names of this many writes, and the entries that as many changes have replaced.
+HISTORY_KEPT = 65_536
 
 Entries = Mapping[ModelId, Sequence[Entry]]
 Records = Mapping[tuple[Owner, str], Mapping[str, bytes | None]]  # by owner and table, then by key; `None` is no record
@@ -37,6 +40,8 @@ class Cursor:
 
     lineage: str = ""  # lets the store tell whether it has since lost or dropped what it had shown
     sequence: int = 0
+    replaced: int | None = None  # for a reader that unlearns: it has had the replacements up to this sequence number
+    erasures: int = 0  # how often the ledger has been told to `forget_replaced`
 
 
 @dataclass(frozen=True)
@@ -45,6 +50,7 @@ class Changes:
     cursor: Cursor
     from_scratch: bool  # the reader must forget what it has: these entries start anew
     remaining: int  # writes beyond `cursor`, so at most this many entries; 0 exactly when there are none
+    replaced: Sequence[Replaced] = ()  # of entries that the reader has had: it unlearns them before it learns `entries`
 
 
 @dataclass(frozen=True)
@@ -68,6 +74,7 @@ class Store(ABC):
     """
 
     label: str  # what a page may call the store: no host and no path
+    snapshot_folder: Path  # on this machine; it may not exist yet
 
     @abstractmethod
     def models(self) -> list[ModelId]:
@@ -107,7 +114,14 @@ class Store(ABC):
 
     @abstractmethod
     def changes(self, model: ModelId, cursor: Cursor, limit: int = 5000) -> Changes:
-        """The next entries written after `cursor`. Cheap if there are none. `LedgerFollower` calls this."""
+        """The next entries written after `cursor`. Cheap if there are none. `LedgerFollower` calls this.
+
+        A reader starts anew if the store has lost what it has read, or no longer keeps the history after `cursor`.
+        """
+
+    @abstractmethod
+    def forget_replaced(self, model: ModelId, through: int) -> None:
+        """Remove what is kept of the entries that were replaced up to this sequence number, and count an erasure."""
 
     @abstractmethod
     def entries(self, model: ModelId, posts: Sequence[str]) -> dict[str, Entry]:
@@ -255,6 +269,15 @@ def notice_position(key: str, notice: bytes) -> str:
 
 def notice_key(position: str) -> str:
     return position.partition(" ")[0]
+
+
+def parse_replaced(stored: Iterable[bytes], cursor: Cursor, model: ModelId, address: str) -> list[Replaced]:
+    """Each is the replaced entry's sequence number, a space and its record. Those past the cursor are left out."""
+    try:
+        parts = (one.split(b" ", 1) for one in stored)
+        return [Replaced.FromString(record) for sequence, record in parts if int(sequence) <= cursor.sequence]
+    except (DecodeError, ValueError) as error:
+        raise DamagedState(f"{address} is damaged: an entry of site {model.site} cannot be read") from error
 
 
 def check_format(version: int, address: str) -> None:

@@ -1,9 +1,12 @@
 """The store that services share: ledgers, centroids and records in Redis."""
 
+import os
 import secrets
 import time
 from collections.abc import Iterable, Sequence
+from hashlib import blake2b
 from itertools import compress, islice
+from pathlib import Path
 from typing import Any
 
 import orjson
@@ -13,13 +16,14 @@ from tagstream.errors import Unavailable
 from tagstream.fingerprint import Fingerprint, change_in_sums, columns_of, rows_of
 from tagstream.ledger import ModelId, Owner, resolve_entries
 from tagstream.messages_pb2 import Entry
+from tagstream.replaced import replaced_records
 from tagstream.stores import base
 from tagstream.stores.base import DOCUMENTS, NO_SITE, Changes, Cursor, Entries, Notices, Records, Size, Store
 from tagstream.stores.redis_connection import NOTICES, PREFIX, SITES, RedisConnection, SiteKeys
 from tagstream.stores.redis_persistence import rewrite_files
 
 SYNC_SECONDS = 2  # the most that a crash can undo, with `appendfsync everysec`
-WRITES_KEPT = 4096  # names of a ledger's latest writes; a reader that is further behind starts anew
+SNAPSHOTS_VARIABLE = "TAGSTREAM_SNAPSHOTS"
 
 _RETRY_SECONDS = 10
 _CENTROIDS_AT_ONCE = 1000
@@ -37,6 +41,9 @@ class RedisStore(Store):
 
     def __init__(self, url: str, password: str | None = None) -> None:
         self._redis = RedisConnection(url, password)
+        cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))
+        snapshots = Path(os.environ.get(SNAPSHOTS_VARIABLE) or cache / "tagstream" / "snapshots")
+        self.snapshot_folder = snapshots / blake2b(self._redis.address.encode(), digest_size=8).hexdigest()
 
     def models(self) -> list[ModelId]:
         return [ModelId.parse(name.decode()) for name in sorted(self._redis.call("SMEMBERS", SITES))]
@@ -69,6 +76,9 @@ class RedisStore(Store):
 
     def changes(self, model: ModelId, cursor: Cursor, limit: int = 5000) -> Changes:
         return self._changes_and_centroids(model, cursor, (), limit)[0]
+
+    def forget_replaced(self, model: ModelId, through: int) -> None:
+        self._redis.run("forget", [model], through, base.notice_of([model]), base.NOTICES_KEPT, only_removes=True)
 
     def entries(self, model: ModelId, posts: Sequence[str]) -> dict[str, Entry]:
         return self._entries(model, posts)[0]
@@ -139,10 +149,12 @@ class RedisStore(Store):
             if new := resolve_entries(stored, offered):
                 change = change_in_sums(new.values(), (old for post, old in stored.items() if post in new))
                 sums = [(tag, list(row), list(row.values())) for tag, row in change.items()]
-                writes.append({"owner": str(model), "hash": ledger, "keys": list(new), "sums": sums})
-                written += [entry.SerializeToString() for entry in new.values()]
+                replaced = replaced_records(stored, new)
+                places = [place for place, post in enumerate(new, 1) if post in replaced]
+                writes.append({"owner": str(model), "hash": ledger, "keys": [*new], "sums": sums, "replaced": places})
+                written += [entry.SerializeToString() for entry in new.values()] + [*replaced.values()]
                 learned.append(model)
-        plan = {"checks": checks, "writes": writes, "lineage": secrets.token_hex(8), "writes_kept": WRITES_KEPT}
+        plan = {"checks": checks, "writes": writes, "lineage": secrets.token_hex(8), "history_kept": base.HISTORY_KEPT}
         plan |= {"notice": base.notice_of(learned, records), "notices_kept": base.NOTICES_KEPT}
         failed_check: int = self._redis.run(
             "write",
@@ -162,15 +174,18 @@ class RedisStore(Store):
         self, model: ModelId, cursor: Cursor, tags: Sequence[str], limit: int = 5000
     ) -> tuple[Changes, list[_Centroid]]:
         """The changes after a cursor and, if none remain, the centroids of the first few of `tags`."""
-        stored, lineage, reached, from_scratch, remaining, rows = self._redis.run(
-            "changes", [model], cursor.lineage, cursor.sequence, limit, *tags
+        position = cursor.lineage, cursor.sequence, "" if cursor.replaced is None else cursor.replaced
+        stored, records, (lineage, reached, through, erasures), from_scratch, remaining, rows = self._redis.run(
+            "changes", [model], *position, limit, *tags
         )
+        replaced = base.parse_replaced(records, cursor, model, self._redis.address)
         entries = list(base.parse_entries(stored, model, self._redis.address))
         centroids: list[_Centroid] = [
             (tag, zip(map(bytes.decode, row[::2]), map(int, row[1::2]), strict=True))
             for tag, row in zip(tags, rows, strict=False)
         ]
-        return Changes(entries, Cursor(lineage.decode(), reached), bool(from_scratch), remaining), centroids
+        cursor = Cursor(lineage.decode(), reached, None if cursor.replaced is None else through, erasures)
+        return Changes(entries, cursor, bool(from_scratch), remaining, replaced), centroids
 
     def _fingerprint(self, model: ModelId) -> str | None:
         """Digest centroids that may change while they are read. None if the ledger started anew meanwhile.

@@ -41,6 +41,7 @@ class SiteKeys(NamedTuple):
     ledger: str
     feed: str
     writes: str
+    replaced: str
     documents: str
     tags: str
     tables: str
@@ -56,7 +57,7 @@ class SiteKeys(NamedTuple):
         >>> SiteKeys.of("cooking").centroid + "street food"
         'tagstream:site:cooking:centroid:street food'
         """
-        parts = ("head", "ledger", "feed", "writes", "documents", "tags", "tables", "centroid:", "records:", "order:")
+        parts = (*cls._fields[:-3], *(f"{prefix}:" for prefix in cls._fields[-3:]))
         return cls(*(f"{PREFIX}site:{quote(str(owner), safe='')}:{part}" for part in parts))
 
 

@@ -1,6 +1,5 @@
 """The embedded store: ledgers and records in one SQLite file. It keeps no centroids: the ledger implies them."""
 
-import secrets
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
@@ -10,8 +9,10 @@ from sqlite3 import Connection
 from tagstream.fingerprint import ALL, fingerprint_of_ledger, rows_of
 from tagstream.ledger import ModelId, Owner, has_terms, resolve_entries
 from tagstream.messages_pb2 import Entry
+from tagstream.replaced import replaced_records
 from tagstream.stores import base
 from tagstream.stores.base import DOCUMENTS, NO_SITE, Changes, Cursor, Entries, Notices, Records, Size, Store
+from tagstream.stores.sqlite_feed import Feed
 from tagstream.stores.sqlite_file import SqliteFile
 
 # A column `site` holds the name of a site or of one of its models.
@@ -44,6 +45,7 @@ class SqliteStore(Store):
 
     def __init__(self, folder: Path, *, create: bool = True, timeout: float = 30) -> None:
         self._file = SqliteFile(folder, _SCHEMA, create=create, timeout=timeout)
+        self.snapshot_folder = folder.absolute() / "snapshots"
 
     def models(self) -> list[ModelId]:
         with self._file.reading() as db:
@@ -80,24 +82,19 @@ class SqliteStore(Store):
 
     def changes(self, model: ModelId, cursor: Cursor, limit: int = 5000) -> Changes:
         with self._file.reading() as db:
-            head = _head(db, str(model))
-            from_scratch = cursor.lineage != head.lineage or cursor.sequence > head.sequence
-            after = 0 if from_scratch else cursor.sequence
-            rows = db.execute(
-                "SELECT sequence, entry FROM ledger WHERE site = ? AND sequence > ? ORDER BY sequence LIMIT ?",
-                (str(model), after, limit),
-            ).fetchall()
-        entries = list(base.parse_entries([entry for _, entry in rows], model, self._file.address))
-        reached = rows[-1][0] if rows else after
-        return Changes(entries, Cursor(head.lineage, reached), from_scratch, head.sequence - reached)
+            return Feed(db, model).changes(cursor, limit, self._file.address)
+
+    def forget_replaced(self, model: ModelId, through: int) -> None:
+        with self._file.writing() as db:
+            Feed(db, model).forget_replaced(through)
+            _leave_notice(db, base.notice_of([model]))
 
     def entries(self, model: ModelId, posts: Sequence[str]) -> dict[str, Entry]:
         with self._file.reading() as db:
             return self._entries(db, model, posts)
 
     def revision(self) -> object:
-        with self._file.reading() as db:  # `data_version` leaves out this connection's own writes
-            return db, db.total_changes, db.execute("PRAGMA data_version").fetchone()
+        return self._file.revision()
 
     def size(self, model: ModelId) -> Size:
         with self._file.reading() as db:
@@ -119,8 +116,8 @@ class SqliteStore(Store):
 
     def drop(self, model: ModelId) -> None:
         with self._file.writing() as db:
-            for table in ("sites", "ledger", "tags"):
-                db.execute(f"DELETE FROM {table} WHERE site = ?", (str(model),))
+            Feed(db, model).drop()
+            db.execute("DELETE FROM tags WHERE site = ?", (str(model),))
             _leave_notice(db, base.notice_of([model]))
             self._file.erase_history()
 
@@ -165,7 +162,7 @@ class SqliteStore(Store):
         stored = self._entries(db, model, [entry.id for entry in offered])
         if written := resolve_entries(stored, offered):
             replaced = [entry for post, entry in stored.items() if post in written]
-            _append(db, str(model), written)
+            Feed(db, model).append(written, replaced_records(stored, written))
             _count_tags(db, str(model), written.values(), replaced)
             if any(has_terms(old) and not has_terms(written[old.id]) for old in replaced):
                 self._file.erase_history()
@@ -182,11 +179,6 @@ def _leave_notice(db: Connection, notice: str) -> None:
     if notice:
         number = int(last[0]) + 1 if (last := _last_notice(db)) else 0
         _put(db, *_NOTICES, {f"{number:015d}": notice.encode(), f"{number - base.NOTICES_KEPT:015d}": None})
-
-
-def _head(db: Connection, site: str) -> Cursor:
-    row = db.execute("SELECT lineage, sequence FROM sites WHERE site = ?", (site,)).fetchone()
-    return Cursor(*row) if row else Cursor()
 
 
 def _look_up(db: Connection, query: str, scope: Sequence[str], keys: Sequence[str]) -> dict[str, bytes]:
@@ -223,17 +215,6 @@ def _put(db: Connection, owner: str, table: str, records: Mapping[str, bytes | N
         f"DELETE FROM {name} WHERE {condition} AND {column} = ?",
         [(*scope, key) for key, content in records.items() if content is None],
     )
-
-
-def _append(db: Connection, site: str, written: Mapping[str, Entry]) -> None:
-    head = _head(db, site)
-    numbered = enumerate(written.items(), head.sequence + 1)
-    db.executemany(
-        "REPLACE INTO ledger VALUES (?, ?, ?, ?)",
-        [(site, sequence, post, entry.SerializeToString()) for sequence, (post, entry) in numbered],
-    )
-    lineage = head.lineage or secrets.token_hex(8)
-    db.execute("REPLACE INTO sites VALUES (?, ?, ?)", (site, lineage, head.sequence + len(written)))
 
 
 def _count_tags(db: Connection, site: str, added: Iterable[Entry], removed: Iterable[Entry]) -> None:

@@ -66,6 +66,8 @@ class SqliteFile:
         self._path = folder.absolute() / FILE_NAME
         self.address, self._timeout = str(self._path), timeout
         self._idle: deque[sqlite3.Connection] = deque()
+        self._watcher: sqlite3.Connection | None = None
+        self._watching = threading.Lock()
         self._writer = FolderLock(self._path.parent, timeout)
         self._log_holds_erased_text = False
         self._find(folder, create)
@@ -99,6 +101,15 @@ class SqliteFile:
             if self._log_holds_erased_text:
                 self._empty_log(db)
 
+    def revision(self) -> object:
+        """Differs after any write. `data_version` leaves out a connection's own, so one that never writes is asked."""
+        try:
+            with self._watching:
+                self._watcher = self._watcher or self._connect()
+                return self._watcher, self._watcher.execute("PRAGMA data_version").fetchone()
+        except sqlite3.DatabaseError:
+            return object()  # the read that follows names the cause
+
     def rewrite(self) -> None:
         """Build the file anew from its rows, and empty the log. Writers wait meanwhile, and readers do not.
 
@@ -121,6 +132,10 @@ class SqliteFile:
         self._log_holds_erased_text = True
 
     def close(self) -> None:
+        with self._watching:
+            if self._watcher:
+                self._watcher.close()
+            self._watcher = None
         while self._idle:
             self._idle.pop().close()
 
@@ -179,14 +194,18 @@ class SqliteFile:
         except OSError as error:
             raise Unavailable(f"cannot use {self._path} just now: {error.strerror or 'database is locked'}") from error
 
+    def _connect(self) -> sqlite3.Connection:
+        db = sqlite3.connect(self._path, self._timeout, isolation_level=None, check_same_thread=False)
+        db.executescript(_SETTINGS)
+        return db
+
     @contextmanager
     def _connection(self) -> Iterator[sqlite3.Connection]:
         try:
             try:
                 db = self._idle.pop()
             except IndexError:
-                db = sqlite3.connect(self._path, self._timeout, isolation_level=None, check_same_thread=False)
-                db.executescript(_SETTINGS)
+                db = self._connect()
             try:
                 yield db
             finally:

@@ -10,6 +10,7 @@ from tagstream.text.bodies import BodyAnalyzer
 from tagstream.text.categories import category_key
 from tagstream.text.encoder import load_encoder
 from tagstream.text.markup import parse_body, start_of
+from tagstream.text.typed_words import TypedWords
 
 _SUMMARY_LENGTH = 600
 
@@ -33,6 +34,7 @@ class PostAnalyzer:
 
     def __init__(self, settings: TextSettings) -> None:
         self.titles, self._bodies = Analyzer(settings), BodyAnalyzer(settings.language)
+        self.typed_words = TypedWords(self.titles, settings.language)
         self._encoder = load_encoder(settings.encoder, settings.encoder_version) if settings.encoder else None
 
     def __call__(

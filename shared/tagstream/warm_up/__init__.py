@@ -7,15 +7,16 @@ import numpy as np
 from numba.core import event
 
 from tagstream.decision.chosen import describe
-from tagstream.decision.classifier import NETWORK
+from tagstream.decision.classifier import NETWORK, CandidateFeatures, MetaClassifier
 from tagstream.decision.network import forward, gradient
 from tagstream.messages_pb2 import Entry, Tags
 from tagstream.model.features import FEATURES
 from tagstream.model.model import Model
 from tagstream.model.tables.arrays import Lists
 from tagstream.model.tables.kernel_cache import warned_of_no_cache
-from tagstream.text.analyzer import Analyses
+from tagstream.replaced import replaced_record
 from tagstream.text.posts import AnalyzedPosts
+from tagstream.text.typed_words import TypedWord
 
 
 class _CompileWarning(event.Listener):
@@ -37,16 +38,19 @@ def compile_kernels() -> None:
     """Learn, edit, score and explain one post, which calls the kernels of every source of evidence."""
     model, terms = Model("en"), " ".join(f"word{number}" for number in range(100))  # enough to grow a table
     with event.install_listener("numba:compile", _CompileWarning()):
-        for _ in range(2):  # the second time it is an edit
-            model.apply([Entry(id="post", terms=terms, body_terms=terms, tags=Tags(names=["tag"]))])
+        model.learn([entry := Entry(id="post", terms=terms, body_terms=terms, tags=Tags(names=["tag"]))])
+        model.unlearn([replaced_record(entry)])
+        model.learn([entry])
         tags = model.score(AnalyzedPosts([terms], [terms], [terms], ["category"], [b""])).tags
         describe(model, tags, np.zeros(tags.shape, np.float32), Lists.of([[1]]))
-        model.explain("word1", lambda words: Analyses(words, words), ["tag"])
+        model.explain([TypedWord("word1", "word1", False, ("word1", "word1", "", ""))], ["tag"])
         compile_network()
 
 
 def compile_network() -> None:
     """Compile only the kernels that a decider needs."""
-    layers = NETWORK.layers(np.zeros(NETWORK.size, np.float32))  # not the shipped ones: `make weights` runs this first
-    activations = forward(layers, np.zeros((1, 2, len(FEATURES)), np.uint8))
+    weights = np.zeros(NETWORK.size, np.float32)  # not the shipped ones: `make weights` runs this first
+    features, hashes = np.zeros((1, 2, len(FEATURES)), np.uint8), np.zeros((1, 2), np.uint32)
+    MetaClassifier(weights).confidences(CandidateFeatures(features, hashes, hashes == 0))
+    activations = forward(layers := NETWORK.layers(weights), features)
     gradient(layers, activations, activations.logits)

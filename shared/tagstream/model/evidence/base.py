@@ -1,19 +1,39 @@
 """The interface between the model and a source of evidence."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Mapping
-from typing import Any, Generic, NamedTuple, TypeVar, cast
+from typing import Any, ClassVar, NamedTuple
 
-from tagstream.messages_pb2 import Entry
-from tagstream.model.tables.arrays import Doubles, Floats, Ints, Lists, Longs
+from tagstream.model.post_keys import PostKeys
+from tagstream.model.tables.arrays import Doubles, Flags, Floats, Ints, Lists, Longs, Texts, kernel
+from tagstream.model.tables.keys import Keys
 from tagstream.model.tables.posts import LearnedPosts
 from tagstream.text.analyzer import Analyses
-from tagstream.text.posts import AnalyzedPosts
 
 WIDTH = 24  # candidates for each text; NONE pads a shorter list
-Query = TypeVar("Query")  # what a source's `look_up` returns, and its other scoring methods are given
 BySource = Mapping[type, Any]  # the keys are the classes of sources
-Sources = list[type["EvidenceSource[Any]"]]
+Sources = list[type["EvidenceSource"]]
+
+
+class PostTexts(NamedTuple):
+    """The columns of `AnalyzedPosts`, for kernels."""
+
+    words: Texts
+    terms: Texts
+    bodies: Texts
+    categories: Texts
+    vectors: Texts
+
+
+class Query(NamedTuple):
+    """Some posts to score, with their titles' terms looked up in the source `Terms`."""
+
+    texts: PostTexts
+    word_keys: Keys
+    words: Lists  # each title's rows
+    minor: Lists
+    known_words: Ints  # by text: how many of its content words occur in a learned title
+    recognized: Flags  # by text: a source sets it if it knows enough of the text. If none does, the model abstains.
 
 
 class Votes(NamedTuple):
@@ -33,29 +53,31 @@ class CandidateTags(NamedTuple):
     places: Ints  # by tag: scratch space, which must hold WIDTH again after use
 
 
-class EvidenceSource(ABC, Generic[Query]):
+class EvidenceSource:
     """Keeps sums over a site's posts, proposes candidate tags for a text, and gives each candidate named features.
 
-    Only `features` and `describe` are required. Results must depend only on the live posts, and not on earlier edits,
-    batch sizes or how tags are numbered. tests/model/test_sources.py checks each listed source for that.
+    Results must depend only on the live posts, and not on earlier edits, batch sizes or how tags are numbered. It keeps
+    nothing for each post, and only arrays and plain values, which a snapshot can hold. tests/model/test_sources.py
+    checks each listed source.
+
+    The static methods are kernels, which `scoring.py` compiles into one. Their first argument is what `tables` returns.
     """
 
-    features: Mapping[str, float]  # from "group.name" to the feature's unit: the smallest value that matters
+    features: ClassVar[Mapping[str, float]]  # from "group.name" to the feature's unit: the smallest value that matters
+    tables_type: ClassVar[type]  # a named tuple that is this source's alone
 
     def __init__(self, posts: LearnedPosts, earlier: BySource) -> None:
         """`earlier` holds the sources listed before this one. In each phase they are called before this one."""
 
-    def add(self, posts: Longs, entries: list[Entry], new_tags: Analyses) -> None:
-        """Store what `count` needs from these new posts. `new_tags` has the names of the tags that they introduce."""
+    def add_tags(self, names: Analyses) -> None:
+        """These tags have got the next numbers."""
 
-    def count(self, posts: Longs, tags: Lists, sign: int) -> None:
+    def count(self, posts: PostKeys, tags: Lists, sign: int) -> None:
         """Add these posts to the sums (+1) or subtract them (-1). `tags` has each post's tags."""
 
-    def remove(self, posts: Longs) -> None:
-        """These posts have been subtracted, and will not be added again."""
-
-    def refresh(self) -> None:
-        """Compute values that derive from the sums. It is called before the first scoring after a change."""
+    @abstractmethod
+    def tables(self) -> Any:
+        """What the kernels read. It is called before the first scoring after a change."""
 
     @property
     def is_stale(self) -> bool:
@@ -63,26 +85,23 @@ class EvidenceSource(ABC, Generic[Query]):
         return False
 
     def refit(self) -> None:
-        """Make the next `refresh` fit it again from the live posts."""
+        """Make the next `tables` fit it again from the live posts."""
 
-    def fit_without(self, posts: Longs) -> None:
-        """Fit it now from the other live posts, and keep that fit while posts are subtracted and added again."""
+    def fit_without(self, places: Longs) -> None:
+        """Fit it now from the other recent posts, and keep that fit while posts are subtracted and added again."""
 
-    def look_up(self, texts: AnalyzedPosts, earlier: BySource) -> Query:
-        """Prepare a batch of texts for the next three methods. `earlier` holds the queries of earlier sources."""
-        return cast(Query, texts)
+    @staticmethod
+    @kernel
+    def look_up(tables: Any, query: Query) -> tuple[Any, tuple[Votes, ...]]:
+        """Whatever `describe` needs as `found`, and votes. A content word gives each tag about P(tag | word)."""
+        return 0, ()
 
-    def propose(self, query: Query) -> list[Votes]:
-        """Vote for candidates. For scale, a content word gives each tag a vote of about P(tag | word)."""
-        return []
-
-    def unrecognized(self, query: Query, texts: list[int]) -> list[int]:
-        """Keep the `texts` that this source knows too little about. The model abstains on those that all keep."""
-        return texts
-
+    @staticmethod
     @abstractmethod
-    def describe(self, query: Query, candidates: CandidateTags, out: Floats) -> None:
+    def describe(tables: Any, query: Query, found: Any, candidates: CandidateTags, out: Floats) -> None:
         """Fill all of `out[feature, text, candidate]` with finite values of at least zero."""
 
-    def explain(self, words: AnalyzedPosts, tags: Ints, out: Doubles) -> None:
+    @staticmethod
+    @kernel
+    def explain(tables: Any, words: Query, tags: Ints, out: Doubles) -> None:
         """Add to `out[word, tag]` how strongly each word of one text suggests each tag, on a scale of 0 to 1."""

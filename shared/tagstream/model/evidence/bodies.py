@@ -7,17 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tagstream.messages_pb2 import Entry
-from tagstream.model.evidence.base import WIDTH, BySource, CandidateTags, EvidenceSource, Votes
-from tagstream.model.evidence.names import TagNames, holds
+from tagstream.model.evidence.base import WIDTH, BySource, CandidateTags, EvidenceSource, Query, Votes
+from tagstream.model.evidence.names import TagNames, name_votes
 from tagstream.model.evidence.terms import Terms, describe_rows, lift_over_share, row_features, row_votes
-from tagstream.model.tables.arrays import Doubles, Floats, GrowingLists, Ints, Lists, Longs, Texts, kernel, span
-from tagstream.model.tables.counts import TOTAL, CountTable, Rows, count_of
-from tagstream.model.tables.index import Centroids, find_rows
-from tagstream.model.tables.keys import Slots, term_keys
+from tagstream.model.post_keys import PostKeys
+from tagstream.model.tables.arrays import Doubles, Floats, Ints, Lists, grown, holds, kernel, span
+from tagstream.model.tables.counts import TOTAL, Counts, CountTable, count_of
+from tagstream.model.tables.index import Centroids, Index, find_rows
+from tagstream.model.tables.keys import term_keys
 from tagstream.model.tables.posts import LearnedPosts
-from tagstream.text.analyzer import Analyses
-from tagstream.text.posts import AnalyzedPosts
 
 _ROW_FEATURES = row_features("body")
 _FEATURES = {
@@ -28,78 +26,96 @@ _FEATURES = {
     "body.name_position": 0.02,  # 1 / (1 + the place of the first of them among the body's terms)
 }
 TERMS, SITE_SHARE, NAME_SHARE, RELIABILITY, POSITION = range(len(_FEATURES))
+_ROWS = len(_ROW_FEATURES)
 _VOTE = 1.5  # for all of a post's terms together, so that a long body does not outvote its title
 
 
-class BodyQuery(NamedTuple):
+class BodyTables(NamedTuple):
+    terms: Index
+    idf: Floats
+    lengths: Floats  # by tag, of its centroid
+    names: Lists  # by tag, the rows of its name's words
+    names_by_word: Counts
+    name_vote: Floats
+    uses: Ints  # by tag
+    positions: Ints  # by row: scratch space, which must be zero again after use
+    bodies: int
+    posts: int
+
+
+class BodyRows(NamedTuple):
     body: Lists  # each post's rows
     whole: Lists  # the same with its title's, but only those that some learned body has
 
 
-class BodyTerms(EvidenceSource[BodyQuery]):
+class BodyTerms(EvidenceSource):
     """Its rows are numbered as those of the title's words are."""
 
-    features = _ROW_FEATURES | _FEATURES
+    features, tables_type = _ROW_FEATURES | _FEATURES, BodyTables
 
     def __init__(self, posts: LearnedPosts, earlier: BySource) -> None:
         self._posts = posts
         self._terms: Terms = earlier[Terms]
         self._names: TagNames = earlier[TagNames]
-        self.counts, self._centroids, self._by_post = CountTable(), Centroids(), GrowingLists()
-        self._bodies = 0
+        self._table, self._centroids, self._positions, self._bodies = (
+            CountTable(),
+            Centroids(),
+            np.zeros(1, np.int32),
+            0,
+        )
 
-    def add(self, posts: Longs, entries: list[Entry], new_tags: Analyses) -> None:
-        self._by_post.extend(self._terms.words.number(term_keys(Texts.of(entry.body_terms for entry in entries))[0]))
-
-    def count(self, posts: Longs, tags: Lists, sign: int) -> None:
-        rows = self._by_post.pick(posts)
+    def count(self, posts: PostKeys, tags: Lists, sign: int) -> None:
+        rows = self._terms.words.number(posts.body)
         self._bodies += sign * int(np.count_nonzero(np.diff(rows.starts)))
-        self.counts.reserve(len(self._terms.words))
         self._centroids.reserve(len(self._terms.words), len(self._posts.tags))
-        self.counts.add(rows, tags, sign, self._centroids.update)
+        self._table.add(rows, tags, sign, self._centroids.update)
 
-    def refresh(self) -> None:
-        self._lengths = self._centroids.lengths(len(self._posts))
+    def tables(self) -> BodyTables:
+        words, names, posts = self._terms.words, self._names, len(self._posts)
+        self._table.reserve(len(words))
+        self._positions = grown(self._positions, len(words))
+        return BodyTables(
+            *(Index(words.rows.slots, self._table.counts), self._terms.idf, self._centroids.lengths(posts)),
+            *(names.words.lists, names.by_word.counts, names.vote),
+            *(self._posts.tags.uses, self._positions, self._bodies, posts),
+        )
 
-    def look_up(self, texts: AnalyzedPosts, earlier: BySource) -> BodyQuery:
-        slots, heads = self._terms.words.rows.slots, self.counts.rows.heads
-        return _look_up(Texts.of(texts.body_terms), earlier[Terms].words, slots, heads)
+    @staticmethod
+    @kernel
+    def look_up(tables: BodyTables, query: Query) -> tuple[BodyRows, tuple[Votes, ...]]:
+        """A word of a learned body or of a tag's name is enough to suggest tags."""
+        body, whole = found = _rows(tables.terms, term_keys(query.texts.bodies)[0], query.words)
+        votes = row_votes(tables.terms.counts, whole, 6, _VOTE)
+        for text in range(len(query.recognized)):
+            terms = whole.starts[text + 1] - whole.starts[text]
+            for i in span(votes.starts, text):
+                votes.weights[i] /= np.sqrt(np.float32(terms + 16))
+            query.recognized[text] |= terms > 0
+            for i in span(body.starts, text):
+                query.recognized[text] |= tables.names_by_word.heads[body.values[i], TOTAL] > 0
+        return found, (votes, name_votes(tables.names_by_word, tables.name_vote, body, 4))
 
-    def propose(self, query: BodyQuery) -> list[Votes]:
-        if not (len(query.body.values) or len(query.whole.values)):
-            return [Votes(query.body.starts, query.body.values, np.zeros(0, np.float32))] * 2
-        starts, tags, weights = row_votes(self.counts.rows, query.whole, 6, _VOTE)
-        weights /= np.repeat(np.sqrt(np.diff(query.whole.starts) + 16, dtype=np.float32), np.diff(starts))
-        by_name = row_votes(self._names.by_word.rows, query.body, 4, 1.0)
-        return [Votes(starts, tags, weights), by_name._replace(weights=self._names.vote.take(by_name.tags))]
+    @staticmethod
+    @kernel
+    def describe(tables: BodyTables, query: Query, found: BodyRows, candidates: CandidateTags, out: Floats) -> None:
+        out[:] = 0
+        if len(found.body.values) or len(found.whole.values):
+            describe_rows(tables.terms.counts, found.whole, tables.idf, 48, False, tables.lengths, candidates, out)
+            _describe_names(tables, found.body, candidates.tags, out[_ROWS:])
+        out[_ROWS + SITE_SHARE] = tables.bodies / max(tables.posts, 1)
 
-    def unrecognized(self, query: BodyQuery, texts: list[int]) -> list[int]:
-        """A word of a learned body or of a tag's name is enough."""
-        starts, (body_starts, rows) = query.whole.starts.tolist(), query.body
-        names = self._names.by_word.rows.heads[:, TOTAL]
-        return [
-            text
-            for text in texts
-            if starts[text] == starts[text + 1] and not names[rows[body_starts[text] : body_starts[text + 1]]].any()
-        ]
-
-    def describe(self, query: BodyQuery, candidates: CandidateTags, out: Floats) -> None:
-        rows, rest = self.counts.rows, out[len(_ROW_FEATURES) :]
-        if not (len(query.body.values) or len(query.whole.values)):
-            out[:] = 0
-        else:
-            describe_rows(rows, query.whole, self._terms.idf, 48, False, self._lengths, candidates, out)
-            _describe_names(self._names.words.lists, query.body, rows, self.counts.places.slots, candidates.tags, rest)
-        rest[SITE_SHARE] = self._bodies / max(len(self._posts), 1)
-
-    def explain(self, words: AnalyzedPosts, tags: Ints, out: Doubles) -> None:
-        if self._bodies:
-            out += lift_over_share(self.counts, self._terms.look_up(words, {}).words, tags, self._posts) / 2
+    @staticmethod
+    @kernel
+    def explain(tables: BodyTables, words: Query, tags: Ints, out: Doubles) -> None:
+        for word in range(len(out) if tables.bodies else 0):
+            for place, tag in enumerate(tags):
+                share = tables.uses[tag] / (tables.posts + 2)
+                out[word, place] += lift_over_share(tables.terms.counts, words.words, word, tag, share) / 2
 
 
 @kernel
-def _look_up(bodies: Texts, titles: Lists, slots: Slots, heads: Ints) -> BodyQuery:
-    body, _ = find_rows(slots, heads, term_keys(bodies)[0])
+def _rows(terms: Index, bodies: Lists, titles: Lists) -> BodyRows:
+    body, heads = find_rows(terms, bodies)[0], terms.counts.heads
     starts, size = np.zeros(len(body.starts), np.int64), 0
     rows = np.empty(len(body.values) + len(titles.values), np.int32)
     for text in range(len(starts) - 1):
@@ -110,14 +126,14 @@ def _look_up(bodies: Texts, titles: Lists, slots: Slots, heads: Ints) -> BodyQue
             rows[size] = body.values[i]
             size += heads[rows[size], TOTAL] > 0
         starts[text + 1] = size
-    return BodyQuery(body, Lists(starts, rows[:size]))
+    return BodyRows(body, Lists(starts, rows[:size]))
 
 
 @kernel
-def _describe_names(names: Lists, body: Lists, table: Rows, places: Slots, tags: Ints, out: Floats) -> None:
-    heads, cells, _ = table
-    position = np.zeros(len(heads), np.uint16)  # by row: one more than its place in the body
-    out[:] = 0
+def _describe_names(tables: BodyTables, body: Lists, tags: Ints, out: Floats) -> None:
+    """Adds to zeros."""
+    names, counts = tables.names, tables.terms.counts
+    position = tables.positions  # by row: one more than its place in the body
     for text in range(len(tags)):
         first, end = body.starts[text], body.starts[text + 1]
         for i in range(first, end):
@@ -128,7 +144,7 @@ def _describe_names(names: Lists, body: Lists, table: Rows, places: Slots, tags:
             for j in span(names.starts, tag):
                 word = names.values[j]
                 if position[word]:
-                    chance = (count_of(heads, cells, places, word, tag) + 0.2) / (heads[word, TOTAL] + 2)
+                    chance = (count_of(counts, word, tag) + 0.2) / (counts.heads[word, TOTAL] + 2)
                     out[NAME_SHARE, text, place] += 1 / (names.starts[tag + 1] - names.starts[tag])
                     out[RELIABILITY, text, place] = max(out[RELIABILITY, text, place], chance)
                     out[POSITION, text, place] = max(out[POSITION, text, place], 1 / position[word])

@@ -1,49 +1,57 @@
 """Evidence that a title is in another language than the site's, where a word that spells a tag may mean anything."""
 
-from collections import Counter
 from functools import cache
+from typing import NamedTuple
 
-from tagstream.messages_pb2 import Entry, TextSettings
-from tagstream.model.evidence.base import BySource, CandidateTags, EvidenceSource
-from tagstream.model.tables.arrays import Floats, Lists, Longs
+import numpy as np
+
+from tagstream.messages_pb2 import TextSettings
+from tagstream.model.evidence.base import BySource, CandidateTags, EvidenceSource, Query
+from tagstream.model.evidence.terms import Terms
+from tagstream.model.tables.arrays import NONE, Floats, Ints, kernel, span
+from tagstream.model.tables.counts import TOTAL
+from tagstream.model.tables.keys import KeyTable, Slots, get
 from tagstream.model.tables.posts import LearnedPosts
-from tagstream.text.analyzer import CLOSED_CLASSES, Analyses, Analyzer
+from tagstream.text.analyzer import CLOSED_CLASSES, Analyzer
 from tagstream.text.languages import LANGUAGES
-from tagstream.text.posts import AnalyzedPosts
 from tagstream.text.taggers import load_lexicon
+from tagstream.text.term_keys import term_key
 
 
-class ForeignWords(EvidenceSource[list[float]]):
+class ForeignTables(NamedTuple):
+    foreign: Slots  # has the keys of the foreign terms
+    heads: Ints  # of the titles' words
+
+
+class ForeignWords(EvidenceSource):
     """Counts other languages' function words. Each counts less the more the site uses it, as a bilingual one does."""
 
-    features = {"foreign.function_words": 0.5}  # noqa: RUF012
+    features, tables_type = {"foreign.function_words": 0.5}, ForeignTables
 
     def __init__(self, posts: LearnedPosts, earlier: BySource) -> None:
-        self._foreign, self._uses = foreign_terms(posts.language), Counter[str]()
-        self._by_post: dict[int, frozenset[str]] = {}  # for the live posts that have any
+        self._terms: Terms = earlier[Terms]
+        self._foreign = _foreign_keys(posts.language)
 
-    def add(self, posts: Longs, entries: list[Entry], new_tags: Analyses) -> None:
-        for post, entry in zip(posts.tolist(), entries, strict=True):
-            if found := self._foreign.intersection(entry.terms.split()):
-                self._by_post[post] = found
+    def tables(self) -> ForeignTables:
+        return ForeignTables(self._foreign.slots, self._terms.words.table.rows.heads)
 
-    def count(self, posts: Longs, tags: Lists, sign: int) -> None:
-        for post in self._by_post.keys() & posts.tolist():
-            self._uses.update(dict.fromkeys(self._by_post[post], sign))
-
-    def remove(self, posts: Longs) -> None:
-        for post in posts.tolist():
-            self._by_post.pop(post, None)
-
-    def look_up(self, texts: AnalyzedPosts, earlier: BySource) -> list[float]:
-        found = (self._foreign.intersection(terms.split()) for terms in texts.terms)
-        return [sum(1 / (1 + self._uses[term]) for term in sorted(terms)) if terms else 0.0 for terms in found]
-
-    def describe(self, query: list[float], candidates: CandidateTags, out: Floats) -> None:
-        out[0].T[:] = query
+    @staticmethod
+    @kernel
+    def describe(tables: ForeignTables, query: Query, found: int, candidates: CandidateTags, out: Floats) -> None:
+        for text in range(len(candidates.tags)):
+            total = 0.0
+            for i in span(query.words.starts, text):
+                if get(tables.foreign, query.word_keys.values[i]) != NONE:
+                    total += 1 / (1 + tables.heads[query.words.values[i], TOTAL])
+            out[0, text] = total
 
 
 @cache
+def _foreign_keys(language: str) -> KeyTable:
+    (table := KeyTable()).number(np.array(sorted(map(term_key, foreign_terms(language))), np.int64))
+    return table
+
+
 def foreign_terms(language: str) -> frozenset[str]:
     """The terms that the function words of all languages get in this one, except those of its own common words.
 

@@ -1,31 +1,25 @@
 """Evidence from a linear model of the newest posts, which weighs words against each other as sums cannot.
 
 It is fitted anew whenever the number of posts reaches one of a fixed series, and learns each post in between as it
-comes. So every process that holds the same ledger has the same weights, also after a restart, and none are stored.
+comes. So every process that holds the same ledger has the same weights, also after a restart.
 Only an edit or a deletion makes it stale, until `refit`.
 """
 
-from collections.abc import Sequence
 from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
-from tagstream.messages_pb2 import Entry
-from tagstream.model.evidence.base import WIDTH, BySource, CandidateTags, EvidenceSource, Votes
-from tagstream.model.tables.arrays import NONE, Floats, Ints, Lists, Longs, Texts, grown, kernel
-from tagstream.model.tables.keys import Keys
+from tagstream.model.evidence.base import WIDTH, BySource, CandidateTags, EvidenceSource, Query, Votes
+from tagstream.model.tables.arrays import NONE, Floats, Ints, Lists, Longs, grown, kernel
 from tagstream.model.tables.posts import LearnedPosts
-from tagstream.model.tables.svm import BODY, LETTERS, LinearSvm, post_keys
-from tagstream.text.analyzer import Analyses
-from tagstream.text.posts import AnalyzedPosts
+from tagstream.model.tables.svm import BODY, LETTERS, Fitted, LinearSvm, post_keys, score_posts
 
 WINDOW = 8192  # posts that are fitted
 STEP = 2048  # the most posts between two fits
 MOST_TAGS, SPARE_TAGS = 224, 32  # the window's most used tags, and those that come into use before the next fit
 MOST_PASSES = 6  # over a site's posts, while they are so few that this costs no more than one pass over the window
 RATE = 0.22  # for one pass
-_KEPT = 2 * WINDOW  # posts whose terms stay in memory, since each deletion moves an older one into the window
 _AT_ONCE_UP_TO = 500  # posts of a site that is so quick to fit that it is never left stale
 _LEAST_VOTE = np.float32(-0.8)  # the lowest score that gives one
 _SUFFICIENT_SHARE = 0.5  # of a title's n-grams that must be known to suggest tags from them alone
@@ -38,12 +32,12 @@ _FEATURES = {
 }
 COVERS, TITLE_SCORE, SCORE, KNOWN_LETTERS, KNOWN_BODY = range(len(_FEATURES))
 
-_Content = tuple[str, str, str]  # a post's title terms, body terms and category
 
-
-class LinearQuery(NamedTuple):
-    scores: Floats  # [text, model, column]
-    known: Floats  # [text, group]
+class LinearTables(NamedTuple):
+    svm: Fitted
+    tags: Ints  # by column
+    columns: Ints  # by tag
+    uses: Ints
 
 
 def last_fit(posts: int) -> int:
@@ -55,62 +49,47 @@ def last_fit(posts: int) -> int:
     return posts - posts % min(1 << max(posts.bit_length() - 3, 0), STEP)
 
 
-class LinearModel(EvidenceSource[LinearQuery]):
-    features = _FEATURES
+class LinearModel(EvidenceSource):
+    features, tables_type = _FEATURES, LinearTables
     _svm: LinearSvm  # this and the next two are set by each fit
     _rate: float
     _columns: Ints  # by tag
 
     def __init__(self, posts: LearnedPosts, earlier: BySource) -> None:
-        self._posts = posts
-        self._newest: dict[int, _Content] = {}  # of live posts, by number and in order
-        self._unlearned: list[int] = []  # posts that have come since the last `refresh`
-        self._fitted_at, self._stale = -1, False
-
-    def add(self, posts: Longs, entries: list[Entry], new_tags: Analyses) -> None:
-        if self._posts.is_declaration[posts[0]]:
-            return
-        numbers = posts.tolist()
-        self._newest.update(zip(numbers, [(one.terms, one.body_terms, one.category) for one in entries], strict=True))
-        for post in list(islice(self._newest, max(len(self._newest) - _KEPT, 0))):
-            del self._newest[post]
-        self._unlearned += numbers
-        if len(self._unlearned) > STEP:
-            self.refit()
-
-    def remove(self, posts: Longs) -> None:
-        for post in posts[~self._posts.is_declaration[posts]].tolist():
-            self._newest.pop(post, None)
-            self._stale = True
+        self._posts, self._recent = posts, posts.recent
+        self._fitted_at = -1  # a number of posts
+        self._added = self._removed = 0  # those counts of the recent posts that it is up to date with
 
     @property
     def is_stale(self) -> bool:
-        return self._stale
+        return self._removed != self._recent.removed
 
     def refit(self) -> None:
-        self._fitted_at, self._unlearned = -1, []
+        self._fitted_at = -1
 
-    def fit_without(self, posts: Longs) -> None:
-        left_out = set(posts.tolist())
-        self._fit([post for post in self._newest if post not in left_out][-WINDOW:])
-        self._fitted_at, self._stale, self._unlearned = len(self._posts.numbers), False, []
+    def fit_without(self, places: Longs) -> None:
+        self._fit(np.setdiff1d(self._recent.since(), places)[-WINDOW:])
+        self._fitted_at, self._added = self._posts.written, self._recent.added
 
-    def refresh(self) -> None:
-        size = len(self._posts.numbers)
-        if last_fit(size) > self._fitted_at or (self._stale and size <= _AT_ONCE_UP_TO):
-            self._fitted_at, self._stale, newest = last_fit(size), False, list(self._newest)
+    def tables(self) -> LinearTables:
+        size, recent = self._posts.written, self._recent
+        is_far_behind = recent.added - self._added > STEP
+        if last_fit(size) > self._fitted_at or is_far_behind or (self.is_stale and size <= _AT_ONCE_UP_TO):
+            self._fitted_at, newest = last_fit(size), recent.since()
             end = max(len(newest) - (size - self._fitted_at), 0)
             self._fit(newest[max(end - WINDOW, 0) : end])
-            self._unlearned = newest[end:]
-        self._columns = grown(self._columns, len(self._posts.tags))
-        if posts := [post for post in self._unlearned if post in self._newest]:
-            tags = self._posts.tags_by_post.pick(np.array(posts))
+            posts = newest[end:]
+        else:
+            posts = recent.since(self._added)
+        self._columns, self._added = grown(self._columns, len(self._posts.tags)), recent.added
+        if len(posts):
+            tags = recent.tags.pick(posts)
             self._add_columns(tags.values[self._columns[tags.values] == NONE].tolist())
-            self._svm.learn(self._svm.inputs(self._keys(posts)), self._columns_of(tags), self._rate)
-        self._unlearned = []
+            self._svm.learn(self._svm.inputs(recent.keys(posts)), self._columns_of(tags), self._rate)
+        return LinearTables(self._svm.fitted, self._tags, self._columns, self._posts.tags.uses)
 
-    def _fit(self, posts: list[int]) -> None:
-        tags, vocabulary = self._posts.tags_by_post.pick(np.array(posts, np.int64)), self._posts.tags
+    def _fit(self, posts: Longs) -> None:
+        tags, vocabulary, self._removed = self._recent.tags.pick(posts), self._posts.tags, self._recent.removed
         used, uses = np.unique(tags.values, return_counts=True)
         best = np.lexsort((vocabulary.hashes[used], -uses))[:MOST_TAGS]
         shares = np.full(-(-(len(best) + min(len(best), SPARE_TAGS - 1) + 1) // 8) * 8, 1e-3, np.float32)
@@ -118,7 +97,7 @@ class LinearModel(EvidenceSource[LinearQuery]):
         self._tags, self._size = np.zeros(len(shares), np.int32), 1  # by column; column NONE has no tag
         self._columns = np.zeros(len(vocabulary), np.int32)
         self._add_columns(used[best].tolist())
-        keys = self._keys(posts)
+        keys = self._recent.keys(posts)
         self._svm = LinearSvm(keys.values, len(posts), shares)
         inputs, columns = self._svm.inputs(keys), self._columns_of(tags)
         passes = min(WINDOW // max(len(posts), 1), MOST_PASSES)
@@ -136,22 +115,21 @@ class LinearModel(EvidenceSource[LinearQuery]):
         columns = self._columns[tags.values]
         return Lists(np.append(0, np.cumsum(columns != NONE))[tags.starts], columns[columns != NONE])
 
-    def _keys(self, posts: Sequence[int]) -> Keys:
-        return post_keys(*(Texts.of(self._newest[post][part] for post in posts) for part in range(3)))
+    @staticmethod
+    @kernel
+    def look_up(tables: LinearTables, query: Query) -> tuple[tuple[Floats, Floats], tuple[Votes, ...]]:
+        texts = query.texts
+        scores, known = found = score_posts(tables.svm, post_keys(texts.terms, texts.bodies, texts.categories))
+        for text in range(len(known)):
+            query.recognized[text] |= known[text, LETTERS] >= _SUFFICIENT_SHARE
+        return found, (_votes(scores, tables.tags, tables.uses),)
 
-    def look_up(self, texts: AnalyzedPosts, earlier: BySource) -> LinearQuery:
-        keys = post_keys(Texts.of(texts.terms), Texts.of(texts.body_terms), Texts.of(texts.categories))
-        return LinearQuery(self._svm.scores(inputs := self._svm.inputs(keys)), inputs.known)
-
-    def propose(self, query: LinearQuery) -> list[Votes]:
-        return [_votes(query.scores, self._tags, self._posts.tags.uses)]
-
-    def unrecognized(self, query: LinearQuery, texts: list[int]) -> list[int]:
-        known = query.known[:, LETTERS].tolist()
-        return [text for text in texts if known[text] < _SUFFICIENT_SHARE]
-
-    def describe(self, query: LinearQuery, candidates: CandidateTags, out: Floats) -> None:
-        _describe(query.scores, query.known, self._columns, candidates.tags, out)
+    @staticmethod
+    @kernel
+    def describe(
+        tables: LinearTables, query: Query, found: tuple[Floats, Floats], candidates: CandidateTags, out: Floats
+    ) -> None:
+        _describe(found[0], found[1], tables.columns, candidates.tags, out)
 
 
 @kernel

@@ -4,17 +4,14 @@ It keeps integer sums of the vectors, by tag, and of their outer products. Centr
 all follow from those, so a post is unlearned exactly.
 """
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from tagstream.messages_pb2 import Entry
-from tagstream.model.evidence.base import BySource, CandidateTags, EvidenceSource, Votes
-from tagstream.model.tables.arrays import Doubles, Flags, Floats, Lists, Longs, grown
+from tagstream.model.evidence.base import WIDTH, BySource, CandidateTags, EvidenceSource, Query, Votes
+from tagstream.model.post_keys import PostKeys
+from tagstream.model.tables.arrays import Doubles, Floats, Lists, dot, grown, kernel
 from tagstream.model.tables.posts import LearnedPosts
-from tagstream.text.analyzer import Analyses
-from tagstream.text.posts import AnalyzedPosts
 
 RIDGE = 2.0  # for vectors of length 1
 _VOTES = 8  # tags, by each of the cosine and the regression
@@ -25,40 +22,49 @@ _FEATURES = {
     "meaning.whitened": 0.03,  # the same, once the posts vary alike in all directions
     "meaning.ridge": 0.01,  # the regression's estimate of the tag's chance
 }
+USED, COSINE, WHITENED, ESTIMATE = range(len(_FEATURES))
 
 
-class MeaningQuery(NamedTuple):
-    texts: Longs  # those that have a vector; the other arrays have a row for each
-    size: int  # of the whole batch
-    cosines: Floats  # [text, tag]
-    products: Floats  # [text, tag]: the whitened vector times the tag's whitened sum
-    whitened_lengths: Floats
+class MeaningTables(NamedTuple):
+    """The arrays are empty if no post has a vector."""
+
+    mean: Doubles
+    scale: float  # gives the vectors a length of about 1
+    inverse: Doubles  # of the scatter matrix, with the ridge
+    centred: Doubles  # by tag, as are the next three: the sum of its posts' vectors, each less the mean
+    lengths: Doubles
+    whitened_lengths: Doubles  # each is computed when it is first needed
+    shares: Doubles
 
 
-class Meaning(EvidenceSource[MeaningQuery | int]):
-    """A batch without vectors has its size for a query."""
+class Likeness(NamedTuple):
+    """By text, and the first two then by tag."""
 
-    features = _FEATURES
+    cosines: Floats
+    products: Floats  # the whitened vector times the tag's whitened sum
+    whitened_lengths: Doubles  # zero for a text without a vector
+
+
+class Meaning(EvidenceSource):
+    features, tables_type = _FEATURES, MeaningTables
 
     def __init__(self, posts: LearnedPosts, earlier: BySource) -> None:
         self._posts, self._learned = posts, 0
-        self._vectors = np.zeros((0, 0), np.int8)  # by post; its width is that of the first vector
+        self._start(0)
 
-    def add(self, posts: Longs, entries: list[Entry], new_tags: Analyses) -> None:
-        vectors = [entry.vector for entry in entries]
-        if not self._vectors.size and (size := max(map(len, vectors))):
-            self._vectors, self._total = np.zeros((0, size), np.int8), np.zeros(size, np.int64)
-            self._products, self._sums = np.zeros((size, size), np.int64), np.zeros((1, size), np.int64)
-            self._uses = np.zeros(1, np.int64)  # by tag, of posts with a vector
-        if self._vectors.shape[1]:
-            self._vectors = grown(self._vectors, posts[-1] + 1)
-            given, matrix = self._unpack(vectors)
-            self._vectors[posts[given]] = matrix
+    def _start(self, size: int) -> None:
+        self._total, self._products = np.zeros(size, np.int64), np.zeros((size, size), np.int64)
+        self._sums, self._uses = np.zeros((1, size), np.int64), np.zeros(1, np.int64)  # by tag
 
-    def count(self, posts: Longs, tags: Lists, sign: int) -> None:
-        if not self._vectors.size:
+    def count(self, posts: PostKeys, tags: Lists, sign: int) -> None:
+        """All vectors must be as long as the first."""
+        if not any(posts.vectors):
             return
-        vectors, sizes = self._vectors[posts], np.diff(tags.starts)
+        if not len(self._total):
+            self._start(max(map(len, posts.vectors)))
+        size, sizes = len(self._total), np.diff(tags.starts)
+        joined = b"".join([vector if len(vector) == size else bytes(size) for vector in posts.vectors])
+        vectors = np.frombuffer(joined, np.int8).reshape(-1, size)
         exact = vectors.astype(np.float64)  # whole numbers of this size are exact, and multiply much faster so
         self._products += sign * (exact.T @ exact).astype(np.int64)
         self._total += sign * vectors.sum(axis=0, dtype=np.int64)
@@ -68,62 +74,79 @@ class Meaning(EvidenceSource[MeaningQuery | int]):
         for post, vector in enumerate(sign * vectors.astype(np.int64)):
             self._sums[tags.values[tags.starts[post] : tags.starts[post + 1]]] += vector
 
-    def refresh(self) -> None:
+    def tables(self) -> MeaningTables:
         if not self._learned:
-            return
-        tags, self._mean = len(self._posts.tags), self._total / self._learned
-        self._scale = np.sqrt(self._learned / np.trace(self._products))
-        scatter = (self._products - np.outer(self._total, self._mean)) * self._scale**2
-        self._inverse: Doubles = np.linalg.inv(scatter + RIDGE * np.eye(len(scatter)))
-        self._centred: Doubles = (self._sums[:tags] - np.outer(self._uses[:tags], self._mean)) * self._scale
-        self._lengths = np.sqrt(np.einsum("ij,ij->i", self._centred, self._centred)) + 1e-6
-        self._whitened_lengths = np.zeros(tags)  # by tag; each is computed when it is first needed
+            return _NO_VECTORS
+        tags, mean = len(self._posts.tags), self._total / self._learned
+        sums, uses = grown(self._sums, tags)[:tags], grown(self._uses, tags)[:tags]
+        scale = float(np.sqrt(self._learned / np.trace(self._products)))
+        scatter = (self._products - np.outer(self._total, mean)) * scale**2
+        inverse, centred = np.linalg.inv(scatter + RIDGE * np.eye(len(scatter))), (sums - np.outer(uses, mean)) * scale
+        lengths = np.sqrt(np.einsum("ij,ij->i", centred, centred)) + 1e-6
+        return MeaningTables(mean, scale, inverse, centred, lengths, np.zeros(tags), uses / self._learned)
 
-    def look_up(self, texts: AnalyzedPosts, earlier: BySource) -> MeaningQuery | int:
-        if not (self._learned and any(texts.vectors)):
-            return len(texts.vectors)
-        given, matrix = self._unpack(texts.vectors)
-        whitened = (centred := (matrix - self._mean) * self._scale) @ self._inverse
-        cosines = centred @ self._centred.T / self._lengths / (np.linalg.norm(centred, axis=1, keepdims=True) + 1e-6)
-        lengths = np.sqrt(np.einsum("ij,ij->i", centred, whitened))[:, None] + 1e-6
-        single = (values.astype(np.float32) for values in (cosines, whitened @ self._centred.T, lengths))
-        return MeaningQuery(given.nonzero()[0], len(given), *single)
-
-    def propose(self, query: MeaningQuery | int) -> list[Votes]:
-        if isinstance(query, int):
-            return [Votes(np.zeros(query + 1, np.int64), np.zeros(0, np.int32), np.zeros(0, np.float32))] * 2
-        return [_best(query, query.cosines.clip(0) ** 2 * 0.7), _best(query, query.products)]
-
-    def unrecognized(self, query: MeaningQuery | int, texts: list[int]) -> list[int]:
+    @staticmethod
+    @kernel
+    def look_up(tables: MeaningTables, query: Query) -> tuple[Likeness, tuple[Votes, ...]]:
         """A text that is close to a centroid gets suggestions, though all its words are new."""
-        if isinstance(query, int):
-            return texts
-        return sorted(set(texts) - set(query.texts[query.cosines.max(axis=1) > _SUFFICIENT_COSINE].tolist()))
+        (starts, values), texts, tags = query.texts.vectors, len(query.recognized), len(tables.centred)
+        cosines, products = np.zeros((texts, tags), np.float32), np.zeros((texts, tags), np.float32)
+        whitened_lengths = np.zeros(texts)
+        for text in range(len(starts) - 1 if tags else 0):
+            if starts[text + 1] - starts[text] == len(tables.mean):
+                centred = (values[starts[text] : starts[text + 1]].view(np.int8) - tables.mean) * tables.scale
+                whitened, length = _whiten(tables.inverse, centred), np.sqrt(dot(centred, centred)) + 1e-6
+                whitened_lengths[text] = np.sqrt(dot(centred, whitened)) + 1e-6
+                for tag in range(tags):
+                    cosines[text, tag] = dot(centred, tables.centred[tag]) / tables.lengths[tag] / length
+                    products[text, tag] = dot(whitened, tables.centred[tag])
+                    query.recognized[text] |= cosines[text, tag] > _SUFFICIENT_COSINE
+        by_cosine = _best(np.maximum(cosines, np.float32(0)) * cosines * np.float32(0.7))
+        return Likeness(cosines, products, whitened_lengths), (by_cosine, _best(products))
 
-    def describe(self, query: MeaningQuery | int, candidates: CandidateTags, out: Floats) -> None:
+    @staticmethod
+    @kernel
+    def describe(tables: MeaningTables, query: Query, found: Likeness, candidates: CandidateTags, out: Floats) -> None:
+        """The shifts keep slightly negative values apart."""
         out[:] = 0
-        if isinstance(query, int):
-            return
-        tags = candidates.tags[query.texts]
-        missing = np.unique(tags[self._whitened_lengths[tags] == 0])
-        sums = self._centred[missing]
-        self._whitened_lengths[missing] = np.sqrt(np.einsum("ij,ij->i", sums @ self._inverse, sums)) + 1e-6
-        cosines, products = (np.take_along_axis(values, tags, 1) for values in (query.cosines, query.products))
-        whitened = products / self._whitened_lengths[tags] / query.whitened_lengths
-        ridge = products + self._uses[tags] / self._learned
-        # The shifts keep slightly negative values apart.
-        out[:, query.texts] = np.stack([np.ones_like(ridge), cosines + 0.15, whitened + 0.05, ridge + 0.02]).clip(0)
-
-    def _unpack(self, vectors: Sequence[bytes]) -> tuple[Flags, np.ndarray]:
-        """Which posts have a vector, and those vectors."""
-        size = self._vectors.shape[1]
-        joined = b"".join([vector for vector in vectors if len(vector) == size])
-        return np.array(list(map(len, vectors))) == size, np.frombuffer(joined, np.int8).reshape(-1, size)
+        for text, length in enumerate(found.whitened_lengths):
+            for place in range(WIDTH if length else 0):
+                tag = candidates.tags[text, place]
+                if not tables.whitened_lengths[tag]:
+                    sums = tables.centred[tag]
+                    tables.whitened_lengths[tag] = np.sqrt(max(dot(_whiten(tables.inverse, sums), sums), 0)) + 1e-6
+                product = found.products[text, tag]
+                out[USED, text, place], out[COSINE, text, place] = 1, max(found.cosines[text, tag] + 0.15, 0)
+                out[WHITENED, text, place] = max(product / tables.whitened_lengths[tag] / length + 0.05, 0)
+                out[ESTIMATE, text, place] = max(product + tables.shares[tag] + 0.02, 0)
 
 
-def _best(query: MeaningQuery, scores: Floats) -> Votes:
+_NO_VECTORS = MeaningTables(np.zeros(0), 1.0, *np.zeros((2, 0, 0)), *np.zeros((3, 0)))
+
+
+@kernel
+def _whiten(inverse: Doubles, vector: Doubles) -> Doubles:
+    whitened = np.empty(len(vector))
+    for i in range(len(vector)):
+        whitened[i] = dot(inverse[i], vector)
+    return whitened
+
+
+@kernel
+def _best(scores: Floats) -> Votes:
     """Ties at the last place are left out, since a tag's number depends on the order of learning."""
-    last = np.partition(scores, -_VOTES - 1, axis=1)[:, -_VOTES - 1, None] if scores.shape[1] > _VOTES else 0
-    rows, tags = np.nonzero(scores > np.maximum(last, 0.01))
-    starts = np.searchsorted(query.texts[rows], np.arange(query.size + 1))
-    return Votes(starts, tags.astype(np.int32), scores[rows, tags])
+    starts = np.zeros(len(scores) + 1, np.int64)
+    tags, weights = np.empty(len(scores) * _VOTES, np.int32), np.empty(len(scores) * _VOTES, np.float32)
+    highest, size = np.empty(_VOTES + 1, np.float32), 0
+    for text in range(len(scores)):
+        highest[:] = 0.01
+        for score in scores[text]:
+            if score > highest[0]:
+                highest[0] = score
+                for i in range(_VOTES):  # keeps them rising
+                    highest[i], highest[i + 1] = min(highest[i], highest[i + 1]), max(highest[i], highest[i + 1])
+        for tag, score in enumerate(scores[text]):
+            if score > highest[0]:
+                tags[size], weights[size], size = tag, score, size + 1
+        starts[text + 1] = size
+    return Votes(starts, tags[:size], weights[:size])

@@ -1,13 +1,14 @@
 """Evidence from how much a tag is used, overall and recently, with a candidate's rank and the text's known terms."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from tagstream.model.evidence.base import WIDTH, BySource, CandidateTags, EvidenceSource
-from tagstream.model.evidence.pairs import WordPairs
-from tagstream.model.evidence.terms import TermQuery, Terms
-from tagstream.model.tables.arrays import Floats, Ints, Longs, at, kernel
+from tagstream.model.evidence.base import WIDTH, BySource, CandidateTags, EvidenceSource, Query
+from tagstream.model.evidence.pairs import WordPairs, pair_keys
+from tagstream.model.tables.arrays import Floats, at, kernel
+from tagstream.model.tables.index import Index, find_rows
 from tagstream.model.tables.posts import LearnedPosts
-from tagstream.text.posts import AnalyzedPosts
 
 _WINDOWS = np.array([200, 2000, 10000])  # posts
 _FEATURES = {
@@ -26,36 +27,38 @@ _FEATURES = {
 USES, SHARE, RECENT, _, _, SITE_TAGS, VOTES, RANK, KNOWN_WORDS, UNKNOWN_WORDS, KNOWN_PAIRS = range(len(_FEATURES))
 
 
-class Popularity(EvidenceSource[tuple[TermQuery, Ints]]):
-    features = _FEATURES
+class PopularityTables(NamedTuple):
+    by_tag: Floats  # [feature, tag], for the features up to SITE_TAGS
+    pairs: Index
+
+
+class Popularity(EvidenceSource):
+    features, tables_type = _FEATURES, PopularityTables
 
     def __init__(self, posts: LearnedPosts, earlier: BySource) -> None:
         self._posts = posts
+        self._pairs: WordPairs = earlier[WordPairs]
 
-    def refresh(self) -> None:
+    def tables(self) -> PopularityTables:
         recent, posts = self._posts.recent_uses(_WINDOWS), max(len(self._posts), 1)
         uses, sizes = self._posts.tags.uses[: len(self._posts.tags)], np.minimum(_WINDOWS, posts)
-        self._by_tag = table = np.empty((SITE_TAGS + 1, len(uses)), np.float32)
+        table = np.empty((SITE_TAGS + 1, len(uses)), np.float32)
         table[USES], table[SHARE] = uses, uses / posts
         table[RECENT:SITE_TAGS] = (recent + self._posts.declared_uses) / sizes[:, None]
         written = min(self._posts.written, _WINDOWS[-1])
         table[SITE_TAGS] = recent[-1].sum() / written if written else 1
+        return PopularityTables(table, self._pairs.pairs.index)
 
-    def look_up(self, texts: AnalyzedPosts, earlier: BySource) -> tuple[TermQuery, Ints]:
-        return earlier[Terms], earlier[WordPairs][1]
-
-    def describe(self, query: tuple[TermQuery, Ints], candidates: CandidateTags, out: Floats) -> None:
-        (words, _, known_words), known_pairs = query
-        _describe(self._by_tag, words.starts, known_words, known_pairs, candidates.tags, candidates.votes, out)
-
-
-@kernel
-def _describe(by_tag: Floats, starts: Longs, words: Ints, pairs: Ints, tags: Ints, votes: Floats, out: Floats) -> None:
-    for text in range(len(tags)):
-        for feature in range(len(by_tag)):
+    @staticmethod
+    @kernel
+    def describe(tables: PopularityTables, query: Query, found: int, candidates: CandidateTags, out: Floats) -> None:
+        by_tag, tags, votes, starts = tables.by_tag, candidates.tags, candidates.votes, query.words.starts
+        words, pairs = query.known_words, find_rows(tables.pairs, pair_keys(query.word_keys))[1]
+        for text in range(len(tags)):
+            for feature in range(len(by_tag)):
+                for place in range(WIDTH):
+                    out[feature, text, place] = by_tag[feature, at(tags[text, place])]
             for place in range(WIDTH):
-                out[feature, text, place] = by_tag[feature, at(tags[text, place])]
-        for place in range(WIDTH):
-            out[VOTES, text, place], out[RANK, text, place] = votes[text, place], place
-            out[KNOWN_WORDS, text, place], out[KNOWN_PAIRS, text, place] = words[text], pairs[text]
-            out[UNKNOWN_WORDS, text, place] = starts[text + 1] - starts[text] - words[text]
+                out[VOTES, text, place], out[RANK, text, place] = votes[text, place], place
+                out[KNOWN_WORDS, text, place], out[KNOWN_PAIRS, text, place] = words[text], pairs[text]
+                out[UNKNOWN_WORDS, text, place] = starts[text + 1] - starts[text] - words[text]

@@ -3,18 +3,20 @@
 The other sources read only the top cells of a common word's row, where a tag that was used once never is.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
-from tagstream.messages_pb2 import Entry
-from tagstream.model.evidence.base import WIDTH, BySource, CandidateTags, EvidenceSource, Votes
+from tagstream.model.evidence.base import WIDTH, BySource, CandidateTags, EvidenceSource, Query, Votes
 from tagstream.model.evidence.terms import row_votes
-from tagstream.model.tables.arrays import NONE, Floats, Ints, Lists, Longs, Texts, kernel, span
-from tagstream.model.tables.counts import TOTAL, Rows, count_of
-from tagstream.model.tables.index import TermIndex, find_rows
-from tagstream.model.tables.keys import EMPTY_KEY, Keys, Slots, term_keys
+from tagstream.model.post_keys import PostKeys
+from tagstream.model.tables.arrays import NONE, Floats, Lists, kernel, span
+from tagstream.model.tables.counts import TOTAL, Counts, count_of
+from tagstream.model.tables.index import Index, find_rows
+from tagstream.model.tables.keys import Keys
 from tagstream.model.tables.posts import LearnedPosts
-from tagstream.text.analyzer import Analyses
-from tagstream.text.posts import AnalyzedPosts
+from tagstream.model.tables.sparse_index import SparseIndex
+from tagstream.text.term_keys import EMPTY_KEY
 
 _FEATURES = {"posts": 0.2, "share": 0.02, "of_tag": 0.05}  # of the row's posts that have the tag, and of the tag's
 
@@ -24,33 +26,37 @@ def single_row_features(group: str) -> dict[str, float]:
     return {f"{group}.{name}": unit for name, unit in _FEATURES.items()}
 
 
-class SameTitle(EvidenceSource[Lists]):
-    features = single_row_features("same_title")
+class TitleTables(NamedTuple):
+    titles: Index
+
+
+class SameTitle(EvidenceSource):
+    features, tables_type = single_row_features("same_title"), TitleTables
 
     def __init__(self, posts: LearnedPosts, earlier: BySource) -> None:
-        self._index = TermIndex()
+        self._titles = SparseIndex()
 
-    def add(self, posts: Longs, entries: list[Entry], new_tags: Analyses) -> None:
-        self._index.by_post.extend(self._index.number(_title_keys(Texts.of(entry.terms for entry in entries))))
+    def count(self, posts: PostKeys, tags: Lists, sign: int) -> None:
+        self._titles.add(_title_keys(posts.words), tags, sign)
 
-    def count(self, posts: Longs, tags: Lists, sign: int) -> None:
-        self._index.counts.add(self._index.by_post.pick(posts), tags, sign)
+    def tables(self) -> TitleTables:
+        return TitleTables(self._titles.index)
 
-    def look_up(self, texts: AnalyzedPosts, earlier: BySource) -> Lists:
-        return find_rows(self._index.rows.slots, self._index.counts.rows.heads, _title_keys(Texts.of(texts.terms)))[0]
+    @staticmethod
+    @kernel
+    def look_up(tables: TitleTables, query: Query) -> tuple[Lists, tuple[Votes, ...]]:
+        rows, _ = find_rows(tables.titles, _title_keys(query.word_keys))
+        return rows, (row_votes(tables.titles.counts, rows, 12, 3.0),)
 
-    def propose(self, query: Lists) -> list[Votes]:
-        return [row_votes(self._index.counts.rows, query, 12, 3.0)]
-
-    def describe(self, query: Lists, candidates: CandidateTags, out: Floats) -> None:
-        counts = self._index.counts
-        describe_single_row(counts.rows, counts.places.slots, query, candidates.tags, candidates.smoothed_uses, out)
+    @staticmethod
+    @kernel
+    def describe(tables: TitleTables, query: Query, found: Lists, candidates: CandidateTags, out: Floats) -> None:
+        describe_single_row(tables.titles.counts, found, candidates, out)
 
 
 @kernel
-def _title_keys(terms: Texts) -> Keys:
+def _title_keys(words: Keys) -> Keys:
     """One key for each title that has content words, whatever their order."""
-    words, _ = term_keys(terms)
     starts, keys = np.zeros(len(words.starts), np.int64), np.full(len(words.starts), EMPTY_KEY, np.int64)
     for title in range(len(starts) - 1):
         for i in span(words.starts, title):
@@ -60,16 +66,16 @@ def _title_keys(terms: Texts) -> Keys:
 
 
 @kernel
-def describe_single_row(table: Rows, places: Slots, rows: Lists, tags: Ints, uses: Floats, out: Floats) -> None:
+def describe_single_row(counts: Counts, rows: Lists, candidates: CandidateTags, out: Floats) -> None:
     """For texts that have one row or none. Each count is exact, however far down its row it is."""
-    heads, cells, _ = table
+    heads, tags, uses = counts.heads, candidates.tags, candidates.smoothed_uses
     out[:] = 0
     for text in range(len(tags)):
         for i in span(rows.starts, text):
             row = rows.values[i]
             if row != NONE:
                 for place in range(WIDTH):
-                    posts = count_of(heads, cells, places, row, tags[text, place])
+                    posts = count_of(counts, row, tags[text, place])
                     out[0, text, place] = heads[row, TOTAL]
                     out[1, text, place] = posts / (heads[row, TOTAL] + 1)
                     out[2, text, place] = posts / uses[tags[text, place]]

@@ -4,15 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tagstream.messages_pb2 import Entry
-from tagstream.model.evidence.base import WIDTH, BySource, CandidateTags, EvidenceSource, Votes
-from tagstream.model.tables.arrays import Doubles, Floats, Ints, Lists, Longs, Texts, at, kernel, span
-from tagstream.model.tables.counts import COUNT, TAG, TOTAL, CountTable, Rows, top_cells
-from tagstream.model.tables.index import Centroids, TermIndex, find_rows, idf_by_level, level_of
-from tagstream.model.tables.keys import Slots, term_keys
+from tagstream.model.evidence.base import WIDTH, BySource, CandidateTags, EvidenceSource, PostTexts, Query, Votes
+from tagstream.model.post_keys import PostKeys
+from tagstream.model.tables.arrays import Doubles, Floats, Ints, Lists, at, inlined, kernel, span
+from tagstream.model.tables.counts import COUNT, TAG, TOTAL, Counts, count_of, top_cells
+from tagstream.model.tables.index import Centroids, Index, TermIndex, find_rows, idf_by_level, level_of
+from tagstream.model.tables.keys import term_keys
 from tagstream.model.tables.posts import LearnedPosts
-from tagstream.text.analyzer import Analyses
-from tagstream.text.posts import AnalyzedPosts
 
 _ROW_FEATURES = {
     "odds": 2e-3,  # the sum of about p / (1 - p), which ranks like a noisy-or
@@ -34,75 +32,79 @@ def row_features(group: str) -> dict[str, float]:
     return {f"{group}.{name}": unit for name, unit in _ROW_FEATURES.items()}
 
 
-class TermQuery(NamedTuple):
-    words: Lists  # each text's rows
-    minor: Lists
-    known_words: Ints  # by text: how many of its content words occur in a learned post
+class TermTables(NamedTuple):
+    words: Index
+    minor: Index
+    idf: Floats  # by level
+    lengths: Floats  # by tag, of its centroid
+    uses: Ints  # by tag
+    posts: int
 
 
-class Terms(EvidenceSource[TermQuery]):
+class Terms(EvidenceSource):
     """Has one index for content words, and one for minor terms: function words and the ends of words."""
 
-    features = row_features("words") | row_features("minor_terms")
+    features, tables_type = row_features("words") | row_features("minor_terms"), TermTables
 
     def __init__(self, posts: LearnedPosts, earlier: BySource) -> None:
         self._posts = posts
         self.words, self.minor, self.centroids = TermIndex(), TermIndex(), Centroids()
 
-    def add(self, posts: Longs, entries: list[Entry], new_tags: Analyses) -> None:
-        words, minor = term_keys(Texts.of(entry.terms for entry in entries))
-        self.words.by_post.extend(self.words.number(words))
-        self.minor.by_post.extend(self.minor.number(minor))
-
-    def count(self, posts: Longs, tags: Lists, sign: int) -> None:
+    def count(self, posts: PostKeys, tags: Lists, sign: int) -> None:
+        words, minor = self.words.number(posts.words), self.minor.number(posts.minor)
         self.centroids.reserve(len(self.words), len(self._posts.tags))
-        self.words.counts.add(self.words.by_post.pick(posts), tags, sign, self.centroids.update)
-        self.minor.counts.add(self.minor.by_post.pick(posts), tags, sign)
+        self.words.table.add(words, tags, sign, self.centroids.update)
+        self.minor.table.add(minor, tags, sign)
 
-    def refresh(self) -> None:
-        self.idf, self._lengths = idf_by_level(len(self._posts)), self.centroids.lengths(len(self._posts))
+    def tables(self) -> TermTables:
+        self.centroids.reserve(len(self.words), len(self._posts.tags))
+        posts, uses = len(self._posts), self._posts.tags.uses
+        self.idf = idf_by_level(posts)
+        return TermTables(self.words.index, self.minor.index, self.idf, self.centroids.lengths(posts), uses, posts)
 
-    def look_up(self, texts: AnalyzedPosts, earlier: BySource) -> TermQuery:
-        words, minor, terms = self.words, self.minor, Texts.of(texts.terms)
-        return _look_up(terms, words.rows.slots, words.counts.rows.heads, minor.rows.slots, minor.counts.rows.heads)
+    @staticmethod
+    @kernel
+    def look_up(tables: TermTables, query: Query) -> tuple[int, tuple[Votes, ...]]:
+        words, minor = tables.words.counts, tables.minor.counts
+        return 0, (row_votes(words, query.words, 24, 1.0), row_votes(minor, query.minor, 6, 0.25))
 
-    def propose(self, query: TermQuery) -> list[Votes]:
-        words, minor = self.words.counts.rows, self.minor.counts.rows
-        return [row_votes(words, query.words, 24, 1.0), row_votes(minor, query.minor, 6, 0.25)]
+    @staticmethod
+    @kernel
+    def describe(tables: TermTables, query: Query, found: int, candidates: CandidateTags, out: Floats) -> None:
+        words, minor, uses = tables.words.counts, tables.minor.counts, candidates.smoothed_uses
+        describe_rows(words, query.words, tables.idf, 96, False, tables.lengths, candidates, out[:_SIZE])
+        describe_rows(minor, query.minor, tables.idf, 48, False, uses, candidates, out[_SIZE:])
 
-    def unrecognized(self, query: TermQuery, texts: list[int]) -> list[int]:
-        known = query.known_words.tolist()
-        return [text for text in texts if not known[text]]
-
-    def describe(self, query: TermQuery, candidates: CandidateTags, out: Floats) -> None:
-        words, minor, uses = self.words.counts.rows, self.minor.counts.rows, candidates.smoothed_uses
-        describe_rows(words, query.words, self.idf, 96, False, self._lengths, candidates, out[:_SIZE])
-        describe_rows(minor, query.minor, self.idf, 48, False, uses, candidates, out[_SIZE:])
-
-    def explain(self, words: AnalyzedPosts, tags: Ints, out: Doubles) -> None:
-        query = self.look_up(words, {})
-        of_words = lift_over_share(self.words.counts, query.words, tags, self._posts)
-        out += np.maximum(of_words, lift_over_share(self.minor.counts, query.minor, tags, self._posts) / 10)
-
-
-def lift_over_share(table: CountTable, rows: Lists, tags: Ints, posts: LearnedPosts) -> Doubles:
-    """By list of rows and tag: how far one of the rows raises the tag's probability above the tag's share of posts."""
-    chances, lifts = table.look_up(rows.values, tags), np.zeros((len(rows.starts) - 1, len(tags)))
-    chances /= table.rows.heads[rows.values, TOTAL, None] + 2
-    shares, owners = posts.tags.uses[tags] / (len(posts) + 2), np.repeat(np.arange(len(lifts)), np.diff(rows.starts))
-    np.maximum.at(lifts, owners, np.maximum(chances - shares, chances / 100))
-    return lifts
+    @staticmethod
+    @kernel
+    def explain(tables: TermTables, words: Query, tags: Ints, out: Doubles) -> None:
+        counts, minor, uses, posts = tables.words.counts, tables.minor.counts, tables.uses, tables.posts
+        for word in range(len(out)):
+            for place, tag in enumerate(tags):
+                share = uses[tag] / (posts + 2)
+                of_minor = lift_over_share(minor, words.minor, word, tag, share)
+                out[word, place] += max(lift_over_share(counts, words.words, word, tag, share), of_minor / 10)
 
 
 @kernel
-def _look_up(terms: Texts, word_slots: Slots, word_heads: Ints, minor_slots: Slots, minor_heads: Ints) -> TermQuery:
-    word_keys, minor_keys = term_keys(terms)
-    words, known = find_rows(word_slots, word_heads, word_keys)
-    return TermQuery(words, find_rows(minor_slots, minor_heads, minor_keys)[0], known)
+def query_for(tables: TermTables, texts: PostTexts) -> Query:
+    word_keys, minor_keys = term_keys(texts.terms)
+    words, known = find_rows(tables.words, word_keys)
+    return Query(texts, word_keys, words, find_rows(tables.minor, minor_keys)[0], known, known > 0)
+
+
+@inlined
+def lift_over_share(counts: Counts, rows: Lists, which: int, tag: int, share: float) -> float:
+    """How far one row of a list raises the tag's probability above its share of the posts."""
+    lift = 0.0
+    for i in span(rows.starts, which):
+        chance = count_of(counts, rows.values[i], tag) / (counts.heads[rows.values[i], TOTAL] + 2)
+        lift = max(lift, chance - share, chance / 100)
+    return lift
 
 
 @kernel
-def row_votes(table: Rows, rows: Lists, most: int, weight: float) -> Votes:
+def row_votes(table: Counts, rows: Lists, most: int, weight: float) -> Votes:
     """Each row votes for its `most` top tags with weight * P(tag | row)."""
     heads, cells, _ = table
     starts, size, total = np.zeros(len(rows.starts), np.int64), 0, 0
@@ -122,7 +124,7 @@ def row_votes(table: Rows, rows: Lists, most: int, weight: float) -> Votes:
 
 @kernel
 def describe_rows(
-    table: Rows, rows: Lists, weights: Floats, most: int, rows_are_tags: bool, lengths: Floats,
+    table: Counts, rows: Lists, weights: Floats, most: int, rows_are_tags: bool, lengths: Floats,
     candidates: CandidateTags, out: Floats,
 ) -> None:  # fmt: skip
     """Fill `out` with `row_features`, from the `most` top cells of each row.

@@ -34,6 +34,21 @@ def inlined(function: Function) -> Function:
     return cast(Function, cached(numba.njit(**options)(function)))
 
 
+def expanded(function: Function) -> Function:
+    """A kernel whose body is copied into its one caller, or all that it calls would be optimised once more."""
+    return cast(Function, numba.njit(nogil=True, error_model="numpy", inline="always")(function))
+
+
+@cached
+@numba.njit(fastmath={"reassoc", "contract"})
+def dot(one: Doubles, other: Doubles) -> float:
+    """numba's own needs SciPy."""
+    total = 0.0
+    for i in range(len(one)):
+        total += one[i] * other[i]
+    return total
+
+
 @inlined
 def at(index: int) -> np.uint64:
     """The index as an unsigned number, so that the compiled code skips the check for a negative index."""
@@ -53,10 +68,20 @@ class Lists(NamedTuple):
     values: NDArray[Any]  # 32-bit numbers of rows or tags, or 64-bit keys
 
     @classmethod
-    def of(cls, lists: Sequence[Any], number: Callable[[Iterable[Any]], Iterable[int]] = iter) -> "Lists":
+    def of(
+        cls, lists: Sequence[Any], number: Callable[[Iterable[Any]], Iterable[int]] = iter, dtype: type = np.int32
+    ) -> "Lists":
         """Pack `lists`. `number` converts their items to numbers."""
         starts = _starts(lists)
-        return cls(starts, np.fromiter(number(chain.from_iterable(lists)), np.int32, starts[-1]))
+        return cls(starts, np.fromiter(number(chain.from_iterable(lists)), dtype, starts[-1]))
+
+
+@inlined
+def holds(lists: Lists, which: int, value: int) -> bool:
+    found = False
+    for i in span(lists.starts, which):
+        found |= lists.values[i] == value
+    return found
 
 
 class Texts(NamedTuple):
@@ -67,8 +92,12 @@ class Texts(NamedTuple):
 
     @classmethod
     def of(cls, texts: Iterable[str]) -> "Texts":
-        encoded = list(map(str.encode, texts))
-        return cls(_starts(encoded), np.frombuffer(b"".join(encoded), np.uint8))
+        return cls.of_bytes(list(map(str.encode, texts)))
+
+    @classmethod
+    def of_bytes(cls, encoded: Sequence[bytes]) -> "Texts":
+        # An array over `bytes` would be read-only, and numba would compile its kernels a second time for that.
+        return cls(_starts(encoded), np.frombuffer(bytearray().join(encoded), np.uint8))
 
 
 def _starts(lists: Sequence[Sized]) -> Longs:
@@ -78,8 +107,8 @@ def _starts(lists: Sequence[Sized]) -> Longs:
 class GrowingLists:
     """`Lists` that can be appended to. The arrays have spare room after the first `size` lists."""
 
-    def __init__(self, size: int = 0) -> None:
-        self.lists = Lists(np.zeros(size + 1, np.int64), np.zeros(0, np.int32))
+    def __init__(self, size: int = 0, dtype: type = np.int32) -> None:
+        self.lists = Lists(np.zeros(size + 1, np.int64), np.zeros(0, dtype))
         self.size = size
 
     def extend(self, more: Lists) -> None:
@@ -103,12 +132,23 @@ def grown(array: Array, size: int) -> Array:
     return cast(Array, larger)
 
 
+def array_bytes(holders: Iterable[object]) -> int:
+    """The size of the arrays that these objects reach through attributes and tuples, each counted once."""
+    seen, waiting, total = dict[int, object](), list(holders), 0
+    while waiting:
+        if id(item := waiting.pop()) not in seen:
+            seen[id(item)] = item
+            total += item.nbytes if isinstance(item, np.ndarray) else 0
+            waiting += item if isinstance(item, tuple) else list(getattr(item, "__dict__", {}).values())
+    return total
+
+
 @kernel
 def _pick(lists: Lists, which: Longs) -> Lists:
     starts = np.zeros(len(which) + 1, np.int64)
     for i, chosen in enumerate(which):
         starts[i + 1] = starts[i] + lists.starts[chosen + 1] - lists.starts[chosen]
-    values = np.empty(starts[-1], np.int32)
+    values = np.empty(starts[-1], lists.values.dtype)
     for i, chosen in enumerate(which):
         for offset in range(starts[i + 1] - starts[i]):
             values[starts[i] + offset] = lists.values[lists.starts[chosen] + offset]

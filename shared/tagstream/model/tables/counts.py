@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tagstream.model.tables.arrays import NONE, Floats, Ints, Lists, at, grown, inlined, kernel
+from tagstream.model.tables.arrays import NONE, Ints, Lists, at, grown, inlined, kernel
 from tagstream.model.tables.keys import KeyTable, Slots, get, pair_key, put
 
 START, LENGTH, ROOM, TOTAL = range(4)
@@ -27,10 +27,22 @@ class Rows(NamedTuple):
     used: Ints  # one number: where the free part of `cells` starts
 
 
+class Counts(NamedTuple):
+    """What kernels read of a `CountTable`."""
+
+    heads: Ints
+    cells: Ints
+    places: Slots
+
+
 class CountTable:
     def __init__(self) -> None:
         self.rows = Rows(np.zeros((1, 4), np.int32), np.zeros((64, 2), np.int32), np.zeros(1, np.int32))
         self.places = KeyTable()  # from a row and a tag to the cell's place in the row
+
+    @property
+    def counts(self) -> Counts:
+        return Counts(self.rows.heads, self.rows.cells, self.places.slots)
 
     def reserve(self, rows: int) -> None:
         if rows > len(self.rows.heads):
@@ -55,10 +67,6 @@ class CountTable:
             if listener:
                 listener(self.rows, rows.values[rows.starts[first] : rows.starts[end]], changed, before, sign)
             first = end
-
-    def look_up(self, rows: Ints, tags: Ints) -> Floats:
-        """The counts, by row and tag."""
-        return _look_up(self.rows, self.places.slots, rows, tags)
 
     def _grow(self) -> None:
         """Copy the cells, without gaps, into an array in which any row has room to move."""
@@ -98,18 +106,10 @@ def _place(heads: Ints, cells: Ints, places: Slots, row: int, tag: int) -> int:
 
 
 @inlined
-def count_of(heads: Ints, cells: Ints, places: Slots, row: int, tag: int) -> int:
+def count_of(counts: Counts, row: int, tag: int) -> int:
+    heads, cells, places = counts
     place = _place(heads, cells, places, row, tag)
     return 0 if place < 0 else int(cells[heads[row, START] + place, COUNT])
-
-
-@kernel
-def _look_up(rows: Rows, places: Slots, which: Ints, tags: Ints) -> Floats:
-    counts = np.empty((len(which), len(tags)), np.float32)
-    for i in range(len(which)):
-        for j in range(len(tags)):
-            counts[i, j] = count_of(rows.heads, rows.cells, places, which[i], tags[j])
-    return counts
 
 
 @kernel

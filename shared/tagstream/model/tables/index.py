@@ -6,23 +6,30 @@ three coefficients are integer sums, which learning updates exactly and reversib
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from tagstream.model.tables.arrays import Bytes, Floats, GrowingLists, Ints, Lists, Longs, grown, inlined, kernel
-from tagstream.model.tables.counts import COUNT, LENGTH, START, TAG, TOTAL, CountTable, Rows
+from tagstream.model.tables.arrays import Bytes, Floats, Ints, Lists, Longs, grown, inlined, kernel
+from tagstream.model.tables.counts import COUNT, LENGTH, START, TAG, TOTAL, Counts, CountTable, Rows
 from tagstream.model.tables.keys import Keys, KeyTable, Slots, get
 
 STEP = math.log(2) / 4
+
+
+class Index(NamedTuple):
+    """What kernels read of an index."""
+
+    slots: Slots  # from a key to its row
+    counts: Counts
 
 
 class TermIndex:
     """Counts for one kind of term, with a row for each term. An unknown term has row NONE, which is always empty."""
 
     def __init__(self) -> None:
-        self.counts = CountTable()
+        self.table = CountTable()
         self.rows = KeyTable()  # from a term's key to its row
-        self.by_post = GrowingLists()  # each post's rows, kept so that the post can be unlearned
 
     def __len__(self) -> int:
         """The number of rows, including NONE."""
@@ -31,8 +38,12 @@ class TermIndex:
     def number(self, keys: Keys) -> Lists:
         """The rows of these terms. A new term gets an empty row."""
         rows = Lists(keys.starts, self.rows.number(keys.values))
-        self.counts.reserve(len(self))
+        self.table.reserve(len(self))
         return rows
+
+    @property
+    def index(self) -> Index:
+        return Index(self.rows.slots, self.table.counts)
 
 
 class Centroids:
@@ -57,8 +68,9 @@ class Centroids:
 
 
 @kernel
-def find_rows(slots: Slots, heads: Ints, keys: Keys) -> tuple[Lists, Ints]:
+def find_rows(index: Index, keys: Keys) -> tuple[Lists, Ints]:
     """The rows of each text's keys, and how many of those rows count at least one post."""
+    slots, heads = index.slots, index.counts.heads
     rows, known = np.empty(len(keys.values), np.int32), np.zeros(len(keys.starts) - 1, np.int32)
     for i, key in enumerate(keys.values):
         rows[i] = get(slots, key)

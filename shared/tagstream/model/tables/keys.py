@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from tagstream.model.tables.arrays import NONE, Ints, Lists, Longs, Texts, inlined, kernel
+from tagstream.model.tables.arrays import NONE, Ints, Lists, Longs, Texts, inlined, kernel, span
+from tagstream.text.term_keys import EMPTY_KEY, KEY_FACTOR
 
-EMPTY_KEY = 0x2545F4914F6CDD1D  # the key of the empty string
 _SPACE, _HYPHEN, _UNDERSCORE = b" -_"
 _SLOT = np.dtype([("key", np.int64), ("value", np.int32)])  # key 0 marks a free slot
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
@@ -13,7 +13,10 @@ Keys = Lists  # with 64-bit values
 
 
 class KeyTable:
-    """Open addressing, at most three quarters full. Keys are never 0 and never removed. A missing key reads NONE."""
+    """Open addressing, at most three quarters full. A key is never 0. A missing key reads NONE.
+
+    A key whose value is NONE is dropped when the table is full.
+    """
 
     def __init__(self) -> None:
         self.slots: Slots = np.zeros(16, _SLOT)
@@ -21,7 +24,8 @@ class KeyTable:
 
     def reserve(self, more: int) -> None:
         if (self.size + more) * 4 > len(self.slots) * 3:
-            larger = np.zeros((self.size + more) * 2, _SLOT)
+            self.size = int(np.count_nonzero(self.slots["value"]))
+            larger = np.zeros((self.size + more) * 2 + 1, _SLOT)
             _copy(self.slots, larger)
             self.slots = larger
 
@@ -35,7 +39,7 @@ class KeyTable:
 @inlined
 def extend_key(key: int, byte: int) -> int:
     """The key of the string with `byte` appended."""
-    mixed = (np.uint64(key) ^ np.uint64(byte)) * np.uint64(0x9FB21C651E98DF25)
+    mixed = (np.uint64(key) ^ np.uint64(byte)) * np.uint64(KEY_FACTOR)
     return np.int64(mixed ^ mixed >> np.uint64(29))  # type: ignore[return-value]
 
 
@@ -43,6 +47,12 @@ def extend_key(key: int, byte: int) -> int:
 def pair_key(first: int, second: int) -> int:
     """One key for two numbers."""
     return int((np.int64(first) + 1) << 32 | np.int64(second))
+
+
+@inlined
+def joint_key(first: int, second: int) -> int:
+    """One key for two keys, in either order."""
+    return extend_key(min(first, second), 0) ^ max(first, second)
 
 
 @inlined
@@ -83,7 +93,7 @@ def _number(slots: Slots, size: int, keys: Longs) -> tuple[Ints, int]:
 @kernel
 def _copy(source: Slots, target: Slots) -> None:
     for i in range(len(source)):
-        if source[i]["key"]:
+        if source[i]["value"] != NONE:
             put(target, source[i]["key"], source[i]["value"])
 
 
@@ -117,3 +127,14 @@ def term_keys(terms: Texts) -> tuple[Keys, Keys]:
             key, start = EMPTY_KEY, end + 1
         starts[0, post + 1], starts[1, post + 1] = n_words, n_minor
     return Keys(starts[0], words[:n_words]), Keys(starts[1], minor[:n_minor])
+
+
+@kernel
+def whole_keys(texts: Texts) -> Keys:
+    """One key for each text, or none for an empty one."""
+    starts, keys = np.zeros(len(texts.starts), np.int64), np.full(len(texts.starts), EMPTY_KEY, np.int64)
+    for text in range(len(starts) - 1):
+        for i in span(texts.starts, text):
+            keys[starts[text]] = extend_key(keys[starts[text]], texts.values[i])
+        starts[text + 1] = starts[text] + (texts.starts[text + 1] > texts.starts[text])
+    return Keys(starts, keys[: starts[-1]])

@@ -1,94 +1,26 @@
-"""The posts that a model has learned and their tags, both numbered in order of first appearance."""
+"""What a model knows of the posts that it has learned: how many there are, and the newest of them."""
 
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from tagstream.messages_pb2 import Entry
-from tagstream.model.tables.arrays import NONE, Flags, GrowingLists, Ints, Lists, Longs, grown, kernel, span
-from tagstream.tags import distinct_tags, tag_hash, tag_key
+from tagstream.model.tables.arrays import Flags, GrowingLists, Ints, Lists, Longs, grown, kernel, span
+from tagstream.model.tables.keys import Keys
+from tagstream.model.tables.svm import GROUPS
+from tagstream.model.tables.vocabulary import Resolve, TagVocabulary
 
-Resolve = Callable[[str], str]  # from a tag to the one that it is learned as
-
-
-class TagVocabulary:
-    """A site's tags by number. `names`, `hashes` and `uses` have spare room after the last tag."""
-
-    def __init__(self, language: str = "", resolve: Resolve | None = None, declared: Container[str] = ()) -> None:
-        self._language, self._resolve, self._declared = language, resolve, declared
-        self.keys = [""]
-        self.names = np.array([""], object)  # the declared spelling, or that which most of the tag's posts use
-        self.hashes = np.zeros(1, np.uint32)
-        self.uses: Ints = np.zeros(1, np.int32)  # how many posts have the tag
-        self._tags: dict[str, int] = {}
-        self._spellings: dict[str, int] = {}
-        self._variants: dict[int, list[str]] = {}  # for the tags with several spellings
-        self._tag_of: Ints = np.zeros(0, np.int32)  # by spelling
-        self._votes: Ints = np.zeros(0, np.int32)  # by spelling: how many posts use it
-
-    def __len__(self) -> int:
-        return len(self.keys)
-
-    def find(self, spelling: str) -> int:
-        """The number of the tag that it is learned as, or NONE."""
-        return self._tags.get(tag_key(self._resolve(spelling) if self._resolve else spelling, self._language), NONE)
-
-    def number_spellings(self, given: Sequence[Sequence[str]]) -> Lists:
-        """The numbers of each post's spellings. New spellings and new tags get the next numbers."""
-        known, resolve = self._spellings, self._resolve
-        # Two tags of a post may be aliases of one, differ only by invisible characters, or consist of those.
-        tags_by_post = [
-            [*distinct_tags(map(resolve, names) if resolve else names, self._language).values()] for names in given
-        ]
-        return Lists.of(tags_by_post, lambda names: [known[n] if n in known else self._add(n) for n in names])
-
-    def count(self, spellings: Lists, sign: int) -> Lists:
-        """Add `sign` to the uses of these spellings and of their tags. Returns the tags."""
-        np.add.at(self._votes, spellings.values, np.int32(sign))
-        tags = self.tags_of(spellings)
-        np.add.at(self.uses, tags.values, np.int32(sign))
-        for tag in self._variants and self._variants.keys() & tags.values.tolist():
-            self.names[tag] = max(self._variants[tag], key=self._preference)
-        return tags
-
-    def _preference(self, spelling: str) -> tuple[bool, int, str]:
-        return spelling in self._declared, self._votes[self._spellings[spelling]], spelling
-
-    def tags_of(self, spellings: Lists) -> Lists:
-        return Lists(spellings.starts, self._tag_of[spellings.values])
-
-    def _add(self, spelling: str) -> int:
-        key, number = tag_key(spelling, self._language), len(self._spellings)
-        tag = self._tags.setdefault(key, len(self.keys))
-        if tag == len(self.keys):
-            self.keys.append(key)
-            self.names, self.hashes = grown(self.names, tag + 1), grown(self.hashes, tag + 1)
-            self.uses = grown(self.uses, tag + 1)
-            self.names[tag], self.hashes[tag] = spelling, tag_hash(spelling, self._language)
-        else:
-            self._variants.setdefault(tag, [self.names[tag]]).append(spelling)
-        self._tag_of, self._votes = grown(self._tag_of, number + 1), grown(self._votes, number + 1)
-        self._spellings[spelling], self._tag_of[number] = number, tag
-        return number
+NEEDED = 10_240  # the newest posts that the sources of evidence read
+KEPT = 16_384  # more than that, since each deletion moves an older post among them
 
 
 class LearnedPosts:
-    """Which posts are learned, and with which tags. An edited post gets a new number, and no number is used again.
-
-    A declared tag's name and description count as a few posts of that tag, which are neither old nor new.
-    """
+    """A declared tag's name and description count as a few posts of that tag, which are neither old nor new."""
 
     def __init__(self, language: str, resolve: Resolve | None = None) -> None:
         self.language = language
-        self.numbers: dict[str, int] = {}  # by post id, for live posts only
-        self.declarations: dict[str, list[int]] = {}  # by tag, the numbers of the posts that stand for it
+        self.declared: dict[str, str] = {}  # from a tag to its description
+        self.tags, self.recent = TagVocabulary(language, resolve, self.declared), RecentPosts()
         self.written = 0  # how many of the posts in the sums are not declarations
-        self.is_live: Flags = np.zeros(0, np.bool_)  # by post: False while it is not counted, and for a declaration
-        self.is_declaration: Flags = np.zeros(0, np.bool_)
-        self.costs: Ints = np.zeros(0, np.int32)  # by post: about how many counts it adds to
-        self.tags = TagVocabulary(language, resolve, self.declarations)
-        self.tags_by_post = GrowingLists()
-        self._spellings_by_post = GrowingLists()
         self._counted, self._declared_uses = 0, np.zeros(0, np.int32)
 
     def __len__(self) -> int:
@@ -101,38 +33,69 @@ class LearnedPosts:
         self._declared_uses = grown(self._declared_uses, len(self.tags))
         return self._declared_uses[: len(self.tags)]
 
-    def add(self, entries: Sequence[Entry], *, are_declarations: bool = False) -> Longs:
-        """Number the posts and store their tags, without counting them yet. Returns the numbers."""
-        first, end = self.tags_by_post.size, self.tags_by_post.size + len(entries)
-        self.is_live, self.costs = grown(self.is_live, end), grown(self.costs, end)
-        self.is_declaration = grown(self.is_declaration, end)
-        self.is_declaration[first:end] = are_declarations
+    def count(self, names: Sequence[Sequence[str]], sign: int, *, are_declarations: bool = False) -> Lists:
+        """Learn (+1) or unlearn (-1) the tags of some posts. Returns their numbers, by post."""
+        tags = self.tags.count(self.tags.number_spellings(names), sign)
+        self._counted += sign * len(names)
         if are_declarations:
-            for number, entry in enumerate(entries, first):
-                self.declarations.setdefault(entry.id, []).append(number)
+            np.add.at(self.declared_uses, tags.values, np.int32(sign))
         else:
-            self.numbers.update(zip([entry.id for entry in entries], range(first, end), strict=True))
-        spellings = self.tags.number_spellings([entry.tags.names[:] for entry in entries])
-        self._spellings_by_post.extend(spellings)
-        self.tags_by_post.extend(self.tags.tags_of(spellings))
-        tags = np.diff(spellings.starts)
-        self.costs[first:end] = tags * (
-            tags + [one.terms.count(" ") + one.body_terms.count(" ") + 1 for one in entries]
-        )
-        return np.arange(first, end)
-
-    def count(self, posts: Longs, sign: int) -> Lists:
-        """Learn (+1) or unlearn (-1) the tags of these posts. Returns each post's tags."""
-        self._counted += sign * len(posts)
-        self.is_live[posts] = ~(declared := self.is_declaration[posts]) & (sign > 0)
-        self.written += sign * (len(posts) - (declarations := int(declared.sum())))
-        if declarations:
-            np.add.at(self.declared_uses, self.tags_by_post.pick(posts[declared]).values, np.int32(sign))
-        return self.tags.count(self._spellings_by_post.pick(posts), sign)
+            self.written += sign * len(names)
+        return tags
 
     def recent_uses(self, windows: Longs) -> Ints:
-        """By window and tag: how many of the newest live posts have the tag. `windows` are rising numbers of posts."""
-        return _recent_uses(self.tags_by_post.lists, self.is_live[: self.tags_by_post.size], windows, len(self.tags))
+        """By window and tag: how many of the newest posts have the tag. `windows` are rising numbers of posts."""
+        recent = self.recent
+        return _recent_uses(recent.tags.lists, recent.is_live[: recent.tags.size], windows, len(self.tags))
+
+
+class RecentPosts:
+    """The tags and the linear model's keys of the newest KEPT posts, or a few more, in the order of learning.
+
+    A post's place is valid until the next `add`.
+    """
+
+    def __init__(self) -> None:
+        self.places: dict[str, int] = {}  # by post id
+        self.is_live: Flags = np.zeros(0, np.bool_)  # by place
+        self.tags, self._keys = GrowingLists(), GrowingLists(dtype=np.int64)
+        self.added = self.removed = 0  # ever, and the second whether or not they were among the newest
+        self._serials: Longs = np.zeros(0, np.int64)  # by place: `added` before that post
+
+    def add(self, ids: Sequence[str], tags: Lists, keys: Keys) -> None:
+        if self.tags.size > min(len(self.places), KEPT) * 3 // 2 + 64:
+            self._keep_newest()
+        first, end = self.tags.size, self.tags.size + len(ids)
+        self.is_live, self._serials = grown(self.is_live, end), grown(self._serials, end)
+        self.is_live[first:end], self._serials[first:end] = True, np.arange(self.added, self.added + len(ids))
+        self.places.update(zip(ids, range(first, end), strict=True))
+        self.tags.extend(tags)
+        self._keys.extend(keys)
+        self.added += len(ids)
+
+    def remove(self, ids: Sequence[str]) -> None:
+        self.is_live[[self.places.pop(post) for post in ids if post in self.places]] = False
+        self.removed += len(ids)
+
+    def places_of(self, ids: Iterable[str]) -> Longs:
+        return np.array([self.places[post] for post in ids if post in self.places], np.int64)
+
+    def since(self, added: int = 0) -> Longs:
+        """The places of the posts that came after the first `added`."""
+        first = np.searchsorted(self._serials[: self.tags.size], added)
+        return first + np.flatnonzero(self.is_live[first : self.tags.size])
+
+    def keys(self, places: Longs) -> Keys:
+        return self._keys.pick((GROUPS * places[:, None] + np.arange(GROUPS)).ravel())
+
+    def _keep_newest(self) -> None:
+        kept, ids = self.since()[-KEPT:], list(self.places)[-KEPT:]
+        tags, keys = self.tags.pick(kept), self.keys(kept)
+        self.places = dict(zip(ids, range(len(kept)), strict=True))
+        self.is_live, self._serials = np.ones(len(kept), np.bool_), self._serials[kept]
+        self.tags.size = self._keys.size = 0
+        self.tags.extend(tags)
+        self._keys.extend(keys)
 
 
 @kernel

@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tagstream.model.tables.arrays import NONE, Floats, Ints, Lists, Longs, Texts, at, inlined, kernel, span
-from tagstream.model.tables.keys import EMPTY_KEY, Keys, KeyTable, Slots, add_if_new, extend_key, get
+from tagstream.model.tables.keys import Keys, KeyTable, Slots, add_if_new, extend_key, get
+from tagstream.text.term_keys import EMPTY_KEY
 
 # A post has a list of keys for each group, and each group is scaled to a length of its own. The first two groups are
 # the title model's inputs, and the others the whole-post model's.
@@ -34,6 +35,15 @@ class Inputs(NamedTuple):
     known: Floats  # [post, group]: the share of the squared length that is on known keys
 
 
+class Fitted(NamedTuple):
+    """What `score_posts` reads of a `LinearSvm`."""
+
+    slots: Slots
+    idf: Floats
+    weights: Floats
+    reads_whole: bool  # False while few of the learned posts were whole
+
+
 class LinearSvm:
     """Its vocabulary is the most frequent of `keys`, which are those of `posts` posts. It learns no other key."""
 
@@ -51,7 +61,7 @@ class LinearSvm:
         self._posts = self._whole_posts = 0  # that it has learned
 
     def inputs(self, keys: Keys) -> Inputs:
-        return _inputs(keys, self._rows.slots, self._idf, LENGTHS)
+        return _inputs(keys, self._rows.slots, self._idf)
 
     def learn(self, inputs: Inputs, columns: Lists, rate: float) -> None:
         """`columns` has those that are true of each post."""
@@ -59,12 +69,9 @@ class LinearSvm:
         self._posts += len(inputs.known)
         self._whole_posts += int(np.count_nonzero(np.diff(inputs.starts)[1::2]))
 
-    def scores(self, inputs: Inputs) -> Floats:
-        """By post, model and column: about 1 for yes and -1 for no.
-
-        Both are the title model's for a bare title, and while few of the learned posts were whole.
-        """
-        return _scores(self._weights, inputs, self._whole_posts > _FEW_WHOLE_POSTS * self._posts)
+    @property
+    def fitted(self) -> Fitted:
+        return Fitted(self._rows.slots, self._idf, self._weights, self._whole_posts > _FEW_WHOLE_POSTS * self._posts)
 
 
 @kernel
@@ -173,7 +180,7 @@ def _add_ngrams(titles: Texts, post: int, keys: Longs, size: int) -> int:
 
 
 @kernel
-def _inputs(keys: Keys, slots: Slots, idf: Floats, lengths: Floats) -> Inputs:
+def _inputs(keys: Keys, slots: Slots, idf: Floats) -> Inputs:
     posts, size = (len(keys.starts) - 1) // GROUPS, 0
     starts, known = np.zeros(2 * posts + 1, np.int64), np.zeros((posts, GROUPS), np.float32)
     rows, values = np.empty(len(keys.values) + 2 * posts, np.int32), np.empty(len(keys.values) + 2 * posts, np.float32)
@@ -192,7 +199,7 @@ def _inputs(keys: Keys, slots: Slots, idf: Floats, lengths: Floats) -> Inputs:
                 square += idf[row] * idf[row]
                 unknown += idf[row] * idf[row] * np.float32(row == NONE)
                 size += row != NONE
-            scale, known[post, group] = lengths[group] / np.sqrt(square), np.maximum(1 - unknown / square, 0)
+            scale, known[post, group] = LENGTHS[group] / np.sqrt(square), np.maximum(1 - unknown / square, 0)
             for i in range(begin, size):
                 values[i] *= scale
             starts[2 * post + model + 1] = size
@@ -201,22 +208,35 @@ def _inputs(keys: Keys, slots: Slots, idf: Floats, lengths: Floats) -> Inputs:
 
 @inlined
 def _score(weights: Floats, inputs: Inputs, which: int, scores: Floats) -> None:
+    """Four rows at a time, so that their cache misses overlap."""
     scores[:] = 0
-    for i in span(inputs.starts, which):
-        row, value = at(inputs.rows[i]), inputs.values[i]
+    rows, values, first, end = inputs.rows, inputs.values, inputs.starts[which], inputs.starts[which + 1]
+    for i in range(first, end - 3, 4):
+        a, b, c, d = at(rows[i]), at(rows[i + 1]), at(rows[i + 2]), at(rows[i + 3])
+        of_a, of_b, of_c, of_d = values[i], values[i + 1], values[i + 2], values[i + 3]
+        for column in range(len(scores)):
+            first_two = of_a * weights[a, column] + of_b * weights[b, column]
+            scores[column] += first_two + (of_c * weights[c, column] + of_d * weights[d, column])
+    for i in range(end - (end - first) % 4, end):
+        row, value = at(rows[i]), values[i]
         for column in range(len(scores)):
             scores[column] += value * weights[row, column]
 
 
 @kernel
-def _scores(weights: Floats, inputs: Inputs, reads_whole: bool) -> Floats:
+def score_posts(svm: Fitted, keys: Keys) -> tuple[Floats, Floats]:
+    """The scores by post, model and column, about 1 for yes and -1 for no, and `Inputs.known`.
+
+    Both scores are the title model's for a bare title, and unless the model `reads_whole`.
+    """
+    inputs, weights = _inputs(keys, svm.slots, svm.idf), svm.weights
     scores, sums = np.empty((len(inputs.known), 2, weights.shape[1]), np.float32), np.empty_like(weights[0])
     for which in range(2 * len(scores)):
-        if which % 2 == 0 or (reads_whole and inputs.starts[which + 1] > inputs.starts[which]):
+        if which % 2 == 0 or (svm.reads_whole and inputs.starts[which + 1] > inputs.starts[which]):
             _score(weights, inputs, which, sums)
         for column in range(len(sums)):
             scores[which // 2, which % 2, column] = sums[column]
-    return scores
+    return scores, inputs.known
 
 
 @kernel

@@ -9,5 +9,5 @@ redis.call('SET', FORMAT, ARGV[1])
 for _, tag in ipairs(redis.call('SMEMBERS', keys.tags)) do
   redis.call('UNLINK', keys.centroid .. tag)
 end
-redis.call('UNLINK', keys.head, keys.ledger, keys.feed, keys.writes, keys.tags)
+redis.call('UNLINK', keys.head, keys.ledger, keys.feed, keys.writes, keys.replaced, keys.tags)
 list_site_if_used(keys, ARGV[2])

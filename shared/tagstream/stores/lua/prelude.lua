@@ -2,7 +2,9 @@
 -- those of each site that it concerns, in the order of `SiteKeys`.
 
 local FORMAT, SITES, NOTICES = KEYS[1], KEYS[2], KEYS[3]
-local PARTS = { 'head', 'ledger', 'feed', 'writes', 'documents', 'tags', 'tables', 'centroid', 'records', 'order' }
+local PARTS = {
+  'head', 'ledger', 'feed', 'writes', 'replaced', 'documents', 'tags', 'tables', 'centroid', 'records', 'order',
+}
 
 local function site_keys(n)
   local keys = {}
@@ -17,6 +19,15 @@ end
 -- A stream, since a restricted user has no channels, and a message on one is lost to a reader that is not connected.
 local function leave_notice(notice, kept)
   if notice ~= '' then redis.call('XADD', NOTICES, 'MAXLEN', '~', kept, '*', 'notice', notice) end
+end
+
+-- Removes the replaced entries up to a sequence number. `complete_after` says from where on none is missing.
+local function trim_replaced(keys, through)
+  local last = redis.call('ZRANGE', keys.replaced, through, '-inf', 'BYSCORE', 'REV', 'LIMIT', 0, 1, 'WITHSCORES')[2]
+  if last then
+    redis.call('ZREMRANGEBYSCORE', keys.replaced, '-inf', last)
+    redis.call('HSET', keys.head, 'complete_after', last)
+  end
 end
 
 -- Lua can unpack about 8,000 values at once. An even number keeps pairs together.

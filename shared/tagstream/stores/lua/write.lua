@@ -6,8 +6,9 @@
 -- is out of memory refuse the script before it starts; once started, none of its writes is refused for memory.
 --
 -- ARGV[2] is the plan, as JSON: `checks` and `writes`, each with a `hash` and some of its `keys`. A write to a ledger
--- also has `sums`, and one to a table that can be scanned has `table`. Contents are binary, so they follow the plan,
--- one for each key in the same order. Each has one byte before it; empty is no record.
+-- also has `sums` and `replaced`, the places of the keys that replace a learned entry. One to a table that can be
+-- scanned has `table`. Contents are binary, so they follow the plan: one for each key in the same order, and after a
+-- write's own, the records of its `replaced`. Each has one byte before it; empty is no record.
 
 local plan, argument = cjson.decode(ARGV[2]), 2
 
@@ -24,6 +25,7 @@ for n, write in ipairs(plan.writes) do
   local keys = site_keys(n)
   local types = {
     [write.hash] = 'hash', [keys.head] = 'hash', [keys.feed] = 'zset', [keys.writes] = 'list', [keys.tags] = 'set',
+    [keys.replaced] = 'zset',
   }
   if write.table then types = { [write.hash] = 'hash', [keys.order .. write.table] = 'zset', [keys.tables] = 'set' } end
   for _, row in ipairs(write.sums or {}) do types[keys.centroid .. row[1]] = 'hash' end
@@ -50,17 +52,31 @@ local function add_to_centroid(keys, tag, terms, changes)
   redis.call((n > 0 or redis.call('EXISTS', centroid) == 1) and 'SADD' or 'SREM', keys.tags, tag)
 end
 
+-- A replaced entry is kept under the sequence number of its successor, with its own number before it.
+local function keep_replaced(keys, write, before)
+  local members = {}
+  for i, place in ipairs(write.replaced) do
+    members[2 * i - 1] = before + place
+    members[2 * i] = (redis.call('ZSCORE', keys.feed, write.keys[place]) or 0) .. ' ' .. ARGV[argument + i]:sub(2)
+  end
+  argument = argument + #write.replaced
+  redis.call('HSETNX', keys.head, 'complete_after', before)
+  trim_replaced(keys, before - plan.history_kept)
+  call_with_all('ZADD', keys.replaced, members)
+end
+
 local function update_feed_and_sums(keys, write)
   local previous = redis.call('HGET', keys.head, 'lineage')
   if previous then
     redis.call('LPUSH', keys.writes, previous)
-    redis.call('LTRIM', keys.writes, 0, plan.writes_kept - 1)
+    redis.call('LTRIM', keys.writes, 0, plan.history_kept - 1)
   end
   redis.call('HSET', keys.head, 'lineage', plan.lineage)
   local before, members = redis.call('HINCRBY', keys.head, 'sequence', #write.keys) - #write.keys, {}
   for i, post in ipairs(write.keys) do
     members[2 * i - 1], members[2 * i] = before + i, post
   end
+  keep_replaced(keys, write, before)
   call_with_all('ZADD', keys.feed, members)
   for _, row in ipairs(write.sums) do add_to_centroid(keys, unpack(row)) end
 end

@@ -1,0 +1,189 @@
+"""Snapshots: files that hold a model as of a position in its ledger. They only save time, and may be deleted.
+
+A file is a line of JSON, a pickle, the arrays that the pickle refers to, and a CRC-32 of all that.
+"""
+
+import fcntl
+import io
+import logging
+import os
+import pickle
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import astuple
+from functools import cache
+from hashlib import blake2b
+from pathlib import Path
+from typing import Any, BinaryIO, NamedTuple
+from urllib.parse import quote
+from zlib import crc32
+
+import numpy as np
+import orjson
+
+from tagstream.errors import InvalidInput
+from tagstream.ledger import ModelId
+from tagstream.stores.base import Cursor, Store
+
+SUFFIX, PARTIAL = ".snapshot", "partial"
+_LONGEST_HEADER, _CHECKSUM_BYTES = 1 << 16, 4
+_NUMPY_NAMES = {"dtype", "ndarray", "scalar", "_frombuffer", "_reconstruct"}
+_DAMAGE = (ValueError, TypeError, KeyError, InvalidInput, pickle.UnpicklingError)
+
+logger = logging.getLogger(__name__)
+
+
+class _Header(NamedTuple):
+    model: ModelId
+    key: str
+    cursor: Cursor
+    sizes: list[int]  # of the pickle and of each array
+
+    def to_bytes(self) -> bytes:
+        return orjson.dumps([str(self.model), self.key, astuple(self.cursor), self.sizes]) + b"\n"
+
+    @classmethod
+    def read(cls, file: BinaryIO) -> "_Header":
+        model, key, (lineage, *numbers), sizes = orjson.loads(file.readline(_LONGEST_HEADER))
+        return cls(ModelId.parse(str(model)), key, Cursor(str(lineage), *map(int, numbers)), sizes)
+
+
+class Snapshots:
+    """Those of one store's models. `settings` is whatever else than the ledger a model's counts depend on.
+
+    Trouble with the files is logged and never raised.
+    """
+
+    def __init__(self, store: Store) -> None:
+        self._store, self._folder = store, store.snapshot_folder
+
+    def path(self, model: ModelId) -> Path:
+        return self._folder / (quote(str(model), safe="") + SUFFIX)
+
+    def position(self, model: ModelId, settings: object) -> Cursor | None:
+        """That of the model's snapshot, if its header says that it can be used."""
+        with suppress(OSError, *_DAMAGE), self.path(model).open("rb") as file:
+            header = _Header.read(file)
+            return header.cursor if self._is_usable(header, _key(model, settings)) else None
+        return None
+
+    def read(self, model: ModelId, settings: object) -> tuple[Any, Cursor] | None:
+        """None unless there is an undamaged one, from this release, from which the ledger can be followed."""
+        path = self.path(model)
+        try:
+            with path.open("rb") as file:
+                if self._is_usable(header := _Header.read(file), _key(model, settings)):
+                    return _read_content(file, header), header.cursor
+                logger.info("Passing over the snapshot %s: it is out of date.", path)
+        except (FileNotFoundError, NotADirectoryError):
+            pass
+        except OSError as error:
+            logger.warning("Passing over the snapshot %s: %s.", path, error.strerror)
+        except _DAMAGE:
+            logger.warning("Passing over the snapshot %s: it is damaged.", path)
+            _remove(path)
+        return None
+
+    def write(self, model: ModelId, settings: object, content: object, cursor: Cursor) -> bool:
+        """Replace the model's snapshot in one step. False if it cannot, or another is being written in the folder."""
+        arrays: list[pickle.PickleBuffer] = []
+        parts = [memoryview(pickle.dumps(content, 5, buffer_callback=arrays.append)), *(one.raw() for one in arrays)]
+        header = _Header(model, _key(model, settings), cursor, [part.nbytes for part in parts])
+        try:
+            self._folder.mkdir(0o700, parents=True, exist_ok=True)
+            with self._only_writer() as partial:
+                partial.touch(0o600)
+                with partial.open("wb") as file:
+                    checksum = 0
+                    for part in memoryview(header.to_bytes()), *parts:
+                        file.write(part)
+                        checksum = crc32(part, checksum)
+                    file.write(checksum.to_bytes(_CHECKSUM_BYTES))
+                partial.replace(self.path(model))
+        except BlockingIOError:
+            return False
+        except OSError as error:
+            logger.warning("No snapshot can be kept in %s, so starts are slow: %s.", self._folder, error.strerror)
+            return False
+        self._remove_if_stale(self.path(model))  # an erasure may have come meanwhile
+        return True
+
+    def remove_stale(self) -> None:
+        """Remove those of dropped models, those from before an erasure, and what a killed writer has left."""
+        with suppress(OSError), self._only_writer():
+            pass
+        for path in self._folder.glob("*" + SUFFIX):
+            self._remove_if_stale(path)
+
+    def _remove_if_stale(self, path: Path) -> None:
+        with suppress(OSError):
+            with suppress(*_DAMAGE), path.open("rb") as file:
+                header = _Header.read(file)
+                if self._is_usable(header, header.key):
+                    return
+            path.unlink()
+
+    def _is_usable(self, header: _Header, key: str) -> bool:
+        if header.key != key:
+            return False
+        page = self._store.changes(header.model, header.cursor, 0)
+        return not page.from_scratch and page.cursor.erasures == header.cursor.erasures
+
+    @contextmanager
+    def _only_writer(self) -> Iterator[Path]:
+        """Yields the file to write, and removes it afterwards. It never waits, since a writer may be paused."""
+        descriptor = os.open(self._folder, os.O_RDONLY)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            try:
+                yield self._folder / PARTIAL
+            finally:
+                _remove(self._folder / PARTIAL)
+        finally:
+            os.close(descriptor)
+
+
+def _read_content(file: BinaryIO, header: _Header) -> Any:
+    """Into memory of its own: a mapped file that is damaged later would crash the process."""
+    if min(header.sizes) < 0 or file.tell() + sum(header.sizes) + _CHECKSUM_BYTES != os.fstat(file.fileno()).st_size:
+        raise ValueError("wrong size")
+    parts, checksum = [np.empty(size, np.uint8) for size in header.sizes], crc32(header.to_bytes())
+    for part in parts:
+        file.readinto(part)  # type: ignore[attr-defined]
+        checksum = crc32(part.data, checksum)
+    if file.read() != checksum.to_bytes(_CHECKSUM_BYTES):
+        raise ValueError("wrong checksum")
+    return _ModelUnpickler(io.BytesIO(parts[0].data), buffers=parts[1:]).load()
+
+
+class _ModelUnpickler(pickle.Unpickler):
+    """Makes arrays and the model's own objects, and calls nothing else."""
+
+    def find_class(self, module: str, name: str) -> Any:
+        if module.partition(".")[0] == "numpy" and name in _NUMPY_NAMES:
+            return super().find_class(module, name)
+        if module.startswith("tagstream.model."):
+            found = super().find_class(module, name)
+            if isinstance(found, type) and found.__module__ == module:
+                return found
+        raise pickle.UnpicklingError(f"{module}.{name} is no part of a model")
+
+
+def _remove(path: Path) -> None:
+    with suppress(OSError):
+        path.unlink()
+
+
+def _key(model: ModelId, settings: object) -> str:
+    described = orjson.dumps([str(model), settings, np.__version__, _code_digest()], option=orjson.OPT_SORT_KEYS)
+    return blake2b(described, digest_size=16).hexdigest()
+
+
+@cache
+def _code_digest() -> str:
+    """Of the code that makes a model's arrays, so that their layout is no stored format and needs no migration."""
+    library, digest = Path(__file__).parent.parent, blake2b()
+    for pattern in "*.py", "model/**/*.py", "text/**/*.py", "text/**/*.toml", "text/**/*.tsv":
+        for path in sorted(library.glob(pattern)):
+            digest.update(path.read_bytes())
+    return digest.hexdigest()
