@@ -97,8 +97,8 @@ class Replica:
     def _current_copy(self) -> ModelCopy:
         if (recount := self._recount) and recount.done():
             self._recount = None
-            if not recount.exception() and recount.result().is_for(self._language, self.policy):
-                self._copy = recount.result()
+            if not recount.exception() and (new := recount.result()).is_for(self._language, self.policy):
+                self._copy = new if new.follow() else self._copy
         while not ((copy := self._copy) and copy.is_for(self._language, self.policy) and self._follow(copy)):
             self._copy = None
             (copy := self._new_copy()).load_snapshot()

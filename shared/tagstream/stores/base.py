@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
@@ -50,7 +50,7 @@ class Changes:
     cursor: Cursor
     from_scratch: bool  # the reader must forget what it has: these entries start anew
     remaining: int  # writes beyond `cursor`, so at most this many entries; 0 exactly when there are none
-    replaced: Sequence[Replaced] = ()  # of entries that the reader has had: it unlearns them before it learns `entries`
+    replaced: list[Replaced] = field(default_factory=list)  # what the reader unlearns before it learns `entries`
 
 
 @dataclass(frozen=True)

@@ -69,12 +69,14 @@ class Snapshots:
 
     def read(self, model: ModelId, settings: object) -> tuple[Any, Cursor] | None:
         """None unless there is an undamaged one, from this release, from which the ledger can be followed."""
-        path = self.path(model)
+        # Also without a file, so that the code's digest is made at the start and not after an upgrade on the disk.
+        path, key = self.path(model), _key(model, settings)
         try:
             with path.open("rb") as file:
-                if self._is_usable(header := _Header.read(file), _key(model, settings)):
+                if self._is_usable(header := _Header.read(file), key):
                     return _read_content(file, header), header.cursor
-                logger.info("Passing over the snapshot %s: it is out of date.", path)
+            logger.info("Passing over the snapshot %s: it is out of date.", path)
+            self._remove_if_stale(path)  # it may hold what was erased on another machine
         except (FileNotFoundError, NotADirectoryError):
             pass
         except OSError as error:
