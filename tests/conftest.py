@@ -15,6 +15,7 @@ from playwright.sync_api import sync_playwright
 
 from deploy.local import KafkaServer, RedisServer
 from deploy.local.browser import axe, chromium, firefox
+from tagstream.stores.redis import SNAPSHOTS_VARIABLE
 from tests.gateway.served import Served
 
 KAFKA_FOLDER = pytest.StashKey[Path]()
@@ -31,6 +32,9 @@ def pytest_configure(config):
         config.stash[KAFKA_FOLDER] = folder = Path(tempfile.mkdtemp(prefix="tagstream-test-kafka-"))
         config.add_cleanup(lambda: shutil.rmtree(folder))
         config.add_cleanup(lambda: KafkaServer(folder).kill())
+        # The workers and every process under test inherit it.
+        os.environ[SNAPSHOTS_VARIABLE] = snapshots = tempfile.mkdtemp(prefix="tagstream-test-snapshots-")
+        config.add_cleanup(lambda: shutil.rmtree(snapshots))
 
 
 @pytest.hookimpl(optionalhook=True)

@@ -27,18 +27,10 @@ def digest(model):
     from tagstream.model.evidence.terms import Terms
     from tagstream.model.tables.counts import LENGTH, START, TOTAL
 
-    def rows(index):
-        return {key: row for key, row in index.rows.slots.tolist() if key}
-
-    words, minor, pairs = model.sources[Terms].words, model.sources[Terms].minor, model.sources[WordPairs]
-    word_in = {row: key for key, row in rows(words).items()}
-    pair_rows = {
-        tuple(sorted((word_in[(key >> 32) - 1], word_in[key & 0xFFFFFFFF]))): row for key, row in rows(pairs).items()
-    }
-    counts = []
-    for kind, (index, terms) in enumerate(((words, rows(words)), (minor, rows(minor)), (pairs, pair_rows))):
-        heads, cells = index.counts.rows.heads.tolist(), index.counts.rows.cells.tolist()
-        for term, row in terms.items():
+    terms, counts = model.sources[Terms], []
+    for kind, index in enumerate((terms.words.index, terms.minor.index, model.sources[WordPairs].pairs.index)):
+        heads, cells = index.counts.heads.tolist(), index.counts.cells.tolist()
+        for term, row in index.slots.tolist():
             if (head := heads[row])[TOTAL]:
                 counts.append((kind, term, "", head[TOTAL]))
                 own = cells[head[START] : head[START] + head[LENGTH]]

@@ -20,8 +20,8 @@ def test_a_post_does_not_vouch_for_its_own_tag():
     others, text = [site.entry(n) for n in range(150)], Content(site.text() + " unheard", "words only here")
     planted = [*others, entry("planted", text, [site.tags[20]])]
     model = model_of(others)
-    tags, features, _ = model.score(analyze([text]), [[tag := model.tags.find(site.tags[20])]])
-    never_saw_it = MetaClassifier().confidences(CandidateFeatures(features, model.tags.hashes[tags], tags != NONE))
+    tags, hashes, features, _ = model.score(analyze([text]), [[tag := model.tags.find(site.tags[20])]])
+    never_saw_it = MetaClassifier().confidences(CandidateFeatures(features, hashes, tags != NONE))
     assert scored(planted, "planted", site.tags[20]) == pytest.approx(never_saw_it[tags == tag].item(), abs=0.01)
 
 

@@ -4,7 +4,8 @@ import pytest
 
 from tagstream.curation.lookup import TagIndex
 from tagstream.decision.policy import Policy
-from tagstream_services.sites.replica import empty_model
+from tagstream.replaced import replaced_record
+from tagstream_services.sites.model_copy import empty_model
 from tests.model.posts import entry
 
 USES = {"bread": 3, "bread-machine": 5, "rye bread": 9, "breed": 2, "Crème-Brûlée": 1, "c": 1, "c#": 2, "c++": 3}
@@ -12,7 +13,7 @@ USES = {"bread": 3, "bread-machine": 5, "rye bread": 9, "breed": 2, "Crème-Brû
 
 def index_for(policy):
     model = empty_model("en", policy)
-    model.apply(entry(f"{tag}{n}", "text", [tag]) for tag, uses in USES.items() for n in range(uses))
+    model.learn(entry(f"{tag}{n}", "text", [tag]) for tag, uses in USES.items() for n in range(uses))
     return TagIndex(model, policy), model
 
 
@@ -65,5 +66,6 @@ def test_what_a_post_could_not_take_is_left_out():
 
 def test_the_index_follows_the_model():
     index, model = index_for(Policy())
-    model.apply([entry("breed0", "", []), entry("breed1", "text", ["brezel"])])
+    model.unlearn([replaced_record(entry(f"breed{n}", "text", ["breed"])) for n in range(2)])
+    model.learn([entry("breed0", "", []), entry("breed1", "text", ["brezel"])])
     assert [(tag.tag, tag.posts) for tag in index.find("bre", 3)] == [("bread-machine", 5), ("bread", 3), ("brezel", 1)]

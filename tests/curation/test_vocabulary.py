@@ -3,7 +3,7 @@
 from tagstream.decision.policy import Policy
 from tagstream.messages_pb2 import Tags
 from tagstream.tags import distinct_tags
-from tagstream_services.sites.replica import empty_model
+from tagstream_services.sites.model_copy import empty_model
 from tests.model.posts import RandomSite, candidates, entry, model_of
 
 
@@ -11,7 +11,7 @@ def test_a_merge_gives_the_model_of_posts_that_were_retagged():
     site = RandomSite(1)
     entries, texts = [site.entry(n) for n in range(200)], [site.content() for _ in range(20)]
     policy = Policy().alias(site.tags[0], site.tags[1]).alias(site.tags[1], "renamed").alias(site.tags[2], site.tags[3])
-    (merged := empty_model("en", policy)).apply(entries)
+    (merged := empty_model("en", policy)).learn(entries)
     for post in entries:
         post.tags.CopyFrom(Tags(names=distinct_tags(map(policy.resolved, post.tags.names)).values()))
     assert candidates(merged, texts) == candidates(model_of(entries), texts)

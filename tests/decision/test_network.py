@@ -18,6 +18,26 @@ def test_the_logits_are_those_of_plain_arithmetic():
     assert np.allclose(forward(layers, features).logits, second.clip(0) @ layers.last + layers.last_bias, atol=1e-5)
 
 
+@pytest.mark.parametrize("posts", [0, 1, 9])
+def test_confidences_are_those_of_the_network_that_is_trained(posts):
+    random = np.random.default_rng(posts)
+    meta = MetaClassifier(random.normal(0, 0.1, classifier.NETWORK.size).astype(np.float32))
+    meta._biases[:] = random.normal(0, 1, len(meta._biases))
+    present = np.arange(WIDTH) < np.array([WIDTH, 0, 1, 7, *[WIDTH] * 5])[:posts, None]
+    features = random.integers(0, 40, (posts, WIDTH, len(FEATURES)), np.uint8)
+    features[:, :, ::3] = features[:, :1, ::3]  # those that all of a post's candidates share
+    features[-1:, 0, :2] = 255
+    features *= present[..., None]
+    hashes = random.integers(2**32, size=present.shape, dtype=np.uint32)
+    logits = (
+        forward(classifier.NETWORK.layers(meta.weights), features).logits
+    logits += meta._biases[hashes % len(meta._biases)]
+    )
+    found = meta.confidences(CandidateFeatures(features, hashes, present))
+    assert found.shape == present.shape
+    assert np.allclose(found, sigmoid(logits) * present, atol=1e-5)
+
+
 def test_the_gradient_is_that_of_the_log_loss():
     random, network = np.random.default_rng(0), Network(5, 7, 3)
     weights = random.normal(0, 0.5, network.size)

@@ -8,12 +8,12 @@ from tagstream.decision.policy import Policy
 from tagstream.errors import InvalidSetting
 from tagstream.ledger import ModelId, entry_for
 from tagstream.messages_pb2 import Entry, Event, Tags
-from tagstream.model.model import Model
 from tagstream.stores.redis import RedisStore
 from tagstream.stores.sqlite import SqliteStore
 from tagstream.tags import distinct_tags, tag_key, tidy_tag
 from tagstream_services.api import Site
 from tests.gateway.served import refusal
+from tests.model.posts import model_of
 from tests.replay.commands import figures, write
 from tests.stores.oracle import centroids_in
 
@@ -118,7 +118,7 @@ def test_stored_look_alikes_leave_the_rows_that_they_are_in(kind, request, tmp_p
 
 
 def test_a_model_merges_stored_look_alikes():
-    model = Model("en")
+    model = model_of([])
     model.apply([stored("1", "bread\u200b", "\u200b"), stored("2", "bread", "br\u00adead"), stored("3", "\u200b")])
     assert (model.tags.keys, model.tag_use("bread"), len(model)) == (["", "bread"], ("bread", 2), 3)
     model.apply([Entry(id="2")])

@@ -6,10 +6,16 @@ from unittest.mock import patch
 
 import numpy as np
 
+from tagstream.ledger import is_learned
 from tagstream.messages_pb2 import Entry, Tags, TextSettings
+from tagstream.model import scoring
+from tagstream.model.each_source import describe_each
 from tagstream.model.evidence import SOURCES
 from tagstream.model.model import Model
+from tagstream.model.tables.arrays import Lists
+from tagstream.replaced import replaced_record
 from tagstream.text.posts import AnalyzedPosts, PostAnalyzer
+from tests.model.plain import in_plain_python, post_texts, tables_of
 
 ANALYZER = PostAnalyzer(TextSettings(language="en", tagger="lexicon", word_classes="all"))
 
@@ -33,15 +39,40 @@ def entry(post_id, post, tags):
     return Entry(id=str(post_id), terms=terms, body_terms=body, category=category, vector=vector, tags=Tags(names=tags))
 
 
-def model_of(entries, sources=SOURCES):
-    model = Model("en", sources)
+class LedgerModel(Model):
+    """Keeps a ledger as a store does, so that it can be given edits and deletions."""
+
+    def __init__(self, language="en", sources=SOURCES):
+        super().__init__(language, sources)
+        self.ledger, self.unlearned = {}, 0
+
+    def apply(self, entries):
+        written = {}
+        for change in entries:
+            written.pop(change.id, None)
+            written[change.id] = change
+        old = list(filter(is_learned, [self.ledger.pop(post) for post in written if post in self.ledger]))
+        self.unlearn(list(map(replaced_record, old)))
+        self.learn(written.values())
+        self.ledger |= written
+        self.unlearned += len(old)
+
+
+class PlainModel(LedgerModel):
+    """For any other list of sources than SOURCES."""
+
+    refresh, score, explain = map(in_plain_python(), (Model.refresh, Model.score, Model.explain))
+
+
+def model_of(entries, sources=None):
+    model = PlainModel("en", sources) if sources else LedgerModel()
     model.apply(entries)
     return model
 
 
 def candidates(model, texts):
     """For each text, its candidates' names with their features."""
-    tags, features, _ = model.score(analyze(texts))
+    tags, _, features, _ = model.score(analyze(texts))
     return [
         [(model.tags.names[tag], row.tolist()) for tag, row in zip(*post, strict=True) if tag]
         for post in zip(tags, features, strict=True)
@@ -50,15 +81,15 @@ def candidates(model, texts):
 
 def described(model, kind, texts):
     """The candidates, and one source's features by name, before encoding. NaN marks a value that it did not fill."""
-    source, values = model.sources[kind], {}
 
-    def describe(query, candidates, out):
+    def describe(tables, query, found, candidates, out):
         out.fill(np.nan)
-        kind.describe(source, query, candidates, out)
-        values.update(zip(source.features, out.copy(), strict=True))
+        describe_each(tables, query, found, candidates, out)
 
-    with patch.object(source, "describe", describe):
-        return model.score(analyze(texts)).tags, values
+    with patch.object(scoring, "describe_each", describe):
+        tags, values = scoring.describe.py_func(*tables_of(model), post_texts(analyze(texts)), Lists.of([]))
+    by_name = dict(zip((name for source in model.sources for name in source.features), values, strict=True))
+    return tags, {name: by_name[name] for name in kind.features}
 
 
 class RandomSite:

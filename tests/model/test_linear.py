@@ -8,6 +8,7 @@ from tagstream.model.evidence import linear
 from tagstream.model.evidence.linear import LinearModel
 from tagstream.model.tables import svm
 from tagstream.model.tables.arrays import Lists, Texts
+from tests.model.plain import post_texts
 from tests.model.posts import Content, RandomSite, analyze, entry, model_of
 
 
@@ -18,10 +19,9 @@ def keys_of(title, body="", category=""):
 
 def scores(model, posts):
     """By tag: each post's scores from the title model and from the whole-post model."""
-    model.refresh()
-    source = model.sources[LinearModel]
-    found = source.look_up(analyze(posts), {}).scores
-    return {model.tags.keys[tag]: found[:, :, column].tolist() for column, tag in enumerate(source._tags) if tag}
+    tables, texts = model.sources[LinearModel].tables(), post_texts(analyze(posts))
+    found, _ = svm.score_posts(tables.svm, svm.post_keys(texts.terms, texts.bodies, texts.categories))
+    return {model.tags.keys[tag]: found[:, :, column].tolist() for column, tag in enumerate(tables.tags) if tag}
 
 
 def test_a_title_gives_its_terms_their_pairs_the_first_and_the_ngrams_of_its_content_words():
@@ -63,7 +63,7 @@ def test_learning_is_gradient_descent_on_the_squared_hinge_loss():
     is_bare = ~dense[1::2].any(axis=1)
     expected[is_bare, 1] = expected[is_bare, 0]
     assert 0 < is_bare.sum() < 60
-    assert np.allclose(model.scores(inputs), expected, atol=1e-4)
+    assert np.allclose(svm.score_posts(model.fitted, keys)[0], expected, atol=1e-4)
 
 
 def test_a_bare_title_and_a_site_without_bodies_get_the_scores_of_titles():
@@ -77,8 +77,9 @@ def test_a_bare_title_and_a_site_without_bodies_get_the_scores_of_titles():
 
 @pytest.fixture
 def small_window(monkeypatch):
-    for name, value in {"WINDOW": 256, "STEP": 64, "_KEPT": 512, "_AT_ONCE_UP_TO": 50}.items():
+    for name, value in {"WINDOW": 256, "STEP": 64, "_AT_ONCE_UP_TO": 50}.items():
         monkeypatch.setattr(linear, name, value)
+    monkeypatch.setattr("tagstream.model.tables.posts.KEPT", 384)
 
 
 @pytest.mark.usefixtures("small_window")

@@ -45,7 +45,7 @@ def test_a_tag_is_shown_as_most_of_its_posts_spell_it():
 def test_abstention(text, abstention):
     model = model_of([entry(1, "How do I knead dough?", ["baking"]), entry(2, "forgotten", ["baking"])])
     model.apply([Entry(id="2")])
-    tags, features, abstentions = model.score(analyze([text]))
+    tags, _, features, abstentions = model.score(analyze([text]))
     assert abstentions == [abstention]
     assert tags.any() == features.any() == (abstention == messages.ABSTENTION_NONE)
 
@@ -89,7 +89,7 @@ def test_name_features():
 
 def test_the_ends_of_a_german_name_are_matched():
     model = Model("de")
-    model.apply([Entry(id="1", terms="lehr", tags={"names": ["Didaktik"]})])
+    model.learn([Entry(id="1", terms="lehr", tags={"names": ["Didaktik"]})])
     one_of_two = AnalyzedPosts.of_titles(["lehr"], ["lehr dida-"])
     ends = model.score(one_of_two).features[0, 0, list(FEATURES).index("name.ends")]
     assert ends == pytest.approx(16 * np.log2(1 + 1 / 2 / FEATURES["name.ends"]), abs=2.5)
@@ -98,7 +98,7 @@ def test_the_ends_of_a_german_name_are_matched():
 def test_reasons_are_the_strongest_words_as_typed():
     model = model_of([*(entry(n, f"rye loaf w{n}x", ["bread"]) for n in range(5)), entry(5, "oak cask", ["whisky"])])
     tags = ["bread", "WHISKY", "unknown"]
-    assert model.explain("Is Rye good for whisky?", ANALYZER.titles, tags) == [["Rye"], ["whisky"], []]
+    assert model.explain(ANALYZER.typed_words("Is Rye good for whisky?"), tags) == [["Rye"], ["whisky"], []]
 
 
 def test_the_use_of_a_tag_is_found_by_any_spelling():
@@ -125,5 +125,5 @@ def test_a_batch_that_is_counted_in_parts_gives_the_same_model(monkeypatch):
     monkeypatch.setattr("tagstream.model.tables.counts._CELLS_AT_ONCE", 100)
     parts = model_of(entries)
     assert candidates(parts, texts) == candidates(whole, texts)
-    small, large = (len(model.sources[Terms].words.counts.places.slots) for model in (parts, whole))
+    small, large = (len(model.sources[Terms].words.table.places.slots) for model in (parts, whole))
     assert small < large / 2

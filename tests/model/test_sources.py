@@ -12,12 +12,13 @@ from tagstream import messages_pb2 as messages
 from tagstream.messages_pb2 import Entry
 from tagstream.model.evidence import SOURCES
 from tagstream.model.evidence.base import WIDTH
-from tagstream.model.evidence.terms import Terms
+from tagstream.model.evidence.terms import Terms, query_for
 from tagstream.model.features import FEATURES
+from tests.model.plain import post_texts, tables_of
 from tests.model.posts import ANALYZER, Content, RandomSite, analyze, candidates, described, entry, model_of
-from tests.model.toy_source import TermCount
+from tests.model.toy_source import WordCount
 
-WITH_TOY = [*SOURCES, TermCount]
+WITH_TOY = [*SOURCES, WordCount]
 ODD_TEXTS = ["", "?!", "zxqv", "the", "waax " * 300, Content("", "waax"), Content("", "", "new", bytes(8))]
 every_source = pytest.mark.parametrize("kind", WITH_TOY)
 
@@ -26,17 +27,14 @@ class History:
     """A model that has been through many edits and deletions, and one built from the resulting ledger."""
 
     def __init__(self, seed):
-        site, self.model, ledger = RandomSite(seed), model_of([], WITH_TOY), {}
+        site, self.model = RandomSite(seed), model_of([], WITH_TOY)
         for _ in range(40):
             posts = [site.random.randrange(700) for _ in range(site.random.randint(1, 80))]
             batch = [Entry(id=str(post)) if site.random.random() < 0.3 else site.entry(post) for post in posts]
             self.model.apply(batch)
             self.model.score(analyze([site.text()]))  # so that a stale derived value would show
-            for change in batch:
-                ledger.pop(change.id, None)
-                ledger[change.id] = change
         self.model.refresh(refit=True)
-        self.rebuilt = model_of(ledger.values(), WITH_TOY)
+        self.rebuilt = model_of(self.model.ledger.values(), WITH_TOY)
         self.texts = [*(site.content() for _ in range(100)), *ODD_TEXTS]
 
 
@@ -53,7 +51,7 @@ def values(model, kind, texts):
 
 def test_any_history_scores_exactly_like_a_fresh_build_of_its_ledger(history):
     found = candidates(history.model, history.texts)
-    assert history.model.forgotten > 100
+    assert history.model.unlearned > 100
     assert sum(len(post) == WIDTH for post in found) > 50
     assert found == candidates(history.rebuilt, history.texts)
 
@@ -90,11 +88,10 @@ def test_a_text_is_described_alike_in_any_batch(kind, history):
 
 @every_source
 def test_votes_are_positive_and_for_tags_in_use(kind, history):
-    model, texts, queries = history.model, analyze(history.texts), {}
-    model.score(texts)
-    for other, source in model.sources.items():
-        queries[other] = source.look_up(texts, queries)
-    for starts, tags, weights in model.sources[kind].propose(queries[kind]):
+    model = history.model
+    tables = dict(zip(model.sources, tables_of(model)[0], strict=True))
+    query = query_for(tables[Terms], post_texts(analyze(history.texts)))
+    for starts, tags, weights in kind.look_up(tables[kind], query)[1]:
         assert (starts.dtype, tags.dtype, weights.dtype) == (np.int64, np.int32, np.float32)
         assert (len(starts), starts[0], starts[-1]) == (len(history.texts) + 1, 0, len(tags))
         assert (weights > 0).all()
@@ -107,25 +104,34 @@ def test_an_added_source_learns_proposes_describes_and_explains():
         entry(2, "oak cask smell", ["whisky"]),
         entry(3, "oak", ["trees"]),
     ]
-    plain, model = model_of(entries), model_of(entries, [Terms, TermCount])
-    assert plain.score(analyze(["three unknown words"])).abstentions == [messages.ABSTENTION_UNKNOWN_WORDS]
-    found = dict(candidates(model, ["three unknown words"])[0])
+    plain, model = model_of(entries), model_of(entries, [Terms, WordCount])
+    assert plain.score(analyze(["three unheard words"])).abstentions == [messages.ABSTENTION_UNKNOWN_WORDS]
+    found = dict(candidates(model, ["three unheard words"])[0])
     assert {tag: row[len(Terms.features) :] for tag, row in found.items()} == {"baking": [16], "whisky": [16]}
-    assert model.explain("three unknown words", ANALYZER.titles, ["baking"]) == [["words"]]
+    assert model.explain(ANALYZER.typed_words("three unheard words"), ["baking"]) == [["words"]]
     model.apply([Entry(id="2")])
-    assert list(dict(candidates(model, ["three unknown words"])[0])) == ["baking"]
+    assert list(dict(candidates(model, ["three unheard words"])[0])) == ["baking"]
 
 
-_LIST_THE_TOY = """
+def test_the_compiled_calls_of_all_sources_give_what_the_plain_loops_do(history):
+    compiled, plain = (model_of(history.model.ledger.values(), sources) for sources in (None, SOURCES))
+    assert candidates(compiled, history.texts) == candidates(plain, history.texts)
+    words, tags = ANALYZER.typed_words("The waax and wabx of wacx"), compiled.tags.names[1:20].tolist()
+    assert any(reasons := compiled.explain(words, tags))
+    assert reasons == plain.explain(words, tags)
+
+
+def printed_by(program):
+    done = subprocess.run(
+        [sys.executable, "-c", program], cwd=Path(__file__).parents[2], capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout.splitlines()
+
+
+_USE_AFTER_WARM_UP = """
 import sys
-from tagstream.model.evidence import SOURCES
-from tests.model.toy_source import TermCount
-SOURCES.append(TermCount)
-
 from tagstream import warm_up
-from tagstream.decision.classifier import MetaClassifier
-from tagstream.errors import DamagedState
-from tagstream.model.features import FEATURES
 from tests.model.posts import ANALYZER, RandomSite, analyze, model_of
 
 def loaded():
@@ -136,10 +142,25 @@ warm_up.compile_kernels()
 kernels, site = loaded(), RandomSite(0)
 model = model_of(map(site.entry, range(500)))
 model.apply(map(site.entry, range(100)))
-model.explain(site.text(), ANALYZER.titles, site.tags[:2])
+model.apply(map(site.entry, range(400)))
+model.apply(map(site.entry, range(100)))
+model.explain(ANALYZER.typed_words(site.text()), site.tags[:2])
 model.tag_counts(10)
-features = model.score(analyze([site.content() for _ in range(9)])).features
-print(list(FEATURES)[-1], features.shape[2], loaded() - kernels)
+model.score(analyze([site.content() for _ in range(9)]))
+print(loaded() - kernels)
+"""
+
+_LIST_THE_TOY = """
+from tagstream.model.evidence import SOURCES
+from tests.model.toy_source import WordCount
+SOURCES.append(WordCount)
+
+from tagstream.decision.classifier import MetaClassifier
+from tagstream.errors import DamagedState
+from tagstream.model.features import FEATURES
+from tests.model.posts import PlainModel, analyze
+
+print(list(FEATURES)[-1], PlainModel("en").score(analyze(["rye"])).features.shape[2])
 try:
     MetaClassifier()
 except DamagedState as error:
@@ -147,11 +168,12 @@ except DamagedState as error:
 """
 
 
+def test_the_warm_up_has_every_kernel_of_the_model():
+    assert printed_by(_USE_AFTER_WARM_UP) == ["0"]
+
+
 def test_listing_a_source_is_all_that_it_takes():
-    """It is in the feature list and in each model, the warm-up has its kernels, and new weights are asked for."""
-    line = [sys.executable, "-c", _LIST_THE_TOY]
-    done = subprocess.run(line, cwd=Path(__file__).parents[2], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    features, error = done.stdout.splitlines()
-    assert features == f"term_count.posts {len(FEATURES) + 1} 0"
+    """It is in the feature list and in each model, and new weights are asked for."""
+    features, error = printed_by(_LIST_THE_TOY)
+    assert features == f"word_count.posts {len(FEATURES) + 1}"
     assert "make weights" in error

@@ -1,42 +1,54 @@
-"""A small but complete source of evidence, written as a new one would be."""
+"""A small but complete source of evidence. One that is listed in SOURCES also has `@kernel` on its static methods."""
+
+from typing import NamedTuple
+
+import numpy as np
 
 from tagstream.model.evidence.base import EvidenceSource
 from tagstream.model.evidence.terms import row_votes
-from tagstream.model.tables.arrays import GrowingLists, Lists
-from tagstream.model.tables.counts import CountTable
+from tagstream.model.tables.arrays import Lists
+from tagstream.model.tables.counts import COUNT, LENGTH, START, TAG, Counts, CountTable
+
+MOST_WORDS = 8
 
 
-class TermCount(EvidenceSource):
-    """Counts tags by the number of terms in a post."""
+class WordCountTables(NamedTuple):
+    counts: Counts
 
-    features = {"term_count.posts": 1.0}  # noqa: RUF012
+
+class WordCount(EvidenceSource):
+    """Counts tags by the number of content words in a title."""
+
+    features, tables_type = {"word_count.posts": 1.0}, WordCountTables
 
     def __init__(self, posts, earlier):
-        self._counts, self._rows_by_post = CountTable(), GrowingLists()
-
-    def _rows(self, terms):
-        rows = Lists.of([[1 + len(text.split())] for text in terms])
-        self._counts.reserve(rows.values.max(initial=0) + 1)
-        return rows
-
-    def add(self, posts, entries, new_tags):
-        self._rows_by_post.extend(self._rows(entry.terms for entry in entries))
+        self._table = CountTable()
+        self._table.reserve(MOST_WORDS + 2)
 
     def count(self, posts, tags, sign):
-        self._counts.add(self._rows_by_post.pick(posts), tags, sign)
+        self._table.add(_rows(posts.words), tags, sign)
 
-    def look_up(self, texts, earlier):
-        return self._rows(texts.terms)
+    def tables(self):
+        return WordCountTables(self._table.counts)
 
-    def propose(self, query):
-        return [row_votes(self._counts.rows, query, 5, 0.1)]
+    @staticmethod
+    def look_up(tables, query):
+        rows = _rows(query.word_keys)
+        query.recognized[rows.values > 3] = True
+        return rows, (row_votes(tables.counts, rows, 5, 0.1),)
 
-    def unrecognized(self, query, texts):
-        return [text for text in texts if query.values[text] < 4]
+    @staticmethod
+    def describe(tables, query, found, candidates, out):
+        heads, cells, _ = tables.counts
+        for text, row in enumerate(found.values):
+            own = cells[heads[row, START] : heads[row, START] + heads[row, LENGTH]]
+            out[0, text] = (candidates.tags[text, :, None] == own[:, TAG]) @ own[:, COUNT]
 
-    def describe(self, query, candidates, out):
-        for text, tags in enumerate(candidates.tags):
-            out[0, text] = self._counts.look_up(query.values[text : text + 1], tags)
-
-    def explain(self, words, tags, out):
+    @staticmethod
+    def explain(tables, words, tags, out):
         out[-1] += 1
+
+
+def _rows(words):
+    sizes = np.minimum(np.diff(words.starts), MOST_WORDS)
+    return Lists(np.arange(len(words.starts)), (1 + sizes).astype(np.int32))

@@ -119,17 +119,6 @@ def test_a_replica_starts_anew_when_its_model_is_dropped(runtime):
     assert copy.model.tags.keys == ["", "new"]
 
 
-def test_endless_edits_do_not_grow_a_replica(runtime, monkeypatch):
-    monkeypatch.setattr(replica, "_SPARE_POSTS", 10)
-    copy, room = Replica(runtime.store, MODEL), []
-    for edit in range(60):
-        runtime.store.write(entries={MODEL: [entry(1, f"word{edit}", ["tag"]), Entry(id="2")]})
-        copy.catch_up()
-        room.append(copy.model.forgotten)
-    assert max(room) == 12
-    assert len(copy.model) == 1
-
-
 def test_suggestions_forget_a_deleted_post_within_the_refit_time_though_nothing_else_is_written(runtime, monkeypatch):
     clock, site, secret = Mock(return_value=1000.0), RandomSite(0, tags=10), Content("qqq waax", "zzz")
     monkeypatch.setattr(replica, "time", Mock(monotonic=clock))
@@ -155,13 +144,13 @@ def test_a_replica_that_was_interrupted_halfway_reloads(runtime, monkeypatch):
         with pytest.raises(KeyboardInterrupt):
             copy.catch_up()
     copy.catch_up()
-    tags, _, _ = copy.model.score(analyze(["rye"]))
+    tags = copy.model.score(analyze(["rye"])).tags
     assert [copy.model.tags.names[tag] for tag in tags[0] if tag] == ["new"]
 
 
 def test_readers_wait_only_for_changes_to_the_model_in_use(runtime, monkeypatch):
-    copy, apply, waits = Replica(runtime.store, MODEL), Model.apply, []
-    monkeypatch.setattr(Model, "apply", lambda *given: (waits.append(copy.lock.locked()), apply(*given)))
+    copy, learn, waits = Replica(runtime.store, MODEL), Model.learn, []
+    monkeypatch.setattr(Model, "learn", lambda *given: (waits.append(copy.lock.locked()), learn(*given)))
     for post_id in 1, 2:
         runtime.store.write(entries={MODEL: [entry(post_id, "rye", ["bread"])]})
         copy.catch_up()

@@ -30,11 +30,9 @@ def test_each_call_gives_what_was_written_since_the_last(store):
     assert (read(follower), read(follower)) == (["a"], [""])
 
 
-def test_a_restart_or_a_drop_starts_anew(store):
+def test_a_drop_starts_anew(store):
     write(store, "abc")
-    read(follower := LedgerFollower(store, MODEL))
-    follower.restart()
-    assert read(follower) == ["!ab", "c"]
+    assert read(follower := LedgerFollower(store, MODEL)) == ["!ab", "c"]
     store.drop(MODEL)
     assert read(follower) == ["!"]
 

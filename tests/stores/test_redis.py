@@ -129,7 +129,7 @@ def test_a_snapshot_that_is_loaded_into_the_running_server_is_noticed(redis_stor
 
 
 def test_a_reader_starts_anew_once_redis_has_forgotten_the_last_write_that_it_saw(redis_store, client, monkeypatch):
-    monkeypatch.setattr("tagstream.stores.redis.WRITES_KEPT", 2)
+    monkeypatch.setattr("tagstream.stores.base.HISTORY_KEPT", 2)
     followers = []
     for number in range(4):
         learn(redis_store, Post(str(number), "rye", ["food"]))
