@@ -29,10 +29,8 @@ def test_confidences_are_those_of_the_network_that_is_trained(posts):
     features[-1:, 0, :2] = 255
     features *= present[..., None]
     hashes = random.integers(2**32, size=present.shape, dtype=np.uint32)
-    logits = (
-        forward(classifier.NETWORK.layers(meta.weights), features).logits
+    logits = forward(classifier.NETWORK.layers(meta.weights), features).logits
     logits += meta._biases[hashes % len(meta._biases)]
-    )
     found = meta.confidences(CandidateFeatures(features, hashes, present))
     assert found.shape == present.shape
     assert np.allclose(found, sigmoid(logits) * present, atol=1e-5)

@@ -122,9 +122,8 @@ def test_the_compiled_calls_of_all_sources_give_what_the_plain_loops_do(history)
 
 
 def printed_by(program):
-    done = subprocess.run(
-        [sys.executable, "-c", program], cwd=Path(__file__).parents[2], capture_output=True, text=True
-    )
+    line = [sys.executable, "-c", program]
+    done = subprocess.run(line, cwd=Path(__file__).parents[2], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return done.stdout.splitlines()
 

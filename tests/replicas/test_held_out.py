@@ -15,9 +15,8 @@ from tests.steps.posts import MODEL, post, run
 def scorer(store, monkeypatch):
     for name in "NEEDED", "KEPT":
         monkeypatch.setattr(f"tagstream.model.tables.posts.{name}", 4)
-    store.write(
-        entries={MODEL: [entry("old", "zqword", ["secret"]), *(entry(n, "rye", ["bread"]) for n in range(120))]}
-    )
+    newer = [entry(n, "rye", ["bread"]) for n in range(120)]
+    store.write(entries={MODEL: [entry("old", "zqword", ["secret"]), *newer]})
     (scorer := Scorer(Context(store), MODEL)).refresh()
     assert not scorer.context.replicas[MODEL].model.is_recent("old")
     return scorer

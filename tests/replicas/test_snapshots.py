@@ -2,8 +2,11 @@
 
 import os
 import pickle
+import pwd
 import random
 from dataclasses import replace
+from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -12,6 +15,7 @@ from tagstream.ledger import ModelId
 from tagstream.model.evidence import SOURCES, linear
 from tagstream.stores import snapshots
 from tagstream.stores.base import Cursor
+from tagstream.stores.redis import RedisStore
 from tagstream.stores.snapshots import PARTIAL, Snapshots
 from tagstream_services.sites.replica import Replica
 from tests.model.posts import described
@@ -172,3 +176,10 @@ def test_without_a_writable_folder_there_is_one_warning_and_a_recount(store, mon
         monkeypatch.setattr(os, "open", read_only)
     assert start(site) == len(site.ledger())
     assert caplog.messages == [f"No snapshot can be kept in {folder}, so starts are slow: {fault}."]
+
+
+def test_a_user_without_a_home_gets_no_folder_in_the_working_directory(redis_url, closed_later, monkeypatch):
+    for name in "TAGSTREAM_SNAPSHOTS", "XDG_CACHE_HOME", "HOME":
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr(pwd, "getpwuid", Mock(side_effect=KeyError))
+    assert closed_later(RedisStore(redis_url)).snapshot_folder.parent == Path("/var/cache/tagstream/snapshots")

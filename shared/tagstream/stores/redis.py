@@ -41,8 +41,7 @@ class RedisStore(Store):
 
     def __init__(self, url: str, password: str | None = None) -> None:
         self._redis = RedisConnection(url, password)
-        cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))
-        snapshots = Path(os.environ.get(SNAPSHOTS_VARIABLE) or cache / "tagstream" / "snapshots")
+        snapshots = Path(os.environ.get(SNAPSHOTS_VARIABLE) or _cache_folder() / "tagstream" / "snapshots")
         self.snapshot_folder = snapshots / blake2b(self._redis.address.encode(), digest_size=8).hexdigest()
 
     def models(self) -> list[ModelId]:
@@ -224,3 +223,10 @@ def _hash_of(owner: Owner, table: str) -> str:
     if owner == NO_SITE:
         return PREFIX + table
     return SiteKeys.of(owner).documents if table == DOCUMENTS else SiteKeys.of(owner).records + table
+
+
+def _cache_folder() -> Path:
+    try:
+        return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    except RuntimeError:  # a user without a home, as in many containers
+        return Path("/var/cache")
