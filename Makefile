@@ -15,6 +15,7 @@ unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: help install models demo up down test test-all chaos lint proto lock
 .PHONY: lexicons weights answer-model reference
+.PHONY: peers bench-speed
 .PHONY: bench bench-accuracy bench-scale bench-http bench-heavy bench-connect bench-curate load soak papers reader-memory
 
 help: ## List the targets
@@ -80,16 +81,22 @@ weights: install ## Rebuild the decider's starting weights from the posts in DAT
 	$(if $(DATA),,$(error Name the folder that holds the posts: make weights DATA=...))
 	OMP_NUM_THREADS=1 $(BIN)/python -m scripts.train_weights "$$DATA"
 
-bench: install ## Run other classifiers beside Tagstream on DATA=... (ARGS=... names sets, or titles or posts)
-	$(if $(DATA),,$(error Name the folder that holds the posts: make bench DATA=...))
+peers: install
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --constraint requirements.lock --requirement benchmarks/peers.txt
+
+bench: peers ## Run other classifiers beside Tagstream on DATA=... (ARGS=... names sets, or titles or posts)
+	$(if $(DATA),,$(error Name the folder that holds the posts: make bench DATA=...))
 	$(BIN)/python -m benchmarks.peers "$$DATA" $(ARGS)
+
+bench-speed: peers ## Measure suggestions beside fastText's, and a cold command, on DATA=...
+	$(if $(DATA),,$(error Name the folder that holds the posts: make bench-speed DATA=...))
+	OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks.speed "$$DATA" $(ARGS)
 
 bench-accuracy: models ## Measure costs, chosen tags, a cold start and the text settings on DATA=...
 	$(if $(DATA),,$(error Name the folder that holds the posts: make bench-accuracy DATA=...))
 	OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks.accuracy "$$DATA" $(ARGS)
 
-bench-scale: install ## Measure a generated site of 1.2 million posts
+bench-scale: install ## Measure generated sites of 120,000 and 1.2 million posts (ARGS=... sets the larger)
 	$(BIN)/python -m benchmarks.scale $(ARGS)
 
 answer-model: install ## Rebuild the shipped answer ranker from the questions in DATA=...

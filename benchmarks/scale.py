@@ -22,7 +22,7 @@ from benchmarks.peers import peak_bytes
 from deploy.local import RedisServer
 from tagstream.ledger import ModelId
 from tagstream.messages_pb2 import Entry, Tags
-from tagstream.stores.redis import RedisStore
+from tagstream.stores.redis import SNAPSHOTS_VARIABLE, RedisStore
 from tagstream.text.analyzer import Analyzer
 from tagstream.text.settings import DEFAULT_TEXT_SETTINGS
 from tagstream.warm_up import compile_kernels
@@ -64,13 +64,13 @@ def generate(size: int, seed: int) -> Iterator[tuple[list[str], list[list[str]]]
         yield list(map(" ".join, words[titles])), [list(dict.fromkeys(names)) for names in words[chosen]]
 
 
-def fill(url: str, size: int) -> int:
-    """Returns how many tags were used."""
+def fill(url: str, size: int, posts: range, seed: int) -> int:
+    """Write these posts of a site of this size. Returns how many tags are in use."""
     analyzer = Analyzer(DEFAULT_TEXT_SETTINGS)
     with closing(RedisStore(url)) as store:
-        for first, (texts, tags) in zip(range(0, size, BATCH), generate(size, 0), strict=False):
-            posts = enumerate(zip(analyzer(texts).terms, tags, strict=True), first)
-            entries = [Entry(id=str(i), terms=terms, tags=Tags(names=names)) for i, (terms, names) in posts]
+        for first, (texts, tags) in zip(posts[::BATCH], generate(size, seed), strict=False):
+            numbered = enumerate(zip(analyzer(texts).terms, tags, strict=True), first)
+            entries = [Entry(id=str(i), terms=terms, tags=Tags(names=names)) for i, (terms, names) in numbered]
             store.write(entries={ModelId(SITE): entries})
         return store.size(ModelId(SITE)).tags
 
@@ -78,11 +78,13 @@ def fill(url: str, size: int) -> int:
 _suggester: Suggester  # each site has a process of its own, in which the next two functions run
 
 
-def load(url: str) -> float:
+def start(url: str) -> float:
+    """The seconds to the first suggestion, without loading the kernels."""
     global _suggester
     compile_kernels()
     _suggester, started = Suggester(PIPELINE, Context(RedisStore(url))), time.perf_counter()
     _suggester.refresh(SITE)
+    _suggester.suggest(SITE, [_word(100)])
     return time.perf_counter() - started
 
 
@@ -94,25 +96,35 @@ def take_turn(batches: list[list[str]]) -> float:
     return (time.perf_counter() - started) / (len(batches) * BATCH)
 
 
+def prepare(url: str, size: int) -> tuple[int, float, int]:
+    """The site's tags, and a recount's seconds and peak memory. Its snapshot then lacks the last BATCH posts."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as worker:
+        fill(url, size, range(size - BATCH), 0)
+        recount = worker.submit(start, url).result(), worker.submit(peak_bytes).result()
+    return fill(url, size, range(size - BATCH, size), 2), *recount
+
+
 def main(largest: int) -> None:
     """The sites take turns, so that a change in the machine's speed meets both."""
-    os.environ["OPENBLAS_NUM_THREADS"] = "1"
     with ExitStack() as stack:
         folder, sizes = Path(stack.enter_context(tempfile.TemporaryDirectory())), (largest // 10, largest)
+        os.environ.update({"OPENBLAS_NUM_THREADS": "1", SNAPSHOTS_VARIABLE: str(folder / "snapshots")})
         urls = {size: stack.enter_context(RedisServer(folder / str(size))).url for size in sizes}
+        prepared = {size: prepare(urls[size], size) for size in sizes}
         workers = {size: stack.enter_context(ProcessPoolExecutor(1, get_context("spawn"))) for size in sizes}
-        tags = {size: fill(urls[size], size) for size in sizes}
-        loading = {size: workers[size].submit(load, urls[size]).result() for size in sizes}
+        starts = {size: workers[size].submit(start, urls[size]).result() for size in sizes}
         titles, times = {size: generate(size, 1) for size in sizes}, defaultdict(list)
         for _, size in product(range(TURNS), sizes):
             batches = [texts for texts, _ in islice(titles[size], BATCHES_A_TURN)]
             times[size].append(workers[size].submit(take_turn, batches).result())
         rows = []
-        for size in sizes:
-            memory = workers[size].submit(peak_bytes).result(), redis.from_url(urls[size]).info("memory")["used_memory"]
-            speed = f"{median(times[size][TURNS // 2 :]) * 1e6:.1f} µs", f"{loading[size]:.1f} s"
-            rows.append([f"{size:,}", f"{tags[size]:,}", *speed, *(f"{used / 1e6:,.0f} MB" for used in memory)])
-    print_table(["Posts", "Tags", "A suggestion", "Loading", "Scorer's peak memory", "Redis's memory"], rows)
+        for size, (tags, recount, recount_memory) in prepared.items():
+            in_redis = redis.from_url(urls[size]).info("memory")["used_memory"]
+            memory = workers[size].submit(peak_bytes).result(), recount_memory, in_redis
+            speed = f"{median(times[size][TURNS // 2 :]) * 1e6:.1f} µs", f"{starts[size]:.2f} s", f"{recount:.1f} s"
+            rows.append([f"{size:,}", f"{tags:,}", *speed, *(f"{used / 1e6:,.0f} MB" for used in memory)])
+    speeds = "A suggestion", "Start from a snapshot", "Recount"
+    print_table(["Posts", "Tags", *speeds, "Scorer's peak memory", "In a recount", "Redis's memory"], rows)
 
 
 if __name__ == "__main__":

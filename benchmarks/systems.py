@@ -21,6 +21,7 @@ Vector = list[tuple[int, float]]
 
 TITLE_COPIES = 3  # in the text of a post with a body; chosen within the training part of se-robotics-bodies
 TAGSTREAM, TITLES_ONLY, WITH_ENCODER = "Tagstream", "Tagstream, titles only", "Tagstream, encoder"
+FASTEST = "fastText, hierarchical softmax"
 
 
 def encoder_for(language: str) -> str:
@@ -136,7 +137,7 @@ TITLE_SYSTEMS: dict[str, Train] = {
     "Omikuji Bonsai": omikuji,
     "napkinXC PLT": napkinxc,
     "fastText": partial(fasttext, loss="softmax", epoch=10, lr=0.5),
-    "fastText, hierarchical softmax": partial(fasttext, loss="hs", epoch=25, lr=0.2),
+    FASTEST: partial(fasttext, loss="hs", epoch=25, lr=0.2),
 }
 POST_SYSTEMS: dict[str, Train] = {
     TITLES_ONLY: tagstream_on_titles,

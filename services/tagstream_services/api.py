@@ -29,7 +29,9 @@ from tagstream_services.runtime.live_changes import LiveChanges
 from tagstream_services.sites.aliases import resolve_aliases
 from tagstream_services.sites.settings import configure_site
 
+_LISTS = tuple, list, Iterable  # the abstract class is slow to check, so it comes last
 _Request = tuple[str, str, str, Sequence[str]]  # a post's text, body, category and rejected tags
+_Columns = tuple[Sequence[str], Sequence[str], Sequence[str], Sequence[Sequence[str]]]  # the same, for several
 
 
 class Site:
@@ -125,8 +127,12 @@ class Site:
         """
         chosen = [] if tags is None else _as_list("tags", tags)
         rejected = None if rejected_tags is None else _as_list("rejected_tags", rejected_tags)
+        if not rejected and body is None and category is None:
+            return self._suggest(_titles([text]), chosen, limit, explain)[0]
         post = {"text": text, "body": body, "category": category, "rejected_tags": rejected}
-        return self._suggest([(*content_from_json(post), rejected_from_json(post))], chosen, limit, explain)[0]
+        return self._suggest(_columns([(*content_from_json(post), rejected_from_json(post))]), chosen, limit, explain)[
+            0
+        ]
 
     def suggest_many(
         self, texts: Iterable[str | Mapping[str, Any]], *, limit: int = 5, explain: bool = False
@@ -139,15 +145,16 @@ class Site:
         if isinstance(texts, Mapping) and ("text" in texts or "body" in texts):
             raise InvalidPost("texts must be a list of strings or mappings, and not one post", "texts")
         items = _as_list("texts", texts)
-        return self._suggest(
-            [_request(item, number, len(items)) for number, item in enumerate(items, 1)], [], limit, explain
-        )
+        if set(map(type, items)) <= {str}:
+            return self._suggest(_titles(items), [], limit, explain)
+        requests = [_request(item, number, len(items)) for number, item in enumerate(items, 1)]
+        return self._suggest(_columns(requests), [], limit, explain)
 
-    def _suggest(self, requests: list[_Request], chosen: list[str], limit: int, explain: bool) -> list[Suggestions]:
+    def _suggest(self, posts: _Columns, chosen: list[str], limit: int, explain: bool) -> list[Suggestions]:
         check_suggest_options(chosen, limit, bool(explain))
         self._deployment.check_site(self.name)
         self._runtime.suggester.refresh(self.name)
-        texts, bodies, categories, rejected = zip(*requests, strict=True) if requests else ((), (), (), ())
+        texts, bodies, categories, rejected = posts
         return self._runtime.suggester.suggest(
             self.name,
             texts,
@@ -180,6 +187,17 @@ class Site:
         self.close()
 
 
+def _titles(texts: list[Any]) -> _Columns:
+    for text in texts:
+        check_text(text)
+    return texts, (), (), ()
+
+
+def _columns(requests: list[_Request]) -> _Columns:
+    texts, bodies, categories, rejected = zip(*requests, strict=True)
+    return texts, bodies, categories, rejected
+
+
 def _request(item: Any, number: int, count: int) -> _Request:
     """That of item `number` of the `count` that `suggest_many` was given."""
     if isinstance(item, str) or (count == 1 and not isinstance(item, Mapping)):
@@ -194,6 +212,6 @@ def _request(item: Any, number: int, count: int) -> _Request:
 
 
 def _as_list(field: str, given: Iterable[Any]) -> list[Any]:
-    if isinstance(given, str) or not isinstance(given, Iterable):
+    if isinstance(given, str) or not isinstance(given, _LISTS):
         raise InvalidPost(f"{field} must be a list of strings", field)
     return list(given)

@@ -165,7 +165,8 @@ def version_number(version: Any) -> int:
 
 def check_suggest_options(chosen: Any, limit: Any, explain: Any) -> None:
     """`chosen` is the list of tags that the author has already chosen. Its numbers are replaced by their text."""
-    if isinstance(limit, bool) or not isinstance(limit, Integral) or not 1 <= int(limit) <= MAX_LIMIT:
+    is_whole = type(limit) is int or (isinstance(limit, Integral) and not isinstance(limit, bool))
+    if not is_whole or not 1 <= int(limit) <= MAX_LIMIT:
         raise InvalidPost(f"the limit must be from 1 to {MAX_LIMIT}", "limit")
     chosen[:] = check_tags(chosen)
     if not isinstance(explain, bool):

@@ -89,7 +89,7 @@ class Decider(Transform[CandidateBatch, ResultBatch]):
         if is_earlier := columns.feature_list != FEATURE_LIST:
             classifier = format_1_classifier()
         language, policy = candidates.tokens.settings.language, self._policy
-        features = CandidateFeatures(columns.features, columns.hashes, columns.tags != NONE)
+        features = CandidateFeatures(columns.features, columns.hashes, columns.tags.astype(np.bool_))
         ranked = self._rank(candidates, classifier.confidences(features), classifier.threshold(policy.miss_cost))
         if not posts.events:
             reasons = self._reasons(candidates, ranked) if posts.explain else [None] * len(posts.texts)

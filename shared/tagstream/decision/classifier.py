@@ -72,6 +72,7 @@ class MetaClassifier:
         self._unsmoothed_layers = NETWORK.layers(self._unsmoothed)
         self._adam = Adam(NETWORK.size, rate)
         self._waiting: list[TrainingBatch] = []
+        self._thresholds: dict[str | float, float] = {}  # by miss cost, until the state changes
 
     @classmethod
     def from_bytes(cls, stored: bytes | None) -> Self:
@@ -86,13 +87,18 @@ class MetaClassifier:
 
     def set_state(self, state: Floats) -> None:
         self._unsmoothed += state[: NETWORK.size] - self.weights
-        self.state[:] = state
+        self.state[:], self._thresholds = state, {}
 
     def confidences(self, candidates: CandidateFeatures) -> Floats:
         return _confidences(self.state, candidates.features, candidates.hashes, candidates.present)
 
     def threshold(self, miss_cost: str | float) -> float:
         """The lowest confidence at which a candidate is selected."""
+        if miss_cost not in (known := self._thresholds):
+            known[miss_cost] = self._threshold(miss_cost)
+        return known[miss_cost]
+
+    def _threshold(self, miss_cost: str | float) -> float:
         totals = [max(total, 0) + prior for total, prior in zip(self._totals.tolist(), _PRIOR_TOTALS, strict=True)]
         if miss_cost == "f1":  # for calibrated confidences, the best threshold is half of the F1 that it gives
             return float(totals[_HITS] / (totals[_SELECTED] + totals[_TRUE]))
@@ -123,6 +129,7 @@ class MetaClassifier:
         hits, negatives = (selected & batch.labels).sum(), batch.present.sum() - positives
         self._totals *= 1 - STEP_POSTS / _MEMORY
         self._totals += (hits, selected.sum(), batch.true_tags.sum(), positives, negatives)
+        self._thresholds = {}
 
         np.add.at(self._biases, slots.ravel(), -_BIAS_RATE * errors.ravel())
         self._unsmoothed += self._adam.step(gradient(self._unsmoothed_layers, activations, errors))

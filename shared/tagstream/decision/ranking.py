@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tagstream.decision.policy import Policy
-from tagstream.model.tables.arrays import Floats
+from tagstream.model.tables.arrays import Flags, Floats, Ints, Longs, kernel
 
 
 class Ranked(NamedTuple):
@@ -35,21 +35,37 @@ def rank(
     `contexts` has one for each post, or none at all.
     """
     is_plain = not (policy.blocked or policy.aliases or policy.rules or contexts)
-    order = np.argsort(-confidences, axis=1, kind="stable")[:, : limit if is_plain else None]
-    posts = np.arange(len(order))[:, None]
-    best = confidences[posts, order]
-    ranked = Ranked(names[tags[posts, order]].tolist(), best.tolist(), (best >= np.float64(threshold)).tolist())
-    for post in np.flatnonzero(best[:, -1] == 0).tolist():
-        size = np.count_nonzero(best[post])
-        del ranked.tags[post][size:], ranked.confidences[post][size:], ranked.selected[post][size:]
+    kept = int(limit) if is_plain else tags.shape[1]
+    best, chances, are_selected = _most_confident(np.ascontiguousarray(tags, np.int32), confidences, kept, threshold)
+    ranked = Ranked(names[best].tolist(), chances.tolist(), are_selected.tolist())
+    for post, of_post in enumerate(ranked.confidences):
+        if not of_post[-1]:
+            size = of_post.index(0)
+            del ranked.tags[post][size:], of_post[size:], ranked.selected[post][size:]
     if not is_plain:
-        for post in range(len(order)):
+        for post in range(len(best)):
             context = contexts[post] if contexts else PostContext()
             offered = _allowed(zip(ranked.tags[post], ranked.confidences[post], strict=True), policy, context)
             ranked.tags[post], ranked.confidences[post], ranked.selected[post] = _selected(
                 offered, limit, policy, threshold, context
             )
     return ranked
+
+
+@kernel
+def _most_confident(tags: Ints, confidences: Floats, limit: int, threshold: float) -> tuple[Longs, Floats, Flags]:
+    """Each post's first `limit` tags, their confidences, and which reach the threshold. Ties keep their order."""
+    shape = len(tags), min(limit, tags.shape[1])
+    best, chances, are_selected = np.zeros(shape, np.int64), np.zeros(shape, np.float32), np.zeros(shape, np.bool_)
+    for post in range(len(tags)):
+        for i in range(tags.shape[1]):
+            chance, place = confidences[post, i], 0
+            for j in range(tags.shape[1]):
+                place += (confidences[post, j] > chance) | ((confidences[post, j] == chance) & (j < i))
+            if place < shape[1]:
+                best[post, place], chances[post, place] = tags[post, i], chance
+                are_selected[post, place] = chance >= threshold
+    return best, chances, are_selected
 
 
 def _allowed(offered: Iterable[tuple[str, float]], policy: Policy, context: PostContext) -> list[tuple[str, float]]:

@@ -37,7 +37,8 @@ def _unroll_look_up(tables: Any, query: Any) -> Any:
     numbers = range(len(tables))
     lines = [f"found{n}, votes{n} = kernel{n}(tables[{n}], query)" for n in numbers]
     found, votes = ", ".join(f"found{n}" for n in numbers), " + ".join(f"votes{n}" for n in numbers)
-    return _function("tables, query", [*lines, f"return ({found},), {votes}"], [one.look_up for one in _sources(tables)])
+    lines.append(f"return ({found},), {votes}")
+    return _function("tables, query", lines, [one.look_up for one in _sources(tables)])
 
 
 @overload(describe_each, inline="always", strict=False)
@@ -51,8 +52,10 @@ def _unroll_describe(tables: Any, query: Any, found: Any, candidates: Any, out: 
 
 @overload(explain_each, inline="always", strict=False)
 def _unroll_explain(tables: Any, words: Any, tags: Any, out: Any) -> Any:
-    lines = [f"kernel{n}(tables[{n}], words, tags, out)" for n in range(len(tables))]
-    return _function("tables, words, tags, out", lines, [one.explain for one in _sources(tables)])
+    kernels = [source.explain for source in _sources(tables)]
+    numbers = [n for n, kernel in enumerate(kernels) if kernel is not EvidenceSource.explain]
+    lines = [f"kernel{n}(tables[{n}], words, tags, out)" for n in numbers]
+    return _function("tables, words, tags, out", lines, kernels)
 
 
 def _function(parameters: str, lines: Sequence[str], kernels: Sequence[Callable[..., Any]]) -> Any:

@@ -88,5 +88,3 @@ def unpack(packed: bytes, position: int, posts: int, vectors: Texts) -> tuple[Po
             first += 1
     words, terms, bodies, categories = [Texts(starts[i], values[i, : starts[i, posts]]) for i in range(_FIELDS)]
     return PostTexts(words, terms, bodies, categories, vectors), position
-
-

@@ -41,7 +41,7 @@ class RedisStore(Store):
 
     def __init__(self, url: str, password: str | None = None) -> None:
         self._redis = RedisConnection(url, password)
-        cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))
+        cache = Path(os.environ.get("XDG_CACHE_HOME") or _home() / ".cache")
         snapshots = Path(os.environ.get(SNAPSHOTS_VARIABLE) or cache / "tagstream" / "snapshots")
         self.snapshot_folder = snapshots / blake2b(self._redis.address.encode(), digest_size=8).hexdigest()
 
@@ -217,6 +217,14 @@ class RedisStore(Store):
             changes, centroids = self._changes_and_centroids(model, changes.cursor, next_tags)
             if changes.from_scratch:
                 return None
+
+
+def _home() -> Path:
+    """For a user without one, a place where nothing can be written."""
+    try:
+        return Path.home()
+    except RuntimeError:
+        return Path(os.devnull)
 
 
 def _hash_of(owner: Owner, table: str) -> str:

@@ -9,6 +9,8 @@ from numba.core import event
 from tagstream.decision.chosen import describe
 from tagstream.decision.classifier import NETWORK, CandidateFeatures, MetaClassifier
 from tagstream.decision.network import forward, gradient
+from tagstream.decision.policy import Policy
+from tagstream.decision.ranking import rank
 from tagstream.messages_pb2 import Entry, Tags
 from tagstream.model.features import FEATURES
 from tagstream.model.model import Model
@@ -51,6 +53,7 @@ def compile_network() -> None:
     """Compile only the kernels that a decider needs."""
     weights = np.zeros(NETWORK.size, np.float32)  # not the shipped ones: `make weights` runs this first
     features, hashes = np.zeros((1, 2, len(FEATURES)), np.uint8), np.zeros((1, 2), np.uint32)
-    MetaClassifier(weights).confidences(CandidateFeatures(features, hashes, hashes == 0))
+    confidences = MetaClassifier(weights).confidences(CandidateFeatures(features, hashes, hashes == 0))
+    rank(np.array([""], object), hashes, confidences, 1, Policy(), 0.5)
     activations = forward(layers := NETWORK.layers(weights), features)
     gradient(layers, activations, activations.logits)

@@ -3,7 +3,7 @@
 A title's words are looked up in these counts too, so a bare title gains from the bodies that a site has learned.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -57,12 +57,12 @@ class BodyTerms(EvidenceSource):
         self._posts = posts
         self._terms: Terms = earlier[Terms]
         self._names: TagNames = earlier[TagNames]
-        self._table, self._centroids, self._positions, self._bodies = (
-            CountTable(),
-            Centroids(),
-            np.zeros(1, np.int32),
-            0,
-        )
+        self._table, self._centroids, self._bodies = CountTable(), Centroids(), 0
+        self._positions = np.zeros(1, np.int32)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the scratch space, which a reader may be using."""
+        return vars(self) | {"_positions": np.zeros(1, np.int32)}
 
     def count(self, posts: PostKeys, tags: Lists, sign: int) -> None:
         rows = self._terms.words.number(posts.body)
