@@ -1,4 +1,7 @@
-"""A generated site, and one ten times its size, in real Redis: `python -m benchmarks.scale [POSTS]`."""
+"""A generated site, and one ten times its size, in real Redis: `python -m benchmarks.scale [POSTS [sqlite]]`.
+
+SQLite takes a site several times as fast, and a scorer holds the same model from either.
+"""
 
 import os
 import sys
@@ -22,7 +25,10 @@ from benchmarks.peers import peak_bytes
 from deploy.local import RedisServer
 from tagstream.ledger import ModelId
 from tagstream.messages_pb2 import Entry, Tags
+from tagstream.stores.base import Store
 from tagstream.stores.redis import SNAPSHOTS_VARIABLE, RedisStore
+from tagstream.stores.sqlite import SqliteStore
+from tagstream.stores.sqlite_file import FILE_NAME
 from tagstream.text.analyzer import Analyzer
 from tagstream.text.settings import DEFAULT_TEXT_SETTINGS
 from tagstream.warm_up import compile_kernels
@@ -64,10 +70,20 @@ def generate(size: int, seed: int) -> Iterator[tuple[list[str], list[list[str]]]
         yield list(map(" ".join, words[titles])), [list(dict.fromkeys(names)) for names in words[chosen]]
 
 
+def open_store(url: str) -> Store:
+    return RedisStore(url) if url.startswith("redis://") else SqliteStore(Path(url))
+
+
+def stored_bytes(url: str) -> int:
+    if url.startswith("redis://"):
+        return int(redis.from_url(url).info("memory")["used_memory"])
+    return (Path(url) / FILE_NAME).stat().st_size
+
+
 def fill(url: str, size: int, posts: range, seed: int) -> int:
     """Write these posts of a site of this size. Returns how many tags are in use."""
     analyzer = Analyzer(DEFAULT_TEXT_SETTINGS)
-    with closing(RedisStore(url)) as store:
+    with closing(open_store(url)) as store:
         for first, (texts, tags) in zip(posts[::BATCH], generate(size, seed), strict=False):
             numbered = enumerate(zip(analyzer(texts).terms, tags, strict=True), first)
             entries = [Entry(id=str(i), terms=terms, tags=Tags(names=names)) for i, (terms, names) in numbered]
@@ -82,7 +98,7 @@ def start(url: str) -> float:
     """The seconds to the first suggestion, without loading the kernels."""
     global _suggester
     compile_kernels()
-    _suggester, started = Suggester(PIPELINE, Context(RedisStore(url))), time.perf_counter()
+    _suggester, started = Suggester(PIPELINE, Context(open_store(url))), time.perf_counter()
     _suggester.refresh(SITE)
     _suggester.suggest(SITE, [_word(100)])
     return time.perf_counter() - started
@@ -104,12 +120,14 @@ def prepare(url: str, size: int) -> tuple[int, float, int]:
     return fill(url, size, range(size - BATCH, size), 2), *recount
 
 
-def main(largest: int) -> None:
+def main(largest: int, in_sqlite: bool) -> None:
     """The sites take turns, so that a change in the machine's speed meets both."""
     with ExitStack() as stack:
         folder, sizes = Path(stack.enter_context(tempfile.TemporaryDirectory())), (largest // 10, largest)
         os.environ.update({"OPENBLAS_NUM_THREADS": "1", SNAPSHOTS_VARIABLE: str(folder / "snapshots")})
-        urls = {size: stack.enter_context(RedisServer(folder / str(size))).url for size in sizes}
+        urls = {size: str(folder / str(size)) for size in sizes}
+        if not in_sqlite:
+            urls = {size: stack.enter_context(RedisServer(Path(path))).url for size, path in urls.items()}
         prepared = {size: prepare(urls[size], size) for size in sizes}
         workers = {size: stack.enter_context(ProcessPoolExecutor(1, get_context("spawn"))) for size in sizes}
         starts = {size: workers[size].submit(start, urls[size]).result() for size in sizes}
@@ -119,13 +137,12 @@ def main(largest: int) -> None:
             times[size].append(workers[size].submit(take_turn, batches).result())
         rows = []
         for size, (tags, recount, recount_memory) in prepared.items():
-            in_redis = redis.from_url(urls[size]).info("memory")["used_memory"]
-            memory = workers[size].submit(peak_bytes).result(), recount_memory, in_redis
+            memory = workers[size].submit(peak_bytes).result(), recount_memory, stored_bytes(urls[size])
             speed = f"{median(times[size][TURNS // 2 :]) * 1e6:.1f} µs", f"{starts[size]:.2f} s", f"{recount:.1f} s"
             rows.append([f"{size:,}", f"{tags:,}", *speed, *(f"{used / 1e6:,.0f} MB" for used in memory)])
     speeds = "A suggestion", "Start from a snapshot", "Recount"
-    print_table(["Posts", "Tags", *speeds, "Scorer's peak memory", "In a recount", "Redis's memory"], rows)
+    print_table(["Posts", "Tags", *speeds, "Scorer's peak memory", "In a recount", "Store"], rows)
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 1_200_000)
+    main(int(sys.argv[1]) if sys.argv[1:] else 1_200_000, sys.argv[2:] == ["sqlite"])

@@ -130,7 +130,7 @@ class Site:
         if not rejected and body is None and category is None:
             return self._suggest(_titles([text]), chosen, limit, explain)[0]
         post = {"text": text, "body": body, "category": category, "rejected_tags": rejected}
-        return self._suggest(_columns([(*content_from_json(post), rejected_from_json(post))]), chosen, limit, explain)[
+        return self._suggest(_columns([_request(post)]), chosen, limit, explain)[
             0
         ]
 
@@ -147,7 +147,7 @@ class Site:
         items = _as_list("texts", texts)
         if set(map(type, items)) <= {str}:
             return self._suggest(_titles(items), [], limit, explain)
-        requests = [_request(item, number, len(items)) for number, item in enumerate(items, 1)]
+        requests = [_item_request(item, number, len(items)) for number, item in enumerate(items, 1)]
         return self._suggest(_columns(requests), [], limit, explain)
 
     def _suggest(self, posts: _Columns, chosen: list[str], limit: int, explain: bool) -> list[Suggestions]:
@@ -198,7 +198,11 @@ def _columns(requests: list[_Request]) -> _Columns:
     return texts, bodies, categories, rejected
 
 
-def _request(item: Any, number: int, count: int) -> _Request:
+def _request(post: Mapping[str, Any]) -> _Request:
+    return *content_from_json(post), rejected_from_json(post)
+
+
+def _item_request(item: Any, number: int, count: int) -> _Request:
     """That of item `number` of the `count` that `suggest_many` was given."""
     if isinstance(item, str) or (count == 1 and not isinstance(item, Mapping)):
         check_text(item)
@@ -206,7 +210,7 @@ def _request(item: Any, number: int, count: int) -> _Request:
     if not isinstance(item, Mapping):  # such as the NaN that stands for a table's empty cell
         raise InvalidPost(f"texts must be a list of strings, and item {number} is a {type(item).__name__}", "texts")
     try:
-        return *content_from_json(item), rejected_from_json(item)
+        return _request(item)
     except InvalidPost as error:
         raise InvalidPost(f"item {number}: {error}", error.field) from None
 

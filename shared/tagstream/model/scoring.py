@@ -26,7 +26,7 @@ def pack(posts: Iterable[Sequence[str]]) -> bytes:
 @kernel
 def bind(tables: Tables, shortlist: ShortlistTables) -> Box:
     """The first argument of the kernels below."""
-    return Box((tables, shortlist))
+    return Box((tables, shortlist))  # type: ignore[no-untyped-call]
 
 
 @kernel

@@ -42,9 +42,8 @@ def choose_candidates(tables: ShortlistTables, votes: tuple[Votes, ...], includi
     for text in range(len(including.starts) - 1):
         for i in span(including.starts, text):
             if not (tags[text] == including.values[i]).any():
-                place = min(
-                    np.count_nonzero(tags[text]), WIDTH - 1
-                )  # the first free one, or that of the last other tag
+                taken = int(np.count_nonzero(tags[text]))
+                place = min(taken, WIDTH - 1)  # the first free one, or that of the last other tag
                 while holds(including, text, tags[text, place]):
                     place -= 1
                 tags[text, place], totals[text, place] = including.values[i], 0

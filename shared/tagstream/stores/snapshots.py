@@ -1,6 +1,7 @@
 """Snapshots: files that hold a model as of a position in its ledger. They only save time, and may be deleted.
 
-A file is a line of JSON, a pickle, the arrays that the pickle refers to, and a CRC-32 of all that.
+A file is a line of JSON, a pickle, the arrays that the pickle refers to, and a CRC-32 of all that. The zeros at an
+array's end are left out: they are room to grow, which takes no memory until it is used.
 """
 
 import fcntl
@@ -26,9 +27,9 @@ from tagstream.ledger import ModelId
 from tagstream.stores.base import Cursor, Store
 
 SUFFIX, PARTIAL = ".snapshot", "partial"
-_LONGEST_HEADER, _CHECKSUM_BYTES = 1 << 16, 4
+_LONGEST_HEADER, _CHECKSUM_BYTES, _BLOCK = 1 << 16, 4, 1 << 16
 _NUMPY_NAMES = {"dtype", "ndarray", "scalar", "_frombuffer", "_reconstruct"}
-_DAMAGE = (ValueError, TypeError, KeyError, InvalidInput, pickle.UnpicklingError)
+_DAMAGE = (ValueError, TypeError, KeyError, MemoryError, InvalidInput, pickle.UnpicklingError)
 
 logger = logging.getLogger(__name__)
 
@@ -38,14 +39,15 @@ class _Header(NamedTuple):
     key: str
     cursor: Cursor
     sizes: list[int]  # of the pickle and of each array
+    stored: list[int]  # how much of each is in the file
 
     def to_bytes(self) -> bytes:
-        return orjson.dumps([str(self.model), self.key, astuple(self.cursor), self.sizes]) + b"\n"
+        return orjson.dumps([str(self.model), self.key, astuple(self.cursor), self.sizes, self.stored]) + b"\n"
 
     @classmethod
     def read(cls, file: BinaryIO) -> "_Header":
-        model, key, (lineage, *numbers), sizes = orjson.loads(file.readline(_LONGEST_HEADER))
-        return cls(ModelId.parse(str(model)), key, Cursor(str(lineage), *map(int, numbers)), sizes)
+        model, key, (lineage, *numbers), *sizes = orjson.loads(file.readline(_LONGEST_HEADER))
+        return cls(ModelId.parse(str(model)), key, Cursor(str(lineage), *map(int, numbers)), *sizes)
 
 
 class Snapshots:
@@ -88,7 +90,8 @@ class Snapshots:
         """Replace the model's snapshot in one step. False if it cannot, or another is being written in the folder."""
         arrays: list[pickle.PickleBuffer] = []
         parts = [memoryview(pickle.dumps(content, 5, buffer_callback=arrays.append)), *(one.raw() for one in arrays)]
-        header = _Header(model, _key(model, settings), cursor, [part.nbytes for part in parts])
+        sizes, parts = list(map(len, parts)), list(map(_without_spare_room, parts))
+        header = _Header(model, _key(model, settings), cursor, sizes, list(map(len, parts)))
         try:
             self._folder.mkdir(0o700, parents=True, exist_ok=True)
             with self._only_writer() as partial:
@@ -143,14 +146,22 @@ class Snapshots:
             os.close(descriptor)
 
 
+def _without_spare_room(part: memoryview) -> memoryview:
+    values, end = np.frombuffer(part, np.uint8), len(part)
+    while end > _BLOCK and not values[end - _BLOCK : end].any():
+        end -= _BLOCK
+    return part[:end]
+
+
 def _read_content(file: BinaryIO, header: _Header) -> Any:
     """Into memory of its own: a mapped file that is damaged later would crash the process."""
-    if min(header.sizes) < 0 or file.tell() + sum(header.sizes) + _CHECKSUM_BYTES != os.fstat(file.fileno()).st_size:
+    checksum = crc32(header.to_bytes())
+    if file.tell() + sum(header.stored) + _CHECKSUM_BYTES != os.fstat(file.fileno()).st_size:
         raise ValueError("wrong size")
-    parts, checksum = [np.empty(size, np.uint8) for size in header.sizes], crc32(header.to_bytes())
-    for part in parts:
-        file.readinto(part)  # type: ignore[attr-defined]
-        checksum = crc32(part.data, checksum)
+    parts = [np.zeros(size, np.uint8) for size in header.sizes]
+    for part, stored in zip(parts, header.stored, strict=True):
+        file.readinto(content := part.data[:stored])  # type: ignore[attr-defined]
+        checksum = crc32(content, checksum)
     if file.read() != checksum.to_bytes(_CHECKSUM_BYTES):
         raise ValueError("wrong checksum")
     return _ModelUnpickler(io.BytesIO(parts[0].data), buffers=parts[1:]).load()

@@ -48,14 +48,19 @@ class _Log:
 class Feed:
     """Within one transaction. It does what `lua/changes.lua` and `lua/write.lua` do in Redis."""
 
+    _lineage: str  # the last write's random name
+    _head: int  # the last sequence number
+    _complete_after: int  # no entry is missing that was replaced after this number
+    _erasures: int
+
     def __init__(self, db: Connection, model: ModelId) -> None:
         self._db, self._model, self._name = db, model, str(model)
         self._writes, self._replaced = _Log(db, f"writes of {model}"), _Log(db, f"replaced in {model}")
         self._state = NO_SITE, "feeds", self._name
         head = db.execute("SELECT lineage, sequence FROM sites WHERE site = ?", (self._name,)).fetchone()
-        self._lineage, self._head = head or ("", 0)  # the last write's random name, and its last sequence number
+        self._lineage, self._head = head or ("", 0)
         state = db.execute(f"SELECT content {_ROWS} AND key = ?", self._state).fetchone()
-        # No replaced entry is missing after the first number. Format 1 kept none.
+        # Format 1 kept no replaced entries.
         self._complete_after, self._erasures = orjson.loads(state[0]) if state else (self._head, 0)
 
     def changes(self, cursor: Cursor, limit: int, address: str) -> Changes:

@@ -74,11 +74,9 @@ class BodyTerms(EvidenceSource):
         words, names, posts = self._terms.words, self._names, len(self._posts)
         self._table.reserve(len(words))
         self._positions = grown(self._positions, len(words))
-        return BodyTables(
-            *(Index(words.rows.slots, self._table.counts), self._terms.idf, self._centroids.lengths(posts)),
-            *(names.words.lists, names.by_word.counts, names.vote),
-            *(self._posts.tags.uses, self._positions, self._bodies, posts),
-        )
+        of_bodies = Index(words.rows.slots, self._table.counts), self._terms.idf, self._centroids.lengths(posts)
+        of_names = names.words.lists, names.by_word.counts, names.vote
+        return BodyTables(*of_bodies, *of_names, self._posts.tags.uses, self._positions, self._bodies, posts)
 
     @staticmethod
     @kernel

@@ -81,7 +81,8 @@ class Meaning(EvidenceSource):
         sums, uses = grown(self._sums, tags)[:tags], grown(self._uses, tags)[:tags]
         scale = float(np.sqrt(self._learned / np.trace(self._products)))
         scatter = (self._products - np.outer(self._total, mean)) * scale**2
-        inverse, centred = np.linalg.inv(scatter + RIDGE * np.eye(len(scatter))), (sums - np.outer(uses, mean)) * scale
+        inverse = np.linalg.inv(scatter + RIDGE * np.eye(len(scatter))).astype(np.float64)
+        centred = (sums - np.outer(uses, mean)) * scale
         lengths = np.sqrt(np.einsum("ij,ij->i", centred, centred)) + 1e-6
         return MeaningTables(mean, scale, inverse, centred, lengths, np.zeros(tags), uses / self._learned)
 

@@ -18,7 +18,7 @@ def add_rows(sums: Floats, matrix: Floats, rows: Ints, weights: Floats, width: i
 def _compile_add_rows(sums: Any, matrix: Any, rows: Any, weights: Any, width: Any) -> Any:
     if not isinstance(width, types.IntegerLiteral):
         return None
-    return lambda sums, matrix, rows, weights, width: _add_rows(sums, matrix, rows, weights, width)
+    return lambda sums, matrix, rows, weights, width: _add_rows(sums, matrix, rows, weights, width)  # type: ignore[call-arg]
 
 
 @intrinsic(prefer_literal=True)
