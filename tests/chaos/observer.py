@@ -6,14 +6,16 @@ from google.protobuf.message import DecodeError
 
 from tagstream.events import event_from_json
 from tagstream.ledger import ModelId, is_learned
-from tagstream.messages_pb2 import Candidates, DeadLetter, Event, Result, TextSettings, Tokens
+from tagstream.messages_pb2 import DeadLetter, Event, Result, TextSettings
 from tagstream.stores.ledger_follower import LedgerFollower
+from tagstream_services.pipeline import CANDIDATES, TOKENS
 from tagstream_services.runtime.kafka import clients
 from tagstream_services.sites.results import RESULTS
 from tagstream_services.sites.settings import configure_site
 from tests.chaos.crash_loop import open_runtime, send
 from tests.chaos.launcher import digest
 from tests.chaos.workload import SITES
+from tests.kafka.pipeline import events_in
 
 
 class Observer:
@@ -71,8 +73,6 @@ class Observer:
             tags = [suggestion.tag for suggestion in result.suggestions]
             add("result", at=at, serial=result.event.created_at_ms // 1000, tags=tags)
         else:
-            tokens = (
-                Tokens.FromString(record.value) if topic == "tokens" else Candidates.FromString(record.value).tokens
-            )
-            if (event := tokens.event).id.startswith("probe"):
-                add(topic, at=at, serial=event.created_at_ms // 1000)
+            for event in events_in(TOKENS if topic == "tokens" else CANDIDATES, [record]):
+                if event.id.startswith("probe"):
+                    add(topic, at=at, serial=event.created_at_ms // 1000)

@@ -19,13 +19,14 @@ from deploy.local import RedisServer, free_port
 from deploy.local.process import HOST
 from deploy.local.services import SERVICES, TAGSTREAM, Service
 from tagstream.messages_pb2 import Event, Result, Tags
-from tagstream_services.pipeline import LEARNER, PIPELINE, POSTS
+from tagstream_services.pipeline import LEARNER, PIPELINE, POSTS, TOKENS
 from tagstream_services.runtime.base import as_replayed
 from tagstream_services.runtime.kafka import clients
 from tagstream_services.runtime.kafka.backed_up_store import BackedUpStore
 from tagstream_services.runtime.kafka.cluster import Cluster
 from tagstream_services.runtime.kafka.positions import StoredPositions
 from tagstream_services.runtime.kafka.producer import Producer
+from tagstream_services.runtime.kafka.record_groups import group_records
 from tagstream_services.runtime.kafka.replay import KafkaReplay
 from tagstream_services.runtime.kafka.settings import KafkaSettings
 
@@ -64,6 +65,12 @@ def records(cluster, topic):
     """All that the topic holds, one partition after the other."""
     with clients.reader(cluster.settings) as reader:
         return [record for some in clients.read_spans(reader, cluster.spans(topic)) for record in some]
+
+
+def events_in(topic, records):
+    """Of records on an inner topic, which may be blocks."""
+    groups = group_records(records, topic, reject=lambda _, reason: pytest.fail(reason), skips=lambda *_: False)
+    return [event for of_site in groups.values() for group in of_site for event in group.batch().subjects()]
 
 
 def replay(cluster, store, site, events, size, **patience):
@@ -165,6 +172,10 @@ class Pipeline:
 
     def records(self, topic):
         return records(self.cluster, topic)
+
+    def tokenized(self):
+        """The ids of the posts on `tokens`."""
+        return [event.id for event in events_in(TOKENS, self.records("tokens"))]
 
     def results(self, site):
         results = (Result.FromString(record.value) for record in self.records("suggestions"))

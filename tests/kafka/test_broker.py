@@ -17,7 +17,6 @@ from kafka.net.sasl.oauth import SaslMechanismOAuth
 from deploy.local import KafkaServer, free_port
 from deploy.local.process import HOST
 from tagstream.errors import TagstreamError, Unavailable
-from tagstream.messages_pb2 import Tokens
 from tagstream_services.pipeline import PIPELINE, POSTS
 from tagstream_services.runtime.kafka import clients
 from tagstream_services.runtime.kafka.cluster import Cluster
@@ -82,7 +81,7 @@ def broker(tmp_path_factory):
 
 
 def tokenized(pipeline):
-    return {Tokens.FromString(record.value).event.id for record in pipeline.records("tokens")}
+    return set(pipeline.tokenized())
 
 
 @pytest.mark.parametrize("protocol", ["SSL", "SASL_SSL"])

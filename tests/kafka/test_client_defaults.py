@@ -13,7 +13,6 @@ from kafka.producer.future import FutureRecordMetadata
 
 from deploy.local import free_port
 from tagstream.errors import Unavailable
-from tagstream.messages_pb2 import Tokens
 from tagstream_services.pipeline import POSTS
 from tagstream_services.runtime.kafka import clients
 from tagstream_services.runtime.kafka import producer as producer_module
@@ -41,7 +40,7 @@ def test_what_a_site_takes_back_in_a_transaction_is_never_read(kafka, tmp_path):
                 producer.send(pipeline.settings.topic("posts"), post(post_id).SerializeToString(), partition=0).get(30)
                 end()
         eventually(lambda: not lags(pipeline.cluster)["tokenizer"])
-        assert [Tokens.FromString(record.value).event.id for record in pipeline.records("tokens")] == ["kept"]
+        assert pipeline.tokenized() == ["kept"]
         assert [event.id for event in History(pipeline.cluster, "default")] == ["kept"]
 
 

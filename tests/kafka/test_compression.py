@@ -12,7 +12,6 @@ import pytest
 from kafka import KafkaProducer, codec
 from kafka.record import default_records
 
-from tagstream.messages_pb2 import Tokens
 from tagstream_services.pipeline import PIPELINE, TOKENIZER
 from tagstream_services.runtime.kafka import clients, compression
 from tagstream_services.runtime.kafka.cluster import Cluster
@@ -60,10 +59,6 @@ def posts(*ids):
     return [post(post_id, "how to bake bread " * 20).SerializeToString() for post_id in ids]
 
 
-def tokenized(pipeline):
-    return [Tokens.FromString(record.value).event.id for record in pipeline.records("tokens")]
-
-
 def test_both_clients_read_every_codec(kafka, tmp_path, monkeypatch):
     with keeping_codecs(tmp_path, kafka) as pipeline:
         for name in (names := ["gzip", "snappy", "lz4", "zstd"]):
@@ -72,8 +67,8 @@ def test_both_clients_read_every_codec(kafka, tmp_path, monkeypatch):
         write(pipeline, posts("as librdkafka frames snappy"), "snappy")
         pipeline.start("tokenizer")
         eventually(lambda: not lags(pipeline.cluster)["tokenizer"])
-        assert tokenized(pipeline) == [*names, "as librdkafka frames snappy"]
-        assert [event.id for event in History(pipeline.cluster, "default")] == tokenized(pipeline)
+        assert pipeline.tokenized() == [*names, "as librdkafka frames snappy"]
+        assert [event.id for event in History(pipeline.cluster, "default")] == pipeline.tokenized()
 
 
 @pytest.mark.whole_stack
@@ -86,11 +81,11 @@ def test_an_unreadable_batch_stalls_only_its_partition_and_loses_nothing(kafka, 
         lacking = Instance("tokenizer", tmp_path / "lacking", pipeline.settings, pipeline.redis.url, WITHOUT_CODECS)
         pipeline.instances.append(lacking)
         lacking.launch()
-        eventually(lambda: len(tokenized(pipeline)) == 2, 30)
+        eventually(lambda: len(pipeline.tokenized()) == 2, 30)
         write(pipeline, posts("beside"), partition=1)
         eventually(lambda: lags(pipeline.cluster)["tokenizer"] <= 3)
         eventually(lambda: lacking.metric("tagstream_errors_total") > 1)
-        assert tokenized(pipeline) == ["before 0", "before 1", "beside"]
+        assert pipeline.tokenized() == ["before 0", "before 1", "beside"]
         status, fault = lacking.get("/healthz")
         assert status == 503
         assert f"`--skip-batch {pipeline.settings.topic('posts')}:0:1:3`" in fault
@@ -101,7 +96,7 @@ def test_an_unreadable_batch_stalls_only_its_partition_and_loses_nothing(kafka, 
 
         pipeline.start("tokenizer")
         eventually(lambda: not lags(pipeline.cluster)["tokenizer"])
-        assert tokenized(pipeline) == ["before 0", "snappy 1", "snappy 2", "behind", "before 1", "beside"]
+        assert pipeline.tokenized() == ["before 0", "snappy 1", "snappy 2", "behind", "before 1", "beside"]
 
 
 def test_a_reader_takes_a_few_megabytes_at_a_time_and_stops_at_a_batch_that_is_too_large(kafka, tmp_path):
@@ -128,7 +123,7 @@ def test_a_batch_that_is_given_up_stops_neither_a_service_nor_a_reader(kafka, tm
         pipeline.instances.append(tokenizer)
         tokenizer.launch()
         eventually(lambda: not lags(pipeline.cluster)["tokenizer"])
-        assert tokenized(pipeline) == ["before", "behind"]
+        assert pipeline.tokenized() == ["before", "behind"]
         assert [event.id for event in History(Cluster(skipping, PIPELINE), "default")] == ["before", "behind"]
 
 

@@ -5,11 +5,15 @@ import sys
 import time
 from dataclasses import replace
 
+import numpy as np
+
 from tagstream.errors import InvalidPost
-from tagstream.messages_pb2 import Candidates, Result
+from tagstream.messages_pb2 import Result
+from tagstream.model.evidence.base import WIDTH
+from tagstream.model.features import FEATURES
 from tagstream_services import pipeline
 from tagstream_services.cli import main
-from tagstream_services.runtime.batches import CandidateBatch, ResultBatch
+from tagstream_services.runtime.batches import CandidateBatch, CandidateColumns, ResultBatch
 from tagstream_services.runtime.steps import Transform
 
 WAITING = "waiting"  # a site's table: a scorer writes its pid there, and goes on once the key GO exists
@@ -17,10 +21,13 @@ GO = "go"
 SYNCED = "synced"  # a site's table: the pids of the scorers that were synced after their wait
 
 
-class ToyCandidates(CandidateBatch):
-    def to_messages(self):
-        tokens = self.tokens.to_messages()
-        return [Candidates(tokens=one, features=bytes(2**20 * (one.event.text == "swollen"))) for one in tokens]
+def toy_candidates(tokens):
+    """None, except that the post "swollen" gets one whose name is too long for any record."""
+    size, tags = len(tokens.posts.texts), np.zeros((len(tokens.posts.texts), WIDTH), np.int32)
+    tags[:, 0] = [text == "swollen" for text in tokens.posts.texts]
+    names, features = np.array(["", "x" * 2**20], object), np.zeros((*tags.shape, len(FEATURES)), np.uint8)
+    columns = CandidateColumns(names, tags, tags.astype(np.uint32), features, [0] * size, [False] * size)
+    return CandidateBatch(tokens, columns)
 
 
 class ToyScorer(Transform):
@@ -44,7 +51,7 @@ class ToyScorer(Transform):
             while self.store.get(self.site, WAITING, [GO]) == [None]:
                 time.sleep(0.02)
             self._waited = True
-        return ToyCandidates(tokens, ())
+        return toy_candidates(tokens)
 
 
 class ToyDecider(Transform):

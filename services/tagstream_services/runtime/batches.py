@@ -1,7 +1,7 @@
 """What passes between steps: some posts of one site, in columns. Messages are built only where a topic needs them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
@@ -59,8 +59,8 @@ class Batch(ABC, Generic[M]):
         return self.to_messages()
 
     @staticmethod
-    def learning_cost(message: M) -> int:
-        """The `estimated_cost` of a message on a topic that the learner reads."""
+    def learning_cost(message: bytes) -> int:
+        """The `estimated_cost` of a message on a topic that the learner reads. Raises `DecodeError`."""
         return 0
 
 
@@ -101,8 +101,8 @@ class PostBatch(Batch[Event]):
         return self.events
 
     @staticmethod
-    def learning_cost(message: Event) -> int:
-        return estimated_cost(message)
+    def learning_cost(message: bytes) -> int:
+        return estimated_cost(Event.FromString(message))
 
 
 _ANALYSIS = attrgetter("words", "terms", "body_terms", "vector")
@@ -176,13 +176,13 @@ class CandidateColumns(NamedTuple):
 class CandidateBatch(Batch[Candidates]):
     message_type = Candidates
 
-    def __init__(self, tokens: TokenBatch, candidates: CandidateColumns | Sequence[Candidates]) -> None:
+    def __init__(self, tokens: TokenBatch, candidates: CandidateColumns | Callable[[], CandidateColumns]) -> None:
         self.owner, self.tokens, self._candidates = tokens.owner, tokens, candidates
 
     @cached_property
     def columns(self) -> CandidateColumns:
         """Messages are unpacked only now, so a step that needs just the tokens accepts any feature list."""
-        return self._candidates if isinstance(self._candidates, CandidateColumns) else _unpack(self._candidates)
+        return self._candidates if isinstance(self._candidates, CandidateColumns) else self._candidates()
 
     @staticmethod
     def receive(message: Candidates, time_ms: int, partition: int, offset: int) -> tuple[str, ...]:
@@ -190,7 +190,7 @@ class CandidateBatch(Batch[Candidates]):
 
     @classmethod
     def from_messages(cls, messages: Sequence[Candidates]) -> Self:
-        return cls(TokenBatch.from_messages([message.tokens for message in messages]), messages)
+        return cls(TokenBatch.from_messages([message.tokens for message in messages]), lambda: _unpack(messages))
 
     def to_messages(self) -> Sequence[Candidates]:
         names, tags, hashes, features, abstentions, held_out, feature_list = self.columns
@@ -210,8 +210,8 @@ class CandidateBatch(Batch[Candidates]):
         return self.tokens.subjects()
 
     @staticmethod
-    def learning_cost(message: Candidates) -> int:
-        return estimated_cost(message.tokens.event)
+    def learning_cost(message: bytes) -> int:
+        return estimated_cost(Candidates.FromString(message).tokens.event)
 
 
 def _unpack(messages: Sequence[Candidates]) -> CandidateColumns:

@@ -1,6 +1,6 @@
 """Dead letters: making them, reading them, sending their records again, and erasing them."""
 
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import filterfalse
 
@@ -8,12 +8,13 @@ from google.protobuf.message import DecodeError
 
 from tagstream.attribution import author_name
 from tagstream.erasure import Selection
-from tagstream.errors import InvalidInput
+from tagstream.errors import InvalidInput, InvalidPost
 from tagstream.events import DEFAULT_SITE, MAX_ID_LENGTH, now_ms
 from tagstream.messages_pb2 import DeadLetter, Event
 from tagstream_services.runtime.base import DeadLetterSummary
 from tagstream_services.runtime.batches import MAX_MESSAGE_BYTES
 from tagstream_services.runtime.kafka import clients
+from tagstream_services.runtime.kafka.blocks import CODECS, is_block
 from tagstream_services.runtime.kafka.clients import OutgoingRecord, Record
 from tagstream_services.runtime.kafka.cluster import DEAD_LETTERS, MAX_LETTER_BYTES, Cluster, Spans
 from tagstream_services.runtime.kafka.producer import Producer
@@ -76,8 +77,9 @@ def erase_dead_letters(cluster: Cluster, selection: Selection, posts: Container[
     """Kafka can only cut off a partition's start. So the other letters there are first written again, at its end."""
 
     def is_erased(letter: DeadLetter) -> bool:
-        event = _event_in(letter, cluster)
-        return event.site == selection.site and (selection.includes(event) or event.id in posts)
+        if (events := _events_in(letter, cluster)) is None:  # it may hold any of its site's posts
+            return _named_by_key(letter).site == selection.site
+        return any(one.site == selection.site and (selection.includes(one) or one.id in posts) for one in events)
 
     for partition, span in cluster.spans(DEAD_LETTERS).items():
         letters = [letter for _, letter in _read(cluster, {partition: span})]
@@ -95,12 +97,26 @@ def erase_dead_letters(cluster: Cluster, selection: Selection, posts: Container[
             clients.close_producer(producer)
 
 
-def _event_in(letter: DeadLetter, cluster: Cluster) -> Event:
-    """As much of it as can be told: from the record if that is a readable event, and else from its key."""
+def _events_in(letter: DeadLetter, cluster: Cluster) -> Sequence[Event] | None:
+    """As much of them as can be told: from the record if that is readable, and else from its key.
+
+    None for a block that cannot be read, whose key names only its first post.
+    """
+    codecs = {cluster.settings.topic(topic.name): CODECS.get(topic.batch) for topic in cluster.pipeline.topics}
+    if (codec := codecs.get(letter.topic)) and is_block(letter.value):
+        try:
+            codec.check(block := codec.parse(letter.value))
+        except InvalidPost:
+            return None
+        return codec.events(block)
     if letter.topic == cluster.settings.topic(cluster.pipeline.posts.name):
         with suppress(DecodeError):
             if (event := Event.FromString(letter.value)).id or event.author:
-                return Event(site=event.site or DEFAULT_SITE, id=event.id, author=author_name(event.author))
+                return [Event(site=event.site or DEFAULT_SITE, id=event.id, author=author_name(event.author))]
+    return [_named_by_key(letter)]
+
+
+def _named_by_key(letter: DeadLetter) -> Event:
     site, _, post = letter.key.decode(errors="replace").partition("/")
     return Event(site=site, id=post)
 

@@ -8,14 +8,14 @@ again, in order, once it can.
 import logging
 import time
 from abc import ABC, abstractmethod
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from itertools import groupby
+from operator import attrgetter
+from typing import Any
 
-from google.protobuf.message import DecodeError
 from kafka import KafkaConsumer, TopicPartition
 
 from tagstream.errors import InvalidPost, Unavailable
@@ -23,13 +23,16 @@ from tagstream.messages_pb2 import DeadLetter, Event
 from tagstream_services.monitoring.faults import report_site_fault
 from tagstream_services.runtime.batches import MAX_MESSAGE_BYTES, Batch
 from tagstream_services.runtime.kafka import clients
+from tagstream_services.runtime.kafka.blocks import CODECS, PLACEHOLDER
 from tagstream_services.runtime.kafka.clients import OutgoingRecord, Record, record_key
 from tagstream_services.runtime.kafka.cluster import Cluster
 from tagstream_services.runtime.kafka.dead_letters import dead_letter
+from tagstream_services.runtime.kafka.inner_format import writes_blocks
 from tagstream_services.runtime.kafka.other_groups import Refusal, refusal_of
 from tagstream_services.runtime.kafka.positions import Position
+from tagstream_services.runtime.kafka.record_groups import RecordGroup, group_records
 from tagstream_services.runtime.step_runner import SiteFaults, StepRunner
-from tagstream_services.runtime.steps import Context, Service, Topic
+from tagstream_services.runtime.steps import Context, Service
 
 log = logging.getLogger(__name__)
 
@@ -39,30 +42,8 @@ _MAX_METADATA_BYTES = 4096  # that a broker stores with an offset, by default
 Positions = Mapping[int, Position]  # by partition
 
 
-def decode(record: Record, topic: Topic) -> tuple[Any, tuple[str, ...]]:
-    """The record's checked message, and the key of the batch that it belongs in. Raises `InvalidPost`."""
-    batch = topic.batch
-    if record.value is None:
-        raise InvalidPost("the record has no value; a deletion is an Event with `deleted` set")
-    if len(record.value) > batch.max_message_bytes:
-        raise InvalidPost(f"the record has {len(record.value)} bytes; the limit is {batch.max_message_bytes}")
-    try:
-        message = batch.message_type.FromString(record.value)
-    except DecodeError:
-        raise InvalidPost(f"the record is not a protobuf {batch.message_type.DESCRIPTOR.full_name}") from None
-    return message, batch.receive(message, record.timestamp, record.partition, record.offset)
-
-
 def first_offsets(records: Sequence[Record]) -> dict[int, int]:
     return {record.partition: record.offset for record in reversed(records)}
-
-
-class RecordGroup(NamedTuple):
-    """Records that can share a batch."""
-
-    key: tuple[str, ...]  # the site comes first
-    records: list[Record]
-    messages: list[Any]
 
 
 @dataclass
@@ -73,7 +54,7 @@ class Outcome:
     end: dict[int, Position]
     outputs: list[OutgoingRecord] = field(default_factory=list)
     dead_letters: list[DeadLetter] = field(default_factory=list)
-    batches: list[tuple[list[Record], Batch[Any]]] = field(default_factory=list)
+    batches: list[tuple[list[Record], Batch[Any]]] = field(default_factory=list)  # with each post's record
     faults: SiteFaults = field(default_factory=dict)
 
     def hold(self, site: str, records: Sequence[Record]) -> None:
@@ -144,37 +125,33 @@ class Handler(ABC):
 
     def _run(self, records: Sequence[Record], outcome: Outcome, retried: str | None = None) -> Outcome:
         """With `retried`, the records have been read before, and only that site's are handled."""
-        by_site: defaultdict[str, list[RecordGroup]] = defaultdict(list)
-        for record in records:
-            try:
-                message, key = decode(record, self.service.reads)
-            except InvalidPost as error:
-                if not retried:
-                    self._reject(record, str(error), outcome)
-                continue
-            if key[0] != retried and (retried or key[0] in outcome.start[record.partition].held):
-                continue
-            if not (groups := by_site[key[0]]) or groups[-1].key != key:
-                groups.append(RecordGroup(key, [], []))
-            groups[-1].records.append(record)
-            groups[-1].messages.append(message)
+
+        def reject(record: Record, reason: str) -> None:
+            if not retried:
+                self._reject(record, reason, outcome)
+
+        def skips(site: str, partition: int) -> bool:
+            return site != retried if retried else site in outcome.start[partition].held
+
+        by_site = group_records(records, self.service.reads, reject, skips)
         for site, groups in by_site.items():
             refusal = refusal_of(self._cluster.membership, site, groups[0].records[0].timestamp)
             for group in groups:
                 if refusal:
-                    self._refuse(site, group.records, refusal, outcome)
+                    self._refuse(site, group, refusal, outcome)
                 else:
                     self._add(group, outcome)
         return outcome
 
-    def _refuse(self, site: str, records: Sequence[Record], refusal: Refusal, outcome: Outcome) -> None:
+    def _refuse(self, site: str, group: RecordGroup, refusal: Refusal, outcome: Outcome) -> None:
         """For records of a site that is not in this group of sites."""
         if refusal.hold:
             report_site_fault(self.service.name, refusal.error)
             outcome.faults[site] = refusal.error
-            return outcome.hold(site, records)
-        for record in records:
-            self._reject(record, str(refusal.error), outcome)
+            outcome.hold(site, group.records)
+        else:
+            for record in group.smallest_records():
+                self._reject(record, str(refusal.error), outcome)
 
     def _reject(self, record: Record, reason: str, outcome: Outcome, subject: Any = None) -> None:
         outcome.dead_letters.append(letter := dead_letter(self.service.name, record, reason))
@@ -199,30 +176,49 @@ class Handler(ABC):
 
 
 class TransformHandler(Handler):
-    """Writes one message for each that it reads, to the partition of the same number."""
+    """Writes one message for each that it reads, alone or in a block, to the partition of the same number."""
+
+    def __init__(self, service: Service, context: Context, cluster: Cluster) -> None:
+        super().__init__(service, context, cluster)
+        topic = service.writes
+        self._codec = CODECS[topic.batch] if topic and topic.batch in CODECS and writes_blocks(cluster, topic) else None
 
     def align(self, positions: Positions) -> Positions:
         return positions
 
     def _add(self, group: RecordGroup, outcome: Outcome) -> None:
-        """A batch with a bad post is halved until that post stands alone."""
-        key, records, messages = group
-        batch = self.service.reads.batch.from_messages(messages)
+        """A batch with a bad post is divided until that post stands alone."""
+        batch = group.batch()
         try:
             output = self.runner.transform(batch, outcome.faults)
         except InvalidPost as error:
-            if not (half := len(records) // 2):
-                return self._reject(records[0], str(error), outcome, batch.subjects()[0])
-            self._add(RecordGroup(key, records[:half], messages[:half]), outcome)
-            return self._add(RecordGroup(key, records[half:], messages[half:]), outcome)
+            if not (parts := group.parts()):
+                self._reject(group.records[0], str(error), outcome, batch.subjects()[0])
+            for part in parts:
+                self._add(part, outcome)
+            return None
         if output is None:
-            return outcome.hold(batch.site, records)
+            return outcome.hold(batch.site, group.records)
         assert self.service.writes
         topic = self._cluster.settings.topic(self.service.writes.name)
-        for record, message, subject in zip(records, output.to_messages(), batch.subjects(), strict=True):
-            if len(value := message.SerializeToString()) > MAX_MESSAGE_BYTES:
+        records, subjects = group.record_of_each_post(), batch.subjects()
+        for posts, value in self._encode(output, records):
+            partition, subject = records[posts.start].partition, subjects[posts.start]
+            if len(value) > MAX_MESSAGE_BYTES:
                 reason = f"its output has {len(value)} bytes; the limit is {MAX_MESSAGE_BYTES}"
-                self._reject(record, reason, outcome, subject)
-            else:
-                outcome.outputs.append(OutgoingRecord(topic, record.partition, record_key(subject), value))
+                self._reject(list(group.smallest_records())[posts.start], reason, outcome, subject)
+                continue
+            if len(posts) > 1:
+                outcome.outputs += [OutgoingRecord(topic, partition, None, PLACEHOLDER)] * (len(posts) - 1)
+            outcome.outputs.append(OutgoingRecord(topic, partition, record_key(subject), value))
         return outcome.batches.append((records, batch))
+
+    def _encode(self, output: Batch[Any], records: Sequence[Record]) -> Iterator[tuple[range, bytes]]:
+        """Each record's value, with the places of its posts in the batch."""
+        if not self._codec:
+            for place, message in zip(range(len(records)), output.to_messages(), strict=True):
+                yield range(place, place + 1), message.SerializeToString()
+            return
+        start = 0
+        for _, run in groupby(records, attrgetter("partition")):
+            yield from self._codec.encode(output, range(start, start := start + len(list(run))))

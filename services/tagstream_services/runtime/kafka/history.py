@@ -12,7 +12,7 @@ from tagstream.errors import InvalidPost, InvalidSetting
 from tagstream.messages_pb2 import Event
 from tagstream_services.runtime.kafka import clients
 from tagstream_services.runtime.kafka.cluster import Cluster
-from tagstream_services.runtime.kafka.handlers import decode
+from tagstream_services.runtime.kafka.record_groups import decode
 
 
 class History:

@@ -3,17 +3,16 @@
 import logging
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from itertools import chain
-
-from google.protobuf.message import DecodeError
 
 from tagstream.learning_cost import MAX_BATCH_COST
 from tagstream.stores.base import Transaction
+from tagstream_services.runtime.kafka.blocks import PLACEHOLDER
 from tagstream_services.runtime.kafka.clients import Record
 from tagstream_services.runtime.kafka.cluster import Cluster
-from tagstream_services.runtime.kafka.handlers import Handler, Outcome, Positions, RecordGroup
+from tagstream_services.runtime.kafka.handlers import Handler, Outcome, Positions
 from tagstream_services.runtime.kafka.positions import Position, PositionMoved, StoredPositions
+from tagstream_services.runtime.kafka.record_groups import RecordGroup, learning_cost
 from tagstream_services.runtime.steps import Context, Service
 
 log = logging.getLogger(__name__)
@@ -33,13 +32,13 @@ class SinkHandler(Handler):
 
     def split(self, records: Sequence[Record]) -> Iterator[Sequence[Record]]:
         """A write blocks Redis for every site, so each is kept to about MAX_BATCH_COST."""
-        batch, start, cost = self.service.reads.batch, 0, 0
+        start, cost = 0, 0
         for place, record in enumerate(records):
-            if cost >= MAX_BATCH_COST:
-                yield records[start:place]
-                start, cost = place, 0
-            with suppress(DecodeError):
-                cost += batch.learning_cost(batch.message_type.FromString(record.value or b""))
+            if record.value != PLACEHOLDER:
+                if cost + (more := learning_cost(record.value, self.service.reads)) > MAX_BATCH_COST and cost:
+                    yield records[start:place]
+                    start, cost = place, 0
+                cost += more
         yield records[start:]
 
     def finish(self, outcome: Outcome) -> None:
@@ -66,7 +65,7 @@ class SinkHandler(Handler):
         return stored
 
     def _add(self, group: RecordGroup, outcome: Outcome) -> None:
-        outcome.batches.append((group.records, self.service.reads.batch.from_messages(group.messages)))
+        outcome.batches.append((group.record_of_each_post(), group.batch()))
 
     def _on_expired(self, partition: int, offset: int) -> None:
         """Goes back to the held site's offset, so that `align` starts the recovery."""
