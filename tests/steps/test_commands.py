@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import sys
 
 import pytest
 
@@ -88,3 +89,9 @@ def test_a_tag_that_the_terminal_cannot_show_is_spelled_out(tmp_path):
 def test_a_host_that_cannot_be_encoded_is_refused(tmp_path):
     done = run("serve", "--host", "caf\udce9", "--require-keys", "--state", tmp_path)
     assert done.stderr.splitlines()[-1].startswith("Error: cannot listen on caf")
+
+
+def test_the_command_does_its_arithmetic_on_one_thread():
+    program = "import tagstream_services.cli, numpy, psutil; print(psutil.Process().num_threads())"
+    environment = {name: value for name, value in os.environ.items() if not name.endswith("_NUM_THREADS")}
+    assert subprocess.check_output([sys.executable, "-c", program], env=environment, text=True) == "1\n"

@@ -4,6 +4,9 @@ import io
 import os
 import sys
 
+# The matrices are small, and the services scale by process: more threads would only spin. NumPy reads this on import.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
 import click
 
 from tagstream.errors import TagstreamError
@@ -47,8 +50,6 @@ def tagstream() -> None:
 
 
 def main() -> None:
-    # The matrices are small, and the services scale by process: more threads would only spin.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):  # tags come in any script, and a terminal's encoding may not
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
