@@ -107,7 +107,7 @@ def test_the_runtimes_know_no_step():
 def test_the_pipeline_and_the_library_know_no_runtime_broker_server_or_command_line():
     reached = reached_from(module for module in IMPORTS if part(module) in {None, "pipeline", "sites", "monitoring"})
     assert not {name.split(".")[0] for name in reached} & (BROKERS | {"fastapi", "starlette", "uvicorn", "click"})
-    contract = {"tagstream_services.runtime.steps", "tagstream_services.runtime.batches"}
+    contract = {f"tagstream_services.runtime.{name}" for name in ("steps", "batches", "loaded_sites", "loader")}
     assert {name for name in reached if part(name) == "runtime"} == contract
 
 

@@ -207,8 +207,7 @@ def test_only_a_deletion_waits_for_the_store(store, monkeypatch):
     assert b"secret" not in stored(store)
 
 
-def test_a_site_that_the_store_has_lost_leaves_the_metrics(store, site, monkeypatch):
-    monkeypatch.setattr("tagstream_services.monitoring.recorder._EXPORT_SECONDS_A_SITE", 0)
+def test_a_site_that_the_store_has_lost_leaves_the_metrics(store, site):
     store.write(entries={ModelId(site): [Entry(id="1")]})
     (sizes := SizeExporter(store, "decider")).export()
     assert metric("model_posts", site) == 0

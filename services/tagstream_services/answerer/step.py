@@ -1,6 +1,6 @@
 """The answerer's step: questions with their replies in, the words that answer them out."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
@@ -8,7 +8,6 @@ from tagstream.answers.features import extract_features
 from tagstream.answers.parsing import Parser
 from tagstream.answers.questions import check_question
 from tagstream.answers.ranker import Ranker, load_ranker
-from tagstream.ledger import Owner
 from tagstream.messages_pb2 import Answer, Passage, Question, Snippet
 from tagstream_services.runtime.batches import AnswerBatch, QuestionBatch
 from tagstream_services.runtime.steps import Context, Transform
@@ -50,11 +49,10 @@ class AnswerStep(Transform[QuestionBatch, AnswerBatch]):
     uses_store = False
 
     @classmethod
-    def warm_up(cls, context: Context) -> Iterable[Owner]:
+    def warm_up(cls, context: Context) -> None:
         """The first question loads tables, for long enough to cost a service its place in the consumer group."""
         question = Question(id="warm-up", question="Who wrote it?", passages=[Passage(text="A poet wrote it.")])
         shared_answerer(context.answer_model)([question])
-        return ()
 
     def __call__(self, questions: QuestionBatch) -> AnswerBatch:
         return AnswerBatch(self.site, shared_answerer(self.context.answer_model)(questions.messages))

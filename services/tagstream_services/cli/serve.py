@@ -58,4 +58,5 @@ def run(
         return
     with closing(deployment.open_store()) as store:
         context = Context(store, merged(DEFAULT_TEXT_SETTINGS, text_settings), gateway.answer_model)
+        context.sites.budget = gateway.site_memory << 20
         run_service(service, cluster, context, metrics_host, metrics_port)

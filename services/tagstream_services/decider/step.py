@@ -23,7 +23,14 @@ from tagstream.warm_up import compile_network
 from tagstream_services.runtime.batches import CandidateBatch, ResultBatch
 from tagstream_services.runtime.steps import Context, Transform
 from tagstream_services.sites.policy import site_policy
-from tagstream_services.sites.weights import StoredWeights, read_weights, write_weights
+from tagstream_services.sites.weights import (
+    WEIGHTS,
+    Revision,
+    StoredWeights,
+    WeightsRevisions,
+    read_weights,
+    write_weights,
+)
 
 
 class SharedWeights:
@@ -32,15 +39,18 @@ class SharedWeights:
     Both `load` and `share` raise `DamagedState` for stored weights that cannot be used, and leave them alone.
     """
 
-    def __init__(self, store: Store, model: ModelId) -> None:
-        self._store, self._model = store, model
+    def __init__(self, store: Store, model: ModelId, revisions: WeightsRevisions) -> None:
+        self._store, self._model, self._revisions = store, model, revisions
+        self._revision: Revision | None = None  # of the weights last read
         self.classifier, self._loaded = MetaClassifier(), StoredWeights()
         self._shared: Floats | None = None  # once this one trains: its state as last read or written
 
     def load(self) -> None:
         """Until this one trains, use the stored weights as they are. Other threads may be using `classifier`."""
-        if self._shared is None and (stored := read_weights(self._store, self._model)) != self._loaded:
-            self.classifier, self._loaded = stored.classifier(self._model.site), stored
+        if self._shared is None and (revision := self._revisions.of(self._model.site)) is not self._revision:
+            if (stored := read_weights(self._store, self._model)) != self._loaded:
+                self.classifier, self._loaded = stored.classifier(self._model.site), stored
+            self._revision = revision
 
     def learn(self, batch: TrainingBatch) -> None:
         if self._shared is None:
@@ -51,7 +61,9 @@ class SharedWeights:
         """Add what was learned here to what the others have stored, and go on from the sum."""
         if (shared := self._shared) is None:
             return
-        mine = self.classifier.state
+        mine, revision = self.classifier.state, self._revisions.of(self._model.site)
+        if revision is self._revision and np.array_equal(mine, shared):
+            return
         while True:
             stored = read_weights(self._store, self._model)
             pooled = theirs = shared if stored.content is None else stored.classifier(self._model.site).state
@@ -62,20 +74,22 @@ class SharedWeights:
             if write_weights(self._store, self._model, new, expected=stored):
                 break
         self.classifier.set_state(pooled)
-        self._shared = pooled.copy()
+        self._shared, self._revision = pooled.copy(), revision
 
 
 class Decider(Transform[CandidateBatch, ResultBatch]):
     """Chosen tags and reasons, which only suggest requests have, also need the model that the scorer has loaded."""
 
+    follows = (WEIGHTS,)
+    memory = 600_000  # the weights in use, as stored and as last shared, and the optimiser's state
+
     def __init__(self, context: Context, owner: Owner) -> None:
         super().__init__(context, owner)
-        self._weights, self._policy = SharedWeights(self.store, self.model), Policy()
+        self._weights, self._policy = SharedWeights(self.store, self.model, context.weights_revisions), Policy()
 
     @classmethod
-    def warm_up(cls, context: Context) -> Iterable[Owner]:
+    def warm_up(cls, context: Context) -> None:
         compile_network()
-        return ()
 
     def refresh(self) -> None:
         self._policy = site_policy(self.store, self.site)

@@ -6,27 +6,37 @@ from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice, repeat
+from typing import NamedTuple
 
 from tagstream.errors import Unavailable
 from tagstream.learning_cost import MAX_BATCH_COST, estimated_cost
 from tagstream.messages_pb2 import Event
+from tagstream_services.gateway.protocol import site_loading
 from tagstream_services.gateway.settings import MAX_WAITING_EVENTS
 from tagstream_services.monitoring import metrics
 from tagstream_services.pipeline import POSTS
+from tagstream_services.runtime.background_refresh import SiteLoading
 from tagstream_services.runtime.base import Runtime
 from tagstream_services.runtime.steps import LARGEST_BATCH
 
 _BACKOFF_SECONDS = 1.0
+LOADING_SECONDS = 10.0  # the longest that a site's writes wait for its model
+_LOADING_PAUSE_SECONDS = 0.05
 
 
 _Queued = tuple[Event, asyncio.Future[None]]  # all events of one write have the same future
+
+
+class _Wait(NamedTuple):
+    retry_at: float
+    give_up_at: float
 
 
 class WriteBatcher:
     """Sends events to the pipeline's first topic. Use it from one event loop.
 
     Sites take turns, and each site's events go in the order of their arrival. A turn is as many events as fill a
-    batch, by number or by `cost`. Short turns share a batch.
+    batch, by number or by `cost`. Short turns share a batch. A site that is loading waits, and others go on.
     """
 
     def __init__(self, runtime: Runtime, cost: Callable[[Event], int] = estimated_cost) -> None:
@@ -36,6 +46,7 @@ class WriteBatcher:
         self.unsent = 0  # events that are not durable yet
         self._sending: asyncio.Task[None] | None = None
         self._failed_at: float | None = None
+        self._loading: dict[str, _Wait] = {}  # by site
 
     @property
     def failing(self) -> bool:
@@ -65,7 +76,9 @@ class WriteBatcher:
 
     async def _send_waiting(self) -> None:
         while self._queues:
-            turns = self._next_turns()
+            if not (turns := self._next_turns()):
+                await asyncio.sleep(_LOADING_PAUSE_SECONDS / 10)  # another site's write may come meanwhile
+                continue
             events = [event for turn in turns.values() for event in turn]
             sizes = {site: len(turn) for site, turn in turns.items()}
             errors: Mapping[str, Exception]  # by site
@@ -81,14 +94,27 @@ class WriteBatcher:
                     sizes = {site: len(queue) for site, queue in self._queues.items()}
                 errors = dict.fromkeys(sizes, error)
             for site, size in sizes.items():
-                self._end_turn(site, size, errors.get(site))
+                if isinstance(errors.get(site), SiteLoading):
+                    self._wait_for_model(site)
+                else:
+                    self._end_turn(site, size, errors.get(site))
         self._sending = None
+
+    def _wait_for_model(self, site: str) -> None:
+        now, earlier = time.monotonic(), self._loading.get(site)
+        self._loading[site] = _Wait(
+            now + _LOADING_PAUSE_SECONDS, earlier.give_up_at if earlier else now + LOADING_SECONDS
+        )
+        if now >= self._loading[site].give_up_at:
+            self._end_turn(site, len(self._queues[site]), site_loading())
 
     def _next_turns(self) -> dict[str, list[Event]]:
         """The turns of the first sites in line, as many whole ones as fit in a batch."""
         turns: dict[str, list[Event]] = {}
         total_size = total_cost = 0
         for site, queue in self._queues.items():
+            if site in self._loading and time.monotonic() < self._loading[site].retry_at:
+                continue
             turn, cost = list[Event](), 0
             for event, _ in islice(queue, LARGEST_BATCH):
                 turn.append(event)
@@ -103,6 +129,7 @@ class WriteBatcher:
     def _end_turn(self, site: str, size: int, error: Exception | None) -> None:
         """Answer the writes that ended or failed in the site's first `size` events, and put the site last in line."""
         queue = self._queues.pop(site)
+        self._loading.pop(site, None)
         self.unsent -= len(queue)
         for durable in dict.fromkeys(queue.popleft()[1] for _ in range(size)):
             if durable.cancelled():

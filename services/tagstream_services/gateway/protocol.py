@@ -43,6 +43,10 @@ class Problem(Exception):
         return Response(content, self.status, {**_HEADERS.get(self.status, {}), **(headers or {})}, MEDIA_TYPE)
 
 
+def site_loading() -> Problem:
+    return Problem(503, "the site's model is being loaded: send the request again")
+
+
 def site_in_trouble() -> Problem:
     """It leaves out the cause, which may name a path."""
     return Problem(503, "the site's stored state or settings cannot be used: see `tagstream status`", "site")

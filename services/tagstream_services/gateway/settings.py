@@ -29,6 +29,9 @@ class GatewaySettings:
     answer_model: Path | None = field(
         default=None, metadata={"help": "A model from train-answers, in place of the shipped one."}
     )
+    site_memory: int = field(
+        default=2048, metadata={"help": "Megabytes for the sites that a process has loaded. Past it, idle ones go."}
+    )
     strict_fields: bool = field(
         default=False, metadata={"help": "Refuse a request with an unknown JSON field, as ?strict=true does."}
     )
@@ -38,3 +41,5 @@ class GatewaySettings:
             raise InvalidSetting("--port must be from 0 to 65535")
         if min(self.key_rate, self.visitor_rate) < 1:
             raise InvalidSetting("--key-rate and --visitor-rate must be at least 1")
+        if self.site_memory < 1:
+            raise InvalidSetting("--site-memory must be at least 1")

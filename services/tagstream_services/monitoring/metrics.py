@@ -1,6 +1,8 @@
 """Every metric that Tagstream exports. No label holds a tag or a post id."""
 
 from bisect import bisect_left
+from collections.abc import Iterable
+from itertools import product
 
 from prometheus_client import Counter, Gauge, Histogram
 
@@ -35,6 +37,13 @@ CONSUMER_LAG = Gauge("tagstream_consumer_lag_messages", "Messages waiting in thi
 SCORER_BEHIND = Gauge(
     "tagstream_scorer_behind_writes", "Ledger writes that the scorer lacked when it last checked.", ["service"]
 )
+LOADED_SITES = Gauge("tagstream_loaded_sites", "Sites that this process has in memory.")
+LOADING_SITES = Gauge("tagstream_loading_sites", "Sites whose model this process is loading, or waits to load.")
+SITE_MEMORY = Gauge("tagstream_site_memory_bytes", "About what the loaded sites take. --site-memory is its budget.")
+SITE_LOADS = Counter("tagstream_site_loads_total", "Sites loaded, on their first use or after an eviction.")
+SITE_EVICTIONS = Counter(
+    "tagstream_site_evictions_total", "Sites evicted: for memory, or dropped from the store.", ["reason"]
+)
 HTTP_REQUESTS = Counter("tagstream_http_requests_total", "Requests that the gateway answered.", ["route", "status"])
 HTTP_SECONDS = Histogram("tagstream_http_request_seconds", "Time to answer a request.", ["route"], buckets=_SECONDS)
 DELIVERIES = Counter(
@@ -61,3 +70,10 @@ ABSTENTIONS = Counter("tagstream_abstentions_total", "Tests that got no suggesti
 # `shown` is "true" if the post had come untagged before: the suggestions that it got then are the ones judged.
 SELECTED = Counter("tagstream_selected_tags_total", "Selected suggestions, counted when tags came.", ["site", "shown"])
 KEPT = Counter("tagstream_kept_tags_total", "Those selected suggestions that people chose.", ["site", "shown"])
+
+
+def remove_sites(sites: Iterable[str]) -> None:
+    """For sites that are dropped. An evicted one keeps its counters, or Prometheus would miss their next increase."""
+    by_site = SITE_ERRORS, MODEL_POSTS, MODEL_TAGS, TESTS, FIRST_RIGHT, RECALL, ABSTENTIONS, SELECTED, KEPT
+    for site, metric in product(sites, by_site):
+        metric.remove_by_labels({"site": site})

@@ -9,17 +9,17 @@ from tagstream.errors import Unavailable
 from tagstream.evaluation.scorecard import LATEST, TOP_K, true_tag_keys
 from tagstream.ledger import supersedes
 from tagstream.messages_pb2 import Result
-from tagstream.stores.base import Store, Transaction
+from tagstream.stores.base import LEDGER, Store, Transaction
+from tagstream.stores.notice_follower import NoticeFollower
 from tagstream.tags import tag_key
 from tagstream_services.monitoring import counters, metrics
 from tagstream_services.monitoring.counters import SHOWN, TESTS, Counts, Outcome, Slot, new_counts, outcome_counts
 from tagstream_services.monitoring.faults import isolating_site
 from tagstream_services.monitoring.feed import FeedWriter
 from tagstream_services.sites.aliases import resolve_aliases
-from tagstream_services.sites.models import serving_model
+from tagstream_services.sites.models import MODELS, TEXT, serving_model
 from tagstream_services.sites.results import stored_results
 
-_EXPORT_SECONDS_A_SITE = 0.05  # so that many sites' sizes cost no more than a few
 _COUNTERS = {
     "tests": metrics.TESTS,
     "first_right": metrics.FIRST_RIGHT,
@@ -178,21 +178,20 @@ class SizeExporter:
 
     def __init__(self, store: Store, service: str) -> None:
         self._store, self._service = store, service
-        self._sites: set[str] = set()
-        self._due = 0.0
+        self._notices = NoticeFollower(store, [LEDGER, MODELS, TEXT])
+        self._exported, self._due = set[str](), set[str]()
 
     def export(self) -> None:
         """Call it about once a second."""
-        if time.monotonic() < self._due:
-            return
-        sites = set()
-        for site in self._store.sites():
+        self._due |= self._notices.changed(lambda: self._exported.union(self._store.sites()))
+        for site in list(self._due):
             with isolating_site(self._service, site):
-                size = self._store.size(serving_model(self._store, site))
-                metrics.MODEL_POSTS.labels(site).set(size.posts)
-                metrics.MODEL_TAGS.labels(site).set(size.tags)
-                sites.add(site)
-        for site in self._sites - sites:
-            metrics.MODEL_POSTS.remove(site)
-            metrics.MODEL_TAGS.remove(site)
-        self._sites, self._due = sites, time.monotonic() + _EXPORT_SECONDS_A_SITE * len(sites)
+                if self._store.has_site(site):
+                    size = self._store.size(serving_model(self._store, site))
+                    metrics.MODEL_POSTS.labels(site).set(size.posts)
+                    metrics.MODEL_TAGS.labels(site).set(size.tags)
+                    self._exported.add(site)
+                else:
+                    metrics.remove_sites([site])
+                    self._exported.discard(site)
+                self._due.remove(site)

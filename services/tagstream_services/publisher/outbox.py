@@ -76,6 +76,11 @@ def due(store: Store, site: str, limit: int) -> list[str]:
     return [subject for due_ms, subject in slots if int(due_ms) <= now_ms()]
 
 
+def next_due_ms(store: Store, site: str) -> int | None:
+    """None if the outbox is empty."""
+    return next((int(slot.split("/", 1)[0]) for slot, _ in store.scan(site, _SCHEDULE, limit=1)), None)
+
+
 def waiting(store: Store, site: str, subjects: Sequence[str]) -> dict[str, Delivery]:
     found = zip(subjects, store.get(site, OUTBOX, subjects), strict=True)
     return {subject: Delivery.FromString(stored) for subject, stored in found if stored is not None}

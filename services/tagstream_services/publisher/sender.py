@@ -1,4 +1,4 @@
-"""Sending what is in the outboxes: one thread for all sites, and in it a task for each site that has a webhook."""
+"""Sending what is in the outboxes: one thread for all sites, and in it a task for each site that has deliveries."""
 
 import asyncio
 import logging
@@ -9,12 +9,13 @@ from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import aclosing, suppress
 from functools import partial
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 from tagstream.errors import TagstreamError
 from tagstream.events import now_ms
 from tagstream.messages_pb2 import Delivery, Webhook
 from tagstream.stores.base import Store
+from tagstream.stores.notice_follower import NoticeFollower
 from tagstream_services.monitoring import metrics
 from tagstream_services.monitoring.faults import isolating_site
 from tagstream_services.publisher import outbox
@@ -29,7 +30,9 @@ log = logging.getLogger(__name__)
 # The seconds between attempts: a little over two days in all.
 PAUSES = (1, 2, 4, 8, 15, 30, 60, 120, 300, 600, 1800, 3600, 7200, 14400, 28800, 43200, 86400)
 TIMEOUT = 15.0  # Standard Webhooks recommends 15 to 30 s
-_FIND_SECONDS = 1.0
+_FIND_SECONDS = 0.1
+_RETRY_SECONDS = 1.0  # for a site that has failed
+_LINGER_SECONDS = 15.0  # with an empty outbox, so that connections are used again
 _LEASE = "lease"
 _MAX_IN_FLIGHT = 256  # the store is read and written for many deliveries at a time
 _BUSY_SECONDS, _IDLE_SECONDS, _TROUBLE_SECONDS, _STOP_SECONDS = 0.02, 0.1, 0.5, 2.0
@@ -50,6 +53,10 @@ class Lease:
 
     def covers_a_request(self) -> bool:
         return time.time() + 1.2 * self._timeout < self._until
+
+    @property
+    def is_taken(self) -> bool:
+        return self._written is not None
 
     def hold(self) -> bool:
         """Take or renew the lease, unless another sender has it."""
@@ -94,13 +101,16 @@ class SiteSender:
         self._gone: dict[str, Webhook] = {}  # by subject, the setting that got a 410, until that is recorded
         self._busy_at = 0.0
 
-    async def run(self, stopping: threading.Event) -> None:
-        """Until told to stop, or until the site has no webhook that is enabled."""
+    async def run(self, stopping: threading.Event, changed: asyncio.Event) -> None:
+        """Until told to stop, or the site has no enabled webhook or nothing to send. `changed` ends a wait."""
         trouble = None
         try:
             while not stopping.is_set():
+                changed.clear()
                 try:
                     await self._start_deliveries()
+                    is_idle = self._webhook and not (self._in_flight or self._lease.is_taken)
+                    due_ms = await self._off_loop(outbox.next_due_ms, self._store, self._site) if is_idle else 0
                 except TagstreamError as error:
                     metrics.ERRORS.labels("publisher").inc()
                     if trouble != (trouble := str(error)):
@@ -110,7 +120,14 @@ class SiteSender:
                 if self._webhook is None and not self._in_flight:
                     return
                 trouble = None
-                await asyncio.sleep(_BUSY_SECONDS if self._in_flight else _IDLE_SECONDS)
+                if self._in_flight:
+                    await asyncio.sleep(_BUSY_SECONDS)
+                    continue
+                seconds = _LINGER_SECONDS if due_ms is None else max(_IDLE_SECONDS, (due_ms - now_ms()) / 1000)
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(changed.wait(), seconds)
+                if due_ms is None and not changed.is_set():
+                    return
         finally:
             await self._stop()
 
@@ -178,6 +195,17 @@ class SiteSender:
             task.cancel()
 
 
+class _Backlog(NamedTuple):
+    waiting: int
+    failed: int
+    disabled: bool
+
+
+class _Sending(NamedTuple):
+    task: asyncio.Task[None]
+    changed: asyncio.Event
+
+
 class WebhookSender:
     """Delivers in the background while it is entered. Any number may share a store: each site has one at a time.
 
@@ -194,6 +222,10 @@ class WebhookSender:
     ) -> None:
         self._store, self._may_deliver, self._pauses, self._timeout = store, may_deliver, pauses, timeout
         self._stopping = threading.Event()
+        self._notices = NoticeFollower(store, [WEBHOOK, outbox.OUTBOX, outbox.FAILED])
+        self._changed, self._to_retry = set[str](), set[str]()  # sites to look at now, and within _RETRY_SECONDS
+        self._retry_at = 0.0
+        self._backlogs: dict[str, _Backlog] = {}  # by site, unless it is all zeros
         self._thread = threading.Thread(target=lambda: asyncio.run(self._run()), name="webhooks", daemon=True)
 
     def __enter__(self) -> Self:
@@ -207,50 +239,82 @@ class WebhookSender:
 
     async def _run(self) -> None:
         loop = asyncio.get_running_loop()
-        senders: dict[str, asyncio.Task[None]] = {}
+        senders: dict[str, _Sending] = {}
         # The loop's own threads look up host names, which one site could keep busy.
         with ThreadPoolExecutor(5, "webhooks-store") as threads:
-            while not self._stopping.is_set():
-                for site in await loop.run_in_executor(threads, self._find_sites):
-                    if site not in senders or senders[site].done():
-                        senders[site] = asyncio.create_task(self._serve(site, threads))
-                await loop.run_in_executor(threads, self._stopping.wait, _FIND_SECONDS)
-            await asyncio.gather(*senders.values())
 
-    def _find_sites(self) -> list[str]:
-        """Measure the outboxes, do what a restore of settings has asked for, and return the sites to send to."""
-        sites, waiting, failed, disabled = [], 0, 0, 0
+            def start(site: str) -> None:
+                task = asyncio.create_task(self._serve(site, threads, changed := asyncio.Event()))
+                senders[site] = _Sending(task, changed)
+                task.add_done_callback(lambda _: end(site))
+
+            def end(site: str) -> None:
+                del senders[site]
+                self._to_retry.add(site)  # it has failed, or a delivery may have come as it ended
+
+            while not self._stopping.is_set():
+                for site, has_deliveries in (await loop.run_in_executor(threads, self._changed_sites)).items():
+                    if site in senders:
+                        senders[site].changed.set()
+                    elif has_deliveries:
+                        start(site)
+                await asyncio.sleep(_FIND_SECONDS)
+            for sender in senders.values():
+                sender.changed.set()
+            await asyncio.gather(*(sender.task for sender in senders.values()))
+
+    def _changed_sites(self) -> dict[str, bool]:
+        """Whether each has deliveries for an enabled webhook. It also measures the outboxes."""
+        sites: dict[str, bool] = {}
         try:
-            self._may_deliver()  # so that it follows the store also while nothing is due
-            for site in self._store.sites():
-                with isolating_site("publisher", site):
-                    waiting += self._store.count(site, outbox.OUTBOX)
-                    failed += self._store.count(site, outbox.FAILED)
-                    if webhook := site_webhook(self._store, site):
-                        disabled += webhook.disabled
-                        sites += [] if webhook.disabled else [site]
-                        self._resend_if_asked(site)
-            metrics.OUTBOX.set(waiting)
-            metrics.FAILED_DELIVERIES.set(failed)
-            metrics.DISABLED_WEBHOOKS.set(disabled)
+            if time.monotonic() >= self._retry_at:
+                self._retry_at = time.monotonic() + _RETRY_SECONDS
+                self._changed.update([self._to_retry.pop() for _ in range(len(self._to_retry))])
+                self._may_deliver()  # so that it follows the store also while nothing is due
+            self._changed |= self._notices.changed(lambda: {*self._backlogs, *self._store.sites()})
+            while self._changed:
+                site = self._changed.pop()
+                try:
+                    with isolating_site("publisher", site):
+                        sites[site] = self._look_at(site)
+                finally:
+                    if site not in sites:
+                        self._to_retry.add(site)
         except TagstreamError:
             metrics.ERRORS.labels("publisher").inc()
+            self._stopping.wait(_RETRY_SECONDS)
         except Exception:
             log.exception("cannot read the outboxes")
+            self._stopping.wait(_RETRY_SECONDS)
+        if sites:
+            metrics.OUTBOX.set(sum(one.waiting for one in self._backlogs.values()))
+            metrics.FAILED_DELIVERIES.set(sum(one.failed for one in self._backlogs.values()))
+            metrics.DISABLED_WEBHOOKS.set(sum(one.disabled for one in self._backlogs.values()))
         return sites
+
+    def _look_at(self, site: str) -> bool:
+        """It also does what a restore of settings has asked for."""
+        if webhook := site_webhook(self._store, site):
+            self._resend_if_asked(site)
+        waiting, failed = (self._store.count(site, table) for table in (outbox.OUTBOX, outbox.FAILED))
+        self._backlogs[site] = backlog = _Backlog(waiting, failed, bool(webhook and webhook.disabled))
+        if not any(backlog):
+            del self._backlogs[site]
+        return bool(waiting and webhook and not webhook.disabled)
 
     def _resend_if_asked(self, site: str) -> None:
         if (request := self._store.get(site, WEBHOOK, [RESEND])[0]) is not None:
             outbox.resend_all(self._store, site)
             _replace(self._store, site, RESEND, request, None)
 
-    async def _serve(self, site: str, threads: ThreadPoolExecutor) -> None:
+    async def _serve(self, site: str, threads: ThreadPoolExecutor, changed: asyncio.Event) -> None:
         """Whatever goes wrong concerns this site alone, which is started again within a second."""
         try:
             from tagstream_services.publisher.webhook_client import WebhookClient  # aiohttp is slow to import
 
             with isolating_site("publisher", site):
                 async with aclosing(WebhookClient(site, self._pauses, self._timeout)) as client:
-                    await SiteSender(self._store, site, client, self._may_deliver, threads).run(self._stopping)
+                    sender = SiteSender(self._store, site, client, self._may_deliver, threads)
+                    await sender.run(self._stopping, changed)
         except Exception:
             log.exception("deliveries interrupted", extra={"site": site})

@@ -139,7 +139,13 @@ class Runtime(AbstractContextManager["Runtime"]):
     def activity(self, timeline: Timeline | None, unsent: int) -> Activity:
         """`timeline` is a site's last ten minutes, if the store answers. `unsent` events still wait for `send`."""
 
+    def evict_sites(self) -> None:
+        """Call it about once a second, in a server."""
+        self.context.sites.evict_over_budget()
+        self.context.sites.evict_dropped()
+
     def close(self) -> None:
+        self.context.sites.save()
         self.store.close()
 
     def __exit__(self, *_: object) -> None:

@@ -1,20 +1,22 @@
 """Running one service's step for any number of sites, in the same way in both runtimes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 from tagstream.errors import InvalidInput
 from tagstream.ledger import ModelId, Owner, site_of
 from tagstream.stores.base import Transaction, attributed_to
+from tagstream.stores.notice_follower import NoticeFollower
 from tagstream_services.monitoring.faults import isolating_site, report_site_fault
 from tagstream_services.monitoring.recorder import Recorder
+from tagstream_services.runtime.background_refresh import BackgroundRefresher, SiteLoading
 from tagstream_services.runtime.batches import Batch, ResultBatch
-from tagstream_services.runtime.steps import Context, Service
-from tagstream_services.sites.models import site_models
+from tagstream_services.runtime.steps import Context, Service, Step
+from tagstream_services.sites.models import MODELS, site_models
 
 SYNC_SECONDS = 1.0
 
-SiteFaults = dict[str, InvalidInput]  # by site, why its batches were not handled
+SiteFaults = dict[str, InvalidInput | SiteLoading]  # by site, why its batches were not handled
 
 
 class StepRunner:
@@ -23,12 +25,23 @@ class StepRunner:
     def __init__(self, service: Service, context: Context) -> None:
         self.service, self._context = service, context
         self.recorders: dict[str, Recorder] = {}  # by site, if the service makes results
-        self._steps: dict[Owner, Any] = {}
+        self._steps: dict[str, dict[Owner, Any]] = {}  # by site
+        self._notices = NoticeFollower(context.store, [MODELS, *service.step.follows])
+        self._changed, self._unsettled = set[str](), set[str]()  # the sites for the next `sync`
+        self._background: BackgroundRefresher | None = None
+        context.sites.holders.add(self)
 
     def warm_up(self) -> None:
-        for owner in self.service.step.warm_up(self._context):
-            with isolating_site(self.service.name, site_of(owner)):
-                self._refreshed_step(owner)
+        self.service.step.warm_up(self._context)
+
+    def load_in_background(self) -> None:
+        """For a server. From now on, a site whose model takes long to load is among the faults meanwhile."""
+        if self.service.step.loads_model:
+            self._background = BackgroundRefresher(self._context.sites)
+
+    def is_loading(self, site: str) -> bool:
+        """Whether a batch of the site has met `SiteLoading`, and the next one would too."""
+        return bool(self._background and any(map(self._background.is_late, self.steps(site))))
 
     def transform(self, batch: Batch[Any], faults: SiteFaults, arrival: float | None = None) -> Batch[Any] | None:
         """A transform's output. None if the site is among `faults`, or has just been added to them.
@@ -46,6 +59,9 @@ class StepRunner:
                     self.recorders[site].observe(output.results, arrival)
         except InvalidInput as error:
             self._add_fault(faults, error)
+            return None
+        except SiteLoading as loading:
+            faults[site] = loading.with_traceback(None)
             return None
         return output
 
@@ -72,22 +88,69 @@ class StepRunner:
                 self._add_fault(faults, error)
 
     def sync(self) -> None:
-        """Call it every SYNC_SECONDS, and at the end. It frees the steps of models that have been dropped."""
-        for owner, step in list(self._steps.items()):
-            with isolating_site(self.service.name, site_of(owner)):
-                if isinstance(owner, ModelId) and owner not in site_models(self._context.store, owner.site):
-                    del self._steps[owner]
+        """Call it every SYNC_SECONDS, and at the end. It visits only the sites that were used or have changed."""
+        if self._background:
+            self._background.renew_patience()
+        if self._steps and self.service.step.uses_store:
+            self._changed |= self._notices.changed(self._steps.keys) & self._steps.keys()
+        for site in self._changed | self._unsettled:
+            self._sync_site(site)
+
+    def steps(self, site: str) -> Collection[Step]:
+        return self._steps.get(site, {}).values()
+
+    def release(self, site: str) -> None:
+        """After `Unavailable`, the site's steps are still there."""
+        if site in self._changed and not self._background:
+            self._sync_site(site)
+        for owner in list(self._steps.get(site, ())):
+            self._discard(site, owner)
+        for by_site in self._steps, self.recorders, self._context.seen_text_settings:
+            by_site.pop(site, None)
+        self._changed.discard(site)
+        self._unsettled.discard(site)
+
+    def _sync_site(self, site: str) -> None:
+        """It frees the steps of models that have been dropped. A step that fails stays due."""
+        has_changed, settled, synced = site in self._changed, True, 0
+        for owner, step in (steps := list(self._steps[site].items())):
+            if self._background and self._background.is_running(step):
+                continue
+            with isolating_site(self.service.name, site):
+                if isinstance(owner, ModelId) and owner not in site_models(self._context.store, site):
+                    self._discard(site, owner)
+                elif self._background:
+                    settled &= self._background.sync(step, has_changed)
                 else:
                     step.sync()
-        for site, recorder in self.recorders.items():
+                    settled &= step.is_settled
+                synced += 1
+        if recorder := self.recorders.get(site):
             with isolating_site(self.service.name, site):
                 recorder.write()
+        if synced == len(steps):
+            self._changed.discard(site)
+            (self._unsettled.discard if settled else self._unsettled.add)(site)
+            if not self._steps[site]:
+                self.release(site)
+
+    def _discard(self, site: str, owner: Owner) -> None:
+        step = self._steps[site].pop(owner)
+        if self._background:
+            self._background.forget(step)
+        self._context.sites.resize(site)
 
     def _refreshed_step(self, owner: Owner) -> Any:
-        if owner not in self._steps:
-            self._steps[owner] = self.service.step(self._context, owner)
-        self._steps[owner].refresh()
-        return self._steps[owner]
+        steps = self._steps.setdefault(site := site_of(owner), {})
+        self._changed.add(site)
+        if owner not in steps:
+            steps[owner] = self.service.step(self._context, owner)
+        self._context.sites.use(site)
+        if self._background:
+            self._background.refresh(steps[owner])
+        else:
+            steps[owner].refresh()
+        return steps[owner]
 
     def _add_fault(self, faults: SiteFaults, error: InvalidInput) -> None:
         """Raises an error that is not one site's."""

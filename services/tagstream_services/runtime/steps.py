@@ -1,7 +1,7 @@
 """What a step is, and how steps and topics are declared as a pipeline."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,7 +12,9 @@ from tagstream.messages_pb2 import TextSettings
 from tagstream.stores.base import Store, Transaction
 from tagstream.text.settings import with_defaults
 from tagstream_services.runtime.batches import Batch
+from tagstream_services.runtime.loaded_sites import LoadedSites
 from tagstream_services.sites.replicas import Replicas
+from tagstream_services.sites.weights import WeightsRevisions
 
 LARGEST_BATCH = 500
 # Between small batches. Each costs milliseconds, so without a pause, light steps would take the CPU from heavy ones.
@@ -34,6 +36,8 @@ class Context:
 
     def __post_init__(self) -> None:
         self.replicas = Replicas(self.store)
+        self.sites = LoadedSites(self.store, self.replicas)
+        self.weights_revisions = WeightsRevisions(self.store)
         self.seen_text_settings: dict[str, TextSettings] = {}  # by site, to put back if the store is wiped
 
 
@@ -46,6 +50,9 @@ class Step:
     """
 
     uses_store: ClassVar[bool] = True
+    follows: ClassVar[tuple[str, ...]] = ()  # the parts of a site whose change calls for `sync`, as notices name them
+    loads_model: ClassVar[bool] = False  # so `refresh` and `sync` can take minutes
+    memory: ClassVar[int] = 2000  # about what an instance takes, in bytes, without a replica
 
     def __init__(self, context: Context, owner: Owner) -> None:
         self.context, self.store, self.owner, self.site = context, context.store, owner, site_of(owner)
@@ -57,9 +64,8 @@ class Step:
         return self.owner
 
     @classmethod
-    def warm_up(cls, context: Context) -> Iterable[Owner]:
-        """Do what would delay a service's first batch. Returns the owners whose steps are to be refreshed at once."""
-        return ()
+    def warm_up(cls, context: Context) -> None:
+        """Do what would delay a service's first batch."""
 
     @classmethod
     def background(cls, context: Context) -> AbstractContextManager[object]:
@@ -70,7 +76,12 @@ class Step:
         """Read from the store what the next batch needs."""
 
     def sync(self) -> None:
-        """Called about once a second, also while no batch comes, and before a process ends."""
+        """Called within about a second of a batch or of a change to what it `follows`, and before it is discarded."""
+
+    @property
+    def is_settled(self) -> bool:
+        """Until it is, `sync` is called again each second."""
+        return True
 
 
 class Transform(Step, ABC, Generic[In, Out]):

@@ -1,17 +1,16 @@
 """The scorer's step: tokens in, candidates with their features out."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from tagstream.ledger import Owner
 from tagstream.messages_pb2 import ABSTENTION_NONE, Event, TextSettings
 from tagstream.model.model import Model
+from tagstream.stores.base import LEDGER
 from tagstream.warm_up import compile_kernels
 from tagstream_services.monitoring import metrics
-from tagstream_services.monitoring.faults import isolating_site
 from tagstream_services.runtime.batches import CandidateBatch, CandidateColumns, TokenBatch
 from tagstream_services.runtime.steps import Context, Transform
-from tagstream_services.sites.models import serving_model
 from tagstream_services.sites.policy import site_policy
 from tagstream_services.sites.settings import text_settings
 
@@ -19,20 +18,18 @@ from tagstream_services.sites.settings import text_settings
 class Scorer(Transform[TokenBatch, CandidateBatch]):
     """Catches up with the ledger before each batch, so it lacks only what the learner has yet to write."""
 
+    follows = (LEDGER,)
+    loads_model = True
+
     def __init__(self, context: Context, owner: Owner) -> None:
         super().__init__(context, owner)
         self._replica = context.replicas[self.model]
         self._settings: TextSettings | None = None
 
     @classmethod
-    def warm_up(cls, context: Context) -> Iterable[Owner]:
+    def warm_up(cls, context: Context) -> None:
         compile_kernels()
         metrics.SCORER_BEHIND.labels("scorer").set_function(context.replicas.behind)
-        models = []
-        for site in context.store.sites():
-            with isolating_site("scorer", site):
-                models.append(serving_model(context.store, site))
-        return models
 
     def refresh(self) -> None:
         self._settings = settings = text_settings(self.store, self.model)
@@ -40,6 +37,12 @@ class Scorer(Transform[TokenBatch, CandidateBatch]):
 
     def sync(self) -> None:
         self._replica.catch_up()
+        self.context.sites.resize(self.site)
+
+    @property
+    def is_settled(self) -> bool:
+        """A stale model is fitted again later, and `behind` falls to 0 only in a call that finds nothing."""
+        return not (self._replica.model.is_stale or self._replica.behind)
 
     def __call__(self, tokens: TokenBatch) -> CandidateBatch:
         if (settings := self._settings) and tokens.settings != settings:  # made before a new site's settings changed

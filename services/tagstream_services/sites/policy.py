@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import lru_cache
+from weakref import WeakValueDictionary
 
 from tagstream.decision.policy import Policy, parse_miss_cost
 from tagstream.errors import DamagedState, InvalidSetting
@@ -14,6 +15,8 @@ from tagstream_services.sites.models import TEXT, serving_model
 
 POLICY = "policy"
 MAX_POLICY_BYTES = 4_000_000  # so that its copy fits in one Kafka record
+
+_in_use = WeakValueDictionary[tuple[str, bytes | None, str | None], Policy]()
 
 
 def site_policy(store: Store, site: str) -> Policy:
@@ -51,8 +54,13 @@ def _language(store: Store, site: str) -> str | None:
         return None
 
 
-@lru_cache(256)
+@lru_cache(8)  # for callers that keep no policy themselves
 def _parse_policy(site: str, stored: bytes | None, language: str | None) -> Policy:
+    """The same object for as long as a step holds it, so that an evicted site's is freed."""
+    return _in_use.get(key := (site, stored, language)) or _in_use.setdefault(key, _new_policy(*key))
+
+
+def _new_policy(site: str, stored: bytes | None, language: str | None) -> Policy:
     try:
         policy = Policy.from_bytes(stored)
         policy = replace(policy, miss_cost=parse_miss_cost(policy.miss_cost))

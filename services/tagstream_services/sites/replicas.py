@@ -19,6 +19,9 @@ class Replicas:
         with self._lock:
             return self.loaded.get(model) or self.loaded.setdefault(model, Replica(self._store, model))
 
-    def behind(self) -> int:
+    def items(self) -> list[tuple[ModelId, Replica]]:
         with self._lock:
-            return sum(replica.behind for replica in self.loaded.values())
+            return list(self.loaded.items())
+
+    def behind(self) -> int:
+        return sum(replica.behind for _, replica in self.items())

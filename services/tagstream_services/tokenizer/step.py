@@ -1,10 +1,9 @@
 """The tokenizer's step: posts in, tokens out."""
 
-from collections.abc import Iterable
 from copy import deepcopy
 
 from tagstream.events import now_ms
-from tagstream.ledger import ModelId, Owner, can_be_patched, hash_of_settings
+from tagstream.ledger import ModelId, can_be_patched, hash_of_settings
 from tagstream.messages_pb2 import Entry, Event, TextSettings
 from tagstream.stores.base import Store
 from tagstream.tag_fields import TAG_FIELDS, patched_tags, separate_machine_tags
@@ -30,9 +29,8 @@ class Tokenizer(Transform[PostBatch, TokenBatch]):
     _standby: _Target | None = None
 
     @classmethod
-    def warm_up(cls, context: Context) -> Iterable[Owner]:
+    def warm_up(cls, context: Context) -> None:
         shared_analyzer(context.text_defaults.SerializeToString())  # so that a missing spaCy model stops the start
-        return ()
 
     def refresh(self) -> None:
         """A rebuild relies on every batch after its start going to both models."""

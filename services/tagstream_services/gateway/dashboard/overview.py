@@ -37,6 +37,7 @@ class Dashboard:
     def overview(self, site: str) -> dict[str, Any]:
         """What comes from the store or the broker is missing while that is down, and `unreachable` then names it."""
         gateway, timeline, unreachable, damaged = self._gateway, None, [], site in self._gateway.in_trouble
+        gateway.load(site)  # the tags' trends come from its model
         view: dict[str, Any] = {"site": site, "time": time.time(), "runtime": gateway.runtime.name}
         view["sites"] = [] if gateway.keys_required else list(gateway.keys)
         try:
@@ -65,6 +66,7 @@ class Dashboard:
 
         `posts` is None until this process has loaded the site.
         """
+        self._gateway.load(site)
         model, policy = serving_model(self._store, site), site_policy(self._store, site)
         language = (text_settings(self._store, model) or DEFAULT_TEXT_SETTINGS).language
         spelling, key = policy.resolved(name), policy.resolved_key(name)

@@ -36,7 +36,7 @@ router = APIRouter(prefix="/v1/sites/{site}", tags=["curation"], responses=schem
 @router.post("/audit", status_code=202, response_model=shapes.AuditProgress)
 def start_audit(request: Request, site: AuthorizedSite) -> Response:
     """Start an audit, unless one of this site is under way. It changes no state."""
-    if site not in gateway_of(request).store.sites():
+    if not gateway_of(request).store.has_site(site):
         raise Problem(404, f"there is no site {site} yet", "site")
     _audits(request).start(site)
     return json_response(_progress(request, site), 202)

@@ -59,6 +59,5 @@ async def erase(request: Request, site: AuthorizedSite) -> Response:
 def _erase(gateway: Gateway, selection: Selection) -> Erased:
     with attributed_to(selection.site):
         erased = Erasure(gateway.runtime, selection).run()
-    if gateway.runtime.suggester.is_loaded(selection.site):
-        gateway.refresh(selection.site)  # so that the very next request lacks the posts
+    gateway.refresh(selection.site)  # so that the very next request lacks the posts
     return erased

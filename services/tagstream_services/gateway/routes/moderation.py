@@ -173,7 +173,7 @@ async def _change(request: Request, site: str, change: Callable[[Policy], Policy
             return change(policy)
 
     def store_and_apply(gateway: Gateway) -> None:
-        if site not in gateway.store.sites():
+        if not gateway.store.has_site(site):
             raise Problem(404, f"there is no site {site} yet", "site")
         change_policy(gateway.store, site, change_or_conflict)
         gateway.refresh(site)

@@ -65,7 +65,12 @@ class EmbeddedRuntime(Runtime):
         tasks.repeat("store the weights and live figures", self.sync, SYNC_SECONDS)
         tasks.repeat("export the sites' sizes", SizeExporter(self.store, "gateway").export, SYNC_SECONDS)
         for service in self.pipeline.services:
+            self._runners[service].load_in_background()
             tasks.enter_context(service.step.background(self.context))
+
+    def evict_sites(self) -> None:
+        with self._lock:
+            super().evict_sites()
 
     def activity(self, timeline: Timeline | None, unsent: int) -> Activity:
         """From whichever process handles the site's events. Nothing waits between steps, only before the first."""

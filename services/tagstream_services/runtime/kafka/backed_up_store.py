@@ -7,12 +7,15 @@ other, so the same comparison follows a wipe, a failover, a restored backup and 
 import logging
 import secrets
 import time
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 
 from tagstream.errors import TagstreamError
 from tagstream.events import now_ms
+from tagstream.ledger import ModelId
 from tagstream.messages_pb2 import Setting
-from tagstream.stores.base import NO_SITE, Cursor, Entries, Records, Store, Transaction
+from tagstream.stores.base import DOCUMENTS, NO_SITE, Cursor, Entries, Records, Store, Transaction
+from tagstream.stores.notice_follower import CHECK_SECONDS, NoticeFollower
 from tagstream.stores.redis import RedisStore
 from tagstream_services.monitoring.faults import BackgroundTasks, isolating_site
 from tagstream_services.runtime.kafka.settings import KafkaSettings
@@ -43,7 +46,10 @@ class BackedUpStore(RedisStore):
         self._all_copied = True
         self._synced_run_id = ""  # of the Redis server that `sync` last compared whole
         self._seen: object = None
-        self._compare_at = 0.0
+        self._compare_at = self._notices_at = 0.0
+        self._notices = NoticeFollower(self, [WEBHOOK, *COPIED[DOCUMENTS]])
+        self._unchecked = set[str]()  # sites whose settings `sync` has to read
+        self._last_copied = set[SettingId]()
 
     def write(
         self, *, entries: Entries | None = None, records: Records | None = None, expected: Records | None = None
@@ -82,11 +88,17 @@ class BackedUpStore(RedisStore):
         tasks.repeat("compare the settings in Redis and Kafka", self.sync, _SYNC_SECONDS)
 
     def sync(self) -> None:
-        """Compare every setting with its copy, if Redis may have changed since the last call."""
+        """Compare the settings with their copies, if Redis may have changed since the last call."""
         state = self.get(NO_SITE, _REVISIONS, [_RESTORED, _LAST_CHANGE]), (run_id := self.run_id())
-        if state != self._seen or time.monotonic() > self._compare_at:
+        is_due = state != self._seen or time.monotonic() > self._compare_at
+        if is_due or time.monotonic() > self._notices_at:
+            self._unchecked |= self._notices.changed(self.sites)
+            self._notices_at = time.monotonic() + CHECK_SECONDS
+        if is_due:
             self._seen, self._compare_at = state, time.monotonic() + _RETRY_SECONDS
-            if self._compare():
+            if (copies := read_copies(self._kafka)) is not None:
+                self._mend(copies, self._suspects(copies) if run_id == self._synced_run_id else None)
+                self._unchecked, self._last_copied = set(), set(copies)
                 self._synced_run_id, self._compare_at = run_id, time.monotonic() + _COMPARE_SECONDS
 
     def close(self) -> None:
@@ -126,14 +138,28 @@ class BackedUpStore(RedisStore):
                 return copies
         return None
 
-    def _compare(self, only: Collection[SettingId] = ()) -> bool:
-        """Mend Redis and the topic from each other. False if there is no topic yet."""
-        if (copies := read_copies(self._kafka)) is None:
-            return False
+    def _compare(self, only: Collection[SettingId] | None = None) -> bool:
+        """False if there is no topic yet."""
+        if (copies := read_copies(self._kafka)) is not None:
+            self._mend(copies, only)
+        return copies is not None
+
+    def _suspects(self, copies: _Copies) -> set[SettingId]:
+        """The settings that may differ from their copies. Only those of sites that have changed need to be read."""
+        revisions = zip(copies.items(), self.get(NO_SITE, _REVISIONS, list(map(str, copies))), strict=True)
+        return {
+            *(one for (one, copy), stored in revisions if stored != b"%d" % copy.revision),
+            *(one for one in copies if one.owner.site in self._unchecked),
+            *(self._last_copied - copies.keys()),
+            *_possible_settings(model for model in self.models() if model.site in self._unchecked),
+        }
+
+    def _mend(self, copies: _Copies, only: Collection[SettingId] | None) -> None:
+        """Mend Redis and the topic from each other. After a wipe that takes every setting, whatever `only` says."""
 
         def mend_redis(transaction: Transaction) -> tuple[_Copies, _Copies]:
             mark = transaction.get(NO_SITE, _REVISIONS, _RESTORED)
-            settings = only if only and mark else {*copies, *self._possible_settings()}
+            settings = only if only is not None and mark else {*copies, *_possible_settings(self.models())}
             restored, uncopied = _differences(transaction, settings, copies)
             if restored or uncopied or not mark:  # so the write also checks that no wipe came between the reads
                 transaction.put(NO_SITE, _REVISIONS, _RESTORED, mark or secrets.token_bytes(8))
@@ -150,10 +176,10 @@ class BackedUpStore(RedisStore):
             log.warning("Redis had lost %d settings, which are restored from Kafka", len(restored))
         if uncopied:
             write_copies(self._kafka, uncopied)
-        return True
 
-    def _possible_settings(self) -> Iterable[SettingId]:
-        return (SettingId(model, table, name) for model in self.models() for table in COPIED for name in COPIED[table])
+
+def _possible_settings(models: Iterable[ModelId]) -> Iterable[SettingId]:
+    return (SettingId(model, table, name) for model in models for table in COPIED for name in COPIED[table])
 
 
 def _settings_among(records: Records) -> dict[SettingId, bytes | None]:
@@ -169,8 +195,12 @@ def _differences(transaction: Transaction, settings: Collection[SettingId], copi
     """What Redis lacks, and what the topic lacks. A setting that was stored without a revision gets one."""
     restored, uncopied = _Copies(), _Copies()
     transaction.load(NO_SITE, _REVISIONS, map(str, settings))
+    names = defaultdict[tuple[ModelId, str], list[str]](list)
+    for owner, table, name in settings:
+        names[owner, table].append(name)
     for setting in settings:
         with isolating_site("settings", setting.owner.site):
+            transaction.load(setting.owner, setting.table, names[setting.owner, setting.table])
             content, copy = transaction.get(*setting), copies.get(setting, Setting())
             revision = int(transaction.get(NO_SITE, _REVISIONS, str(setting)) or 0)
             if revision < copy.revision and _outruns_ledgers(transaction.store, setting, copy):

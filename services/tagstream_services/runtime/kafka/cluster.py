@@ -157,7 +157,7 @@ class Cluster:
                     found[service.process] = Progress(
                         done + sum(position.offset for position in committed.values()),
                         waiting + _waiting(spans, committed),
-                        held.union(*(position.held for position in committed.values())),
+                        held.union(*(position.held.keys() - position.loading for position in committed.values())),
                     )
         return found
 
@@ -258,4 +258,6 @@ def no_progress(service: str, seconds: float) -> Unavailable:
 
 
 def _waiting(spans: Spans, committed: Mapping[TopicPartition, Position]) -> int:
-    return sum(len(range(max(committed.get(p, Position()).offset, span.start), span.stop)) for p, span in spans.items())
+    """All that follows a loading site's first record counts, since only reading it would tell whose it is."""
+    starts = {p: max(committed.get(p, Position()).awaited_from, span.start) for p, span in spans.items()}
+    return sum(len(range(starts[p], span.stop)) for p, span in spans.items())

@@ -167,7 +167,7 @@ class BatchConsumer(driver.Consumer):
         positions = {tp.partition: Position.committed(*found.get(tp, (0, ""))) for tp in new}
         for p, done in known.items():
             oldest = first.get(TopicPartition(self._topic, p), 0)
-            positions[p] = Position(min(offsets[p], max(done.offset, oldest)), done.held)
+            positions[p] = done.at(min(offsets[p], max(done.offset, oldest)))
             if 0 < done.offset < oldest:
                 log.warning("records have expired unread", extra={"topic": self._topic, "partition": p})
         return positions

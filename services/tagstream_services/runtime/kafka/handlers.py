@@ -1,8 +1,8 @@
 """What becomes of each record that a service reads: it is handled, it is a dead letter, or it is held.
 
-A record is held if its site's state or settings cannot be used. It stays on its topic, and the service's position notes
-where that site's unhandled records begin. The service goes on with the other sites, and reads the held site's records
-again, in order, once it can.
+A record is held if its site's state or settings cannot be used, or while its model is being loaded. It stays on its
+topic, and the service's position notes where that site's unhandled records begin. The service goes on with the other
+sites, and reads the held site's records again, in order, once it can.
 """
 
 import logging
@@ -21,6 +21,7 @@ from kafka import KafkaConsumer, TopicPartition
 from tagstream.errors import InvalidPost, Unavailable
 from tagstream.messages_pb2 import DeadLetter, Event
 from tagstream_services.monitoring.faults import report_site_fault
+from tagstream_services.runtime.background_refresh import SiteLoading
 from tagstream_services.runtime.batches import MAX_MESSAGE_BYTES, Batch
 from tagstream_services.runtime.kafka import clients
 from tagstream_services.runtime.kafka.blocks import CODECS, PLACEHOLDER
@@ -42,6 +43,10 @@ _MAX_METADATA_BYTES = 4096  # that a broker stores with an offset, by default
 Positions = Mapping[int, Position]  # by partition
 
 
+class TooManyHolds(Unavailable):
+    """The batch has to wait until held sites have caught up, or until its own have loaded."""
+
+
 def first_offsets(records: Sequence[Record]) -> dict[int, int]:
     return {record.partition: record.offset for record in reversed(records)}
 
@@ -58,16 +63,17 @@ class Outcome:
     faults: SiteFaults = field(default_factory=dict)
 
     def hold(self, site: str, records: Sequence[Record]) -> None:
+        loading = isinstance(self.faults[site], SiteLoading)
         for partition, offset in first_offsets(records).items():
-            position = self.end[partition]
-            self.end[partition] = position = position.with_hold(site, min(offset, position.held.get(site, offset)))
-            if len(position.metadata) > _MAX_METADATA_BYTES:
-                raise Unavailable(f"{len(position.held)} sites are in trouble: a commit cannot list that many")
+            self.end[partition] = position = self.end[partition].holding(site, offset, loading=loading)
+            if len(position.metadata) > _MAX_METADATA_BYTES and site not in self.start[partition].held:
+                state = "in trouble or loading" if position.loading else "in trouble"
+                raise TooManyHolds(f"{len(position.held)} sites are {state}: a commit cannot list that many")
 
     def extend_to(self, offsets: Mapping[int, int]) -> None:
         """Also pass what follows the records and is none: transaction markers, aborted and compacted records."""
         for partition, offset in offsets.items():
-            self.end[partition] = Position(offset, self.end.get(partition, self.start[partition]).held)
+            self.end[partition] = self.end.get(partition, self.start[partition]).at(offset)
 
     def arrivals_ms(self) -> Iterator[int]:
         """When each handled message's event came to `posts`, or else when the message came to its own topic."""
@@ -82,8 +88,9 @@ class Handler(ABC):
 
     def __init__(self, service: Service, context: Context, cluster: Cluster) -> None:
         self.service, self.runner, self._cluster = service, StepRunner(service, context), cluster
-        self.store = context.store
+        self.store, self.sites = context.store, context.sites
         self._retry_at: dict[tuple[int, str], float] = {}  # by partition and held site
+        self._retried_at: dict[int, float] = {}  # by partition, so that they take turns
         self._clients = ExitStack()
 
     def split(self, records: Sequence[Record]) -> Iterator[Sequence[Record]]:
@@ -93,24 +100,29 @@ class Handler(ABC):
     def handle(self, records: Sequence[Record], positions: Positions) -> Outcome:
         """Each partition's records come in order, from its position on."""
         end = {record.partition: record.offset + 1 for record in records}
-        outcome = Outcome(positions, {p: Position(offset, positions[p].held) for p, offset in end.items()})
+        outcome = Outcome(positions, {p: positions[p].at(offset) for p, offset in end.items()})
         return self._run(records, outcome)
 
     def retry_held(self, positions: Positions) -> Outcome | None:
-        """Handle the next records of a held site, if one is due for another try."""
-        holds = ((partition, site) for partition, position in positions.items() for site in position.held)
-        for partition, site in (hold for hold in holds if time.monotonic() >= self._retry_at.get(hold, 0)):
+        """Handle the next records of one partition's held sites, if any are due for another try."""
+        for partition in sorted(positions, key=lambda partition: self._retried_at.get(partition, 0)):
             position = positions[partition]
-            records: Sequence[Record] = next(self._read(partition, range(position.held[site], position.offset)), [])
+            if not (due := {site: start for site, start in position.held.items() if self._is_due(partition, site)}):
+                continue
+            self._retried_at[partition] = time.monotonic()
+            records: Sequence[Record] = next(self._read(partition, range(min(due.values()), position.offset)), [])
             records = next(self.split(records[: self.service.largest_batch]))
             reached = records[-1].offset + 1 if records else position.offset
-            return self._run(records, Outcome(positions, {partition: position.with_hold(site, reached)}), site)
+            end = position.with_holds({site: max(start, reached) for site, start in due.items()})
+            return self._run(records, Outcome(positions, {partition: end}), due)
         return None
 
     def finish(self, outcome: Outcome) -> None:
         for partition, position in outcome.end.items():
-            self._retry_at |= {(partition, site): time.monotonic() + RETRY_SECONDS for site in outcome.faults}
+            in_trouble = (outcome.faults.keys() & position.held) - position.loading
+            self._retry_at |= {(partition, site): time.monotonic() + RETRY_SECONDS for site in in_trouble}
             for site in outcome.start[partition].held.keys() - position.held.keys():
+                self._retry_at.pop((partition, site), None)
                 log.info("a held site has caught up", extra={"site": site, "partition": partition})
 
     @abstractmethod
@@ -123,15 +135,20 @@ class Handler(ABC):
     def close(self) -> None:
         self._clients.close()
 
-    def _run(self, records: Sequence[Record], outcome: Outcome, retried: str | None = None) -> Outcome:
-        """With `retried`, the records have been read before, and only that site's are handled."""
+    def _is_due(self, partition: int, site: str) -> bool:
+        return time.monotonic() >= self._retry_at.get((partition, site), 0) and not self.runner.is_loading(site)
+
+    def _run(self, records: Sequence[Record], outcome: Outcome, retried: Mapping[str, int] | None = None) -> Outcome:
+        """With `retried`, the records have been read before, and only those sites' are handled, from those offsets."""
 
         def reject(record: Record, reason: str) -> None:
             if not retried:
                 self._reject(record, reason, outcome)
 
-        def skips(site: str, partition: int) -> bool:
-            return site != retried if retried else site in outcome.start[partition].held
+        def skips(site: str, record: Record) -> bool:
+            if retried:
+                return site not in retried or record.offset < retried[site]
+            return site in outcome.start[record.partition].held
 
         by_site = group_records(records, self.service.reads, reject, skips)
         for site, groups in by_site.items():

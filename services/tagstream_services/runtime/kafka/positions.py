@@ -5,7 +5,8 @@ that whatever Redis loses is read again.
 """
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import dropwhile
 from typing import Self
 
 import orjson
@@ -13,6 +14,9 @@ import orjson
 from tagstream.errors import TagstreamError
 from tagstream.stores.base import NO_SITE, Store, Transaction
 from tagstream_services.runtime.steps import Service
+
+# In the metadata, the sites after this key are loading. It is no site's name, so an earlier release loses nothing.
+_LOADING = "#loading"
 
 
 class PositionMoved(TagstreamError):
@@ -25,16 +29,28 @@ class Position:
 
     offset: int = 0
     held: Mapping[str, int] = field(default_factory=dict)
+    loading: frozenset[str] = frozenset()  # the held sites that only wait for their model; the others are in trouble
+
+    @property
+    def awaited_from(self) -> int:
+        """The first offset whose record will be handled without a person's help."""
+        return min((self.held[site] for site in self.loading), default=self.offset)
 
     @property
     def metadata(self) -> str:
         """What a consumer group stores beside the offset."""
-        return orjson.dumps(self.held).decode() if self.held else ""
+        listed = {site: start for site, start in self.held.items() if site not in self.loading}
+        if self.loading:
+            listed |= {_LOADING: self.awaited_from, **self.held}
+        return orjson.dumps(listed).decode() if listed else ""
 
     @classmethod
     def committed(cls, offset: int, metadata: str | None) -> Self:
         """Kafka's own tools can leave other text in the metadata."""
-        return cls(offset, orjson.loads(metadata) if metadata and metadata.startswith('{"') else {})
+        held = orjson.loads(metadata) if metadata and metadata.startswith('{"') else {}
+        loading = frozenset(dropwhile(_LOADING.__ne__, held)) - {_LOADING}
+        held.pop(_LOADING, None)
+        return cls(offset, held, loading)
 
     def to_bytes(self) -> bytes:
         return f"{self.offset} {self.metadata}".rstrip().encode()
@@ -44,10 +60,19 @@ class Position:
         offset, _, metadata = (stored or b"0").decode().partition(" ")
         return cls.committed(int(offset), metadata)
 
-    def with_hold(self, site: str, offset: int) -> "Position":
+    def at(self, offset: int) -> "Position":
+        """With the same sites held."""
+        return replace(self, offset=offset)
+
+    def with_holds(self, starts: Mapping[str, int]) -> "Position":
         """A site that is held from this position's own offset has caught up, and is no longer held."""
-        held = {**self.held, site: offset}
-        return Position(self.offset, {name: start for name, start in held.items() if start < self.offset})
+        held = {site: start for site, start in {**self.held, **starts}.items() if start < self.offset}
+        return Position(self.offset, held, self.loading.intersection(held))
+
+    def holding(self, site: str, offset: int, *, loading: bool) -> "Position":
+        """With the site held from `offset`, unless it already is from an earlier one."""
+        marked = replace(self, loading=self.loading | {site} if loading else self.loading - {site})
+        return marked.with_holds({site: min(offset, self.held.get(site, offset))})
 
 
 class StoredPositions:

@@ -24,6 +24,8 @@ from tagstream_services.runtime.steps import Context, Service
 
 log = logging.getLogger(__name__)
 
+_SAVE_SECONDS = 4.0  # at a stop, which the watchdog ends after 8
+
 
 def run_service(name: str, cluster: Cluster, context: Context, metrics_host: str, metrics_port: int | None) -> None:
     """Run until SIGTERM or SIGINT. This takes over the process: its main thread, its signals and its logging.
@@ -50,6 +52,7 @@ def run_service(name: str, cluster: Cluster, context: Context, metrics_host: str
         handlers = [(TransformHandler if one.writes else SinkHandler)(one, context, cluster) for one in services]
         for handler in handlers:
             stack.enter_context(closing(handler)).runner.warm_up()
+            handler.runner.load_in_background()
         try:
             tasks = stack.enter_context(BackgroundTasks(name))
             if uses_store:
@@ -61,6 +64,8 @@ def run_service(name: str, cluster: Cluster, context: Context, metrics_host: str
                 if service.writes == pipeline.results:
                     tasks.repeat("export the sites' sizes", SizeExporter(store, name).export, SYNC_SECONDS)
             asyncio.run(_run_workers(cluster, handlers, checks))
+            (saving := threading.Thread(target=context.sites.save, name="save the models", daemon=True)).start()
+            saving.join(_SAVE_SECONDS)
         except TagstreamError:
             raise
         except Exception as error:

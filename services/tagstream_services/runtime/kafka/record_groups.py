@@ -99,9 +99,9 @@ class RecordGroup:
 
 
 def group_records(
-    records: Iterable[Record], topic: Topic, reject: Callable[[Record, str], None], skips: Callable[[str, int], bool]
+    records: Iterable[Record], topic: Topic, reject: Callable[[Record, str], None], skips: Callable[[str, Record], bool]
 ) -> dict[str, list[RecordGroup]]:
-    """By site, and in order. `reject` gets each record that cannot be decoded; `skips` gets a site and a partition."""
+    """By site, and in order. `reject` gets each record that cannot be decoded; `skips` gets a record and its site."""
     by_site: dict[str, list[RecordGroup]] = {}
     blocks = CODECS.get(topic.batch)
     for record in records:
@@ -116,7 +116,7 @@ def group_records(
         except InvalidPost as error:
             reject(record, str(error))
             continue
-        if skips(key[0], record.partition):
+        if skips(key[0], record):
             continue
         if not (groups := by_site.setdefault(key[0], [])) or groups[-1].key != key or groups[-1].codec is not codec:
             groups.append(RecordGroup(topic, key, codec))

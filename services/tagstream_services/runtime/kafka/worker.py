@@ -19,7 +19,7 @@ from tagstream_services.runtime.kafka.clients import OutgoingRecord, Record
 from tagstream_services.runtime.kafka.cluster import DEAD_LETTERS
 from tagstream_services.runtime.kafka.faust_app import batch_app
 from tagstream_services.runtime.kafka.faust_consumer import Fetch
-from tagstream_services.runtime.kafka.handlers import Handler, Outcome, Positions
+from tagstream_services.runtime.kafka.handlers import Handler, Outcome, Positions, TooManyHolds
 from tagstream_services.runtime.kafka.positions import PositionMoved
 from tagstream_services.runtime.kafka.settings import KafkaSettings
 from tagstream_services.runtime.kafka.stalls import StalledPartitions, UnreadableBatch
@@ -30,13 +30,13 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
-_FETCH_SECONDS = 0.25
+_FETCH_SECONDS, _CATCH_UP_FETCH_SECONDS = 0.25, 0.01
 _CATCH_UP_SECONDS = 0.1  # for held sites, between two batches of the others
 _FIRST_BACKOFF, _LONGEST_BACKOFF = 0.1, 2.0
 
 
 class Worker:
-    """Steps run on the event loop itself: with one batch at a time, it has nothing else to do.
+    """Steps run on the event loop itself: with one batch at a time, it has nothing else to do. Models load beside it.
 
     A partition's position moves over a fetched span only if that span starts at the position, and once it is handled.
     So whatever the consumer drops is fetched again.
@@ -47,7 +47,7 @@ class Worker:
         name = handler.service.name
         self._app = batch_app(settings, name)
         self._sync_at, self._pause, self._backlog = 0.0, self._service.pause_seconds, 0
-        self._stalls = StalledPartitions()
+        self._stalls, self._catching_up = StalledPartitions(), False
         self._messages = metrics.MESSAGES.labels(name)
         self._dead_letters = metrics.DEAD_LETTERS.labels(name)
         self._errors = metrics.ERRORS.labels(name)
@@ -100,20 +100,27 @@ class Worker:
         consumer = self._app.consumer
         with clients.translating_errors(self._settings):
             paused = self._stalls.paused()
-            fetch = await consumer.fetch(_FETCH_SECONDS, self._service.largest_batch, self._pause, paused)
+            timeout = _CATCH_UP_FETCH_SECONDS if self._catching_up else _FETCH_SECONDS
+            fetch = await consumer.fetch(timeout, self._service.largest_batch, self._pause, paused)
             async with consumer.working:
                 try:
                     if spans := await self._align(fetch):
                         await self._handle([record for record in fetch if record.partition in spans], spans)
-                except (TagstreamError, KafkaError):
+                except (TagstreamError, KafkaError) as failure:
                     await consumer.seek_to({p: span.start for p, span in fetch.spans.items()})
+                    if isinstance(failure, TooManyHolds):
+                        await self._retry_held(_LONGEST_BACKOFF)
                     raise
                 for error in fetch.unreadable:
                     self._stall(error)
-                deadline = time.monotonic() + _CATCH_UP_SECONDS
-                while time.monotonic() < deadline and (outcome := self._call(self._handler.retry_held, consumer.done)):
-                    await self._complete(outcome)
+                await self._retry_held(_CATCH_UP_SECONDS)
         return bool(spans)
+
+    async def _retry_held(self, seconds: float) -> None:
+        deadline, self._catching_up = time.monotonic() + seconds, False
+        while not self._catching_up and (outcome := self._call(self._handler.retry_held, self._app.consumer.done)):
+            await self._complete(outcome)
+            self._catching_up = time.monotonic() > deadline
 
     async def _align(self, fetch: Fetch) -> dict[int, range]:
         """Do each second's upkeep, and move the consumer to where the handler wants to go on.
@@ -126,6 +133,9 @@ class Worker:
             self._handler.store.restore_if_wiped()  # or a step would take a wiped site for a new one
         if due:
             self._handler.runner.sync()
+            self._handler.sites.evict_over_budget()
+            if self._service.step.uses_store:
+                self._handler.sites.evict_dropped()
         if not due and all(p in consumer.done and consumer.done[p].offset == start for p, start in starts.items()):
             return fetch.spans
         fetched = await consumer.next_offsets(starts)
