@@ -36,7 +36,7 @@ class TermColumns(_message.Message):
     def __init__(self, titles: _Optional[_Iterable[str]] = ..., bodies: _Optional[_Iterable[str]] = ..., vectors: _Optional[_Iterable[bytes]] = ...) -> None: ...
 
 class CandidateBlock(_message.Message):
-    __slots__ = ("tokens", "tags", "hashes", "candidates", "features", "feature_list", "held_out", "abstentions", "learning_cost")
+    __slots__ = ("tokens", "tags", "hashes", "candidates", "features", "feature_list", "held_out", "abstentions", "learning_cost", "used_features")
     TOKENS_FIELD_NUMBER: _ClassVar[int]
     TAGS_FIELD_NUMBER: _ClassVar[int]
     HASHES_FIELD_NUMBER: _ClassVar[int]
@@ -46,6 +46,7 @@ class CandidateBlock(_message.Message):
     HELD_OUT_FIELD_NUMBER: _ClassVar[int]
     ABSTENTIONS_FIELD_NUMBER: _ClassVar[int]
     LEARNING_COST_FIELD_NUMBER: _ClassVar[int]
+    USED_FEATURES_FIELD_NUMBER: _ClassVar[int]
     tokens: TokenBlock
     tags: _containers.RepeatedScalarFieldContainer[str]
     hashes: bytes
@@ -55,4 +56,5 @@ class CandidateBlock(_message.Message):
     held_out: _containers.RepeatedScalarFieldContainer[bool]
     abstentions: _containers.RepeatedScalarFieldContainer[_messages_pb2.Abstention]
     learning_cost: int
-    def __init__(self, tokens: _Optional[_Union[TokenBlock, _Mapping]] = ..., tags: _Optional[_Iterable[str]] = ..., hashes: _Optional[bytes] = ..., candidates: _Optional[bytes] = ..., features: _Optional[bytes] = ..., feature_list: _Optional[str] = ..., held_out: _Optional[_Iterable[bool]] = ..., abstentions: _Optional[_Iterable[_Union[_messages_pb2.Abstention, str]]] = ..., learning_cost: _Optional[int] = ...) -> None: ...
+    used_features: bytes
+    def __init__(self, tokens: _Optional[_Union[TokenBlock, _Mapping]] = ..., tags: _Optional[_Iterable[str]] = ..., hashes: _Optional[bytes] = ..., candidates: _Optional[bytes] = ..., features: _Optional[bytes] = ..., feature_list: _Optional[str] = ..., held_out: _Optional[_Iterable[bool]] = ..., abstentions: _Optional[_Iterable[_Union[_messages_pb2.Abstention, str]]] = ..., learning_cost: _Optional[int] = ..., used_features: _Optional[bytes] = ...) -> None: ...

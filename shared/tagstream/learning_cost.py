@@ -29,5 +29,8 @@ def learned_terms(terms: str, tags: int) -> str:
 
 def estimated_cost(event: Event) -> int:
     """About what scoring and learning an event costs, judged without analysing its text. A title is about 500."""
-    size, tags = min(event.ByteSize(), _MOST_BYTES), len(event.tags.names)
+    size = min(event.ByteSize(), _MOST_BYTES)
+    if not event.HasField("tags"):
+        return size * _COUNTS_PER_BYTE
+    tags = len(event.tags.names)
     return size * _COUNTS_PER_BYTE + min(size // _BYTES_PER_TERM * tags, MAX_COUNTS) + tags * tags

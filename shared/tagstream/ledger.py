@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from copy import deepcopy
 from dataclasses import dataclass
+from itertools import repeat
 from typing import Self
 from zlib import crc32
 
@@ -92,14 +93,15 @@ def entry_for(
 
 def _set_tags(entry: Entry, post: Event, terms: str, body_terms: str, language: str, settings_hash: int) -> None:
     """Also sets what depends on the tags: how many of the terms are kept, and whether the settings are noted."""
-    names = [*distinct_tags(post.tags.names[:], language).values()]
+    is_tagged = post.HasField("tags")
+    names = [*distinct_tags(post.tags.names[:], language).values()] if is_tagged else []
     entry.terms = learned_terms(terms, len(names))
     if body_terms:
         entry.body_terms = learned_terms(body_terms, len(names))
-    if post.HasField("tags"):
+    if is_tagged:
         (tags := entry.tags).SetInParent()
         tags.names.extend(names)
-        if any(stored_tag_key(name, language) != stored_tag_key(name) for name in names):
+        if list(map(stored_tag_key, names, repeat(language))) != list(map(stored_tag_key, names)):
             entry.language = language
     else:
         entry.settings_hash = settings_hash

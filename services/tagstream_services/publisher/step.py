@@ -17,6 +17,8 @@ from tagstream_services.sites.models import serving_model
 from tagstream_services.sites.results import RESULTS
 from tagstream_services.sites.webhooks import read_webhook
 
+_NO_RESULT = Result()  # shared, so it is only ever read
+
 
 class Publisher(Sink[ResultBatch]):
     @classmethod
@@ -33,11 +35,12 @@ class Publisher(Sink[ResultBatch]):
         transaction.load(site, OUTBOX, subjects + [answer_subject(event.id) for event, _ in results if event.deleted])
         entries, counts = self._entries_without_results([event for event, _ in results], transaction), new_counts()
         for event, result in results:
-            earlier = Result.FromString(transaction.get(site, RESULTS, event.id) or b"")
+            stored = transaction.get(site, RESULTS, event.id)
+            earlier = Result.FromString(stored) if stored else _NO_RESULT
             if (kept := _to_store(result, earlier)) is None:
                 continue
             entry = entries.pop(event.id, None)
-            if entry or has_other_tags(event) or has_other_tags(earlier.event) or earlier.confirmed_tags:
+            if entry or has_other_tags(event) or (stored and (has_other_tags(earlier.event) or earlier.confirmed_tags)):
                 carry_over(kept, result, earlier, entry, counts)
             transaction.put(site, RESULTS, event.id, kept.SerializeToString())
             if event.deleted:
@@ -89,30 +92,32 @@ def _to_store(result: Result, earlier: Result) -> Result | None:
 
     Only an arrival on a topic names one event, and so tells a repeat from an edit.
     """
-    event, old, stored = result.event, earlier.event, bool(earlier.event.id)
-    if old.deleted and event.HasField("patch"):
+    event, old = result.event, earlier.event
+    if (stored := bool(old.id)) and old.deleted and event.HasField("patch"):
         return None
-    if not earlier.has_origin:  # as the ledger takes an entry without one
+    if stored and not earlier.has_origin:  # as the ledger takes an entry without one
         old.replay, old.overwrites = "unknown", True
-    versions = (one.version for one in (event, old) if one.HasField("version"))
-    bare = Event(site=event.site, id=event.id, version=next(versions, None), deleted=event.deleted)
+    bare = (kept := Result()).event  # assigning fields is quicker than passing them
+    bare.site, bare.id, bare.deleted, kept.has_origin = event.site, event.id, event.deleted, True
+    if (versioned := event if event.HasField("version") else old).HasField("version"):
+        bare.version = versioned.version
     if event.erased or event.from_connector:
         bare.erased, bare.from_connector = event.erased, event.from_connector
     if event.replay:
         bare.replay, bare.overwrites = event.replay, event.overwrites
-    if from_topic := event.arrival.HasField("partition"):
-        bare.arrival.CopyFrom(event.arrival)
+    if from_topic := (arrival := event.arrival).HasField("partition"):
+        bare.arrival.CopyFrom(arrival)
     if stored and (not supersedes(bare, old) or (from_topic and bare.arrival == old.arrival)):
         return None
     if stored and event.replay and origin_of(old) != ORIGIN_REPLAY:
         bare.overwrites = True  # so that a live event which this one has outdated stays stale
     if not from_topic:
         bare.arrival.CopyFrom(_arriving_now())
-    kept = Result(event=bare, has_origin=True)
     if not event.deleted:
         kept.held_out, kept.abstention = result.held_out, result.abstention
-        for one in result.suggestions:
-            kept.suggestions.add(tag=one.tag, confidence=one.confidence, selected=one.selected, present=one.present)
+        kept.suggestions.MergeFrom(result.suggestions)
+        for suggestion in kept.suggestions[:]:
+            suggestion.ClearField("reasons")  # they quote the post
     return kept
 
 

@@ -88,10 +88,11 @@ class TokenCodec(BlockCodec[TokenBatch, TokenBlock]):
             raise InvalidPost("the block has no posts")
         common = Tokens(event=events[0], settings=block.settings, model=block.model, standby=block.standby)
         site, *_ = key = TokenBatch.receive(common, 0, 0, 0)
-        for event in events:
-            if event.site != site:
-                raise InvalidPost("the block has posts of several sites")
-            check_identity(site, event.id)
+        if {event.site for event in events} != {site}:
+            raise InvalidPost("the block has posts of several sites")
+        ids = [event.id for event in events]
+        for extreme in min, max:
+            check_identity(site, extreme(ids, key=len))
         columns = (column for terms in (block.terms, block.standby_terms) for _, column in terms.ListFields())
         if any(len(column) != len(events) for column in (block.words, *columns)):
             raise InvalidPost("the block's columns must have an item for each post")
@@ -143,7 +144,7 @@ def _fill_tokens(block: TokenBlock, batch: TokenBatch, posts: slice) -> None:
 
 
 class CandidateCodec(BlockCodec[CandidateBatch, CandidateBlock]):
-    message_type, most_posts = CandidateBlock, 170  # which keeps titles within MAX_BLOCK_BYTES
+    message_type, most_posts = CandidateBlock, 250  # which keeps titles within MAX_BLOCK_BYTES
     _tokens = TokenCodec()
 
     def check(self, block: CandidateBlock) -> tuple[str, ...]:
@@ -170,7 +171,10 @@ class CandidateCodec(BlockCodec[CandidateBatch, CandidateBlock]):
         hashes[candidates] = columns.hashes[posts]
         block.tags.extend(columns.names[used].tolist())
         block.hashes, block.candidates = hashes[1:].tobytes(), candidates.tobytes()
-        block.features, block.feature_list = columns.features[posts].tobytes(), columns.feature_list
+        features = columns.features[posts, :, : KNOWN_LISTS[columns.feature_list]]
+        is_used = np.bitwise_or.reduce(features).any(axis=0)  # titles leave a third of them at zero
+        block.features = features.reshape(-1, len(is_used)).T[is_used].tobytes()
+        block.used_features, block.feature_list = is_used.tobytes(), columns.feature_list
         block.held_out.extend(columns.held_out[posts])
         block.abstentions.extend(columns.abstentions[posts])
         block.learning_cost = sum(map(estimated_cost, batch.subjects()[posts]))
@@ -179,16 +183,16 @@ class CandidateCodec(BlockCodec[CandidateBatch, CandidateBlock]):
 
 def _columns(blocks: Sequence[CandidateBlock]) -> CandidateColumns:
     feature_list = check_feature_list(blocks[0].feature_list, "the scorer's candidates")
-    width, start = KNOWN_LISTS[feature_list], 0
-    features = np.empty((sum(len(block.tokens.words) for block in blocks), WIDTH, len(FEATURES)), np.uint8)
-    features[..., width:] = 0
+    start = 0
+    features = np.zeros((sum(len(block.tokens.words) for block in blocks), WIDTH, len(FEATURES)), np.uint8)
     names, hashes, tags = [""], [np.zeros(1, "<u4")], np.empty(features.shape[:2], np.int64)
     for block in blocks:
         size = len(block.tokens.words)
         places, rows = _array(block.candidates, "<u2", size, WIDTH), slice(start, start := start + size)
         if places.max() > len(block.tags) or not len(block.held_out) == len(block.abstentions) == size:
             raise InvalidPost("the block's candidates do not match its posts and tags")
-        features[rows, :, :width] = _array(block.features, "u1", size, WIDTH, width)
+        used = np.flatnonzero(_array(block.used_features, "u1", KNOWN_LISTS[feature_list]))
+        features[rows].reshape(-1, len(FEATURES)).T[used] = _array(block.features, "u1", len(used), size * WIDTH)
         tags[rows] = np.where(places, places + np.int64(len(names) - 1), 0)
         hashes.append(_array(block.hashes, "<u4", len(block.tags)))
         names += block.tags[:]
