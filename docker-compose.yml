@@ -89,7 +89,10 @@ services:
   redis:
     <<: *container
     image: redis:8.8.1-alpine
-    command: [redis-server, --appendonly, "yes", --save, "", --maxmemory-policy, noeviction, --requirepass, *redis-password]
+    command: [
+      redis-server, --appendonly, "yes", --save, "", --maxmemory-policy, noeviction, --hash-max-listpack-entries, "64",
+      --requirepass, *redis-password,
+    ]
     environment:
       REDISCLI_AUTH: *redis-password
     volumes: [redis:/data]

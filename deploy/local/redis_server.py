@@ -7,13 +7,16 @@ from urllib.parse import quote
 from deploy.local import programs
 from deploy.local.process import HOST, Server, free_port
 
+# Redis searches a hash from its start until it has this many fields, and by default that is 512: most centroids.
+_CONFIG = {"appendonly": "yes", "save": "", "hash-max-listpack-entries": "64"}
+
 
 class RedisServer(Server):
     """`config` adds or replaces directives, such as `{"requirepass": "secret"}`, and is read at each start."""
 
     def __init__(self, folder: Path, *, port: int | None = None, config: Mapping[str, str] | None = None) -> None:
         self.port = port or free_port()
-        self.config = {"bind": HOST, "port": str(self.port), "appendonly": "yes", "save": "", **(config or {})}
+        self.config = {"bind": HOST, "port": str(self.port), **_CONFIG, **(config or {})}
         super().__init__("redis", folder, [self.port])
 
     @property
