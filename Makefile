@@ -15,7 +15,7 @@ unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: help install models demo up down test test-all chaos lint proto lock
 .PHONY: lexicons weights answer-model reference
-.PHONY: bench bench-accuracy bench-scale bench-http bench-heavy bench-connect bench-curate load soak papers reader-memory
+.PHONY: bench bench-accuracy bench-scale bench-http bench-heavy bench-sites bench-connect bench-curate load soak papers reader-memory
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -110,6 +110,9 @@ bench-http: install ## Measure suggest over HTTP, with the se-physics posts in D
 
 bench-heavy: install ## Measure what one site's bulk of heavy posts costs another site
 	OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks.heavy_site $(ARGS)
+
+bench-sites: install ## Measure idle CPU and a busy site's latency with 1,000 sites over with one
+	OMP_NUM_THREADS=1 TAGSTREAM_SITE_MEMORY=8192 $(BIN)/python -m benchmarks.many_sites $(ARGS)
 
 bench-connect: install ## Measure a connector's latency and precision on a real Gitea, with the posts in DATA=...
 	$(if $(DATA),,$(error Name the folder that holds the posts: make bench-connect DATA=...))
