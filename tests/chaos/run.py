@@ -139,6 +139,7 @@ class Run:
             return not unlearned and all((probe.site, probe.post["id"]) in self.webhook.taken for probe in probes)
 
         until(all_arrived, pause=0.1)
+        until(lambda: all(map(self._client.is_suggested_for, SITES)))
 
     def _is_learned(self, probe):
         return self.pipeline.store._redis.call("HEXISTS", SiteKeys.of(probe.site).ledger, probe.post["id"])

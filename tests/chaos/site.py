@@ -45,6 +45,16 @@ class Client:
             for event, outcome in zip(some, outcomes, strict=True):
                 self._history.add("refused" if "reason" in outcome else "acknowledged", **event._asdict(), **outcome)
 
+    def is_suggested_for(self, site):
+        """By every gateway, which loads the site on this first use and follows it from then on."""
+        request = {"json": {"text": "a probe"}, "headers": {"Authorization": f"Bearer {self._keys[site]}"}}
+        try:
+            return all(
+                self._http.post(f"{url}/v1/sites/{site}/suggest", **request).is_success for url in self._gateways
+            )
+        except httpx.TransportError:
+            return False
+
     def close(self):
         for client in self._http, *self._producers:
             client.close()
