@@ -17,8 +17,8 @@ SAMPLES = [json.loads(line) for line in (ROOT / "tests/fixtures/messages.jsonl")
 
 def test_generated_code_is_current(tmp_path):
     protoc = [sys.executable, "-m", "grpc_tools.protoc", "-Iproto", f"--python_out={tmp_path}", f"--pyi_out={tmp_path}"]
-    subprocess.run([*protoc, "proto/tagstream/messages.proto"], cwd=ROOT, check=True)
-    for name in ("tagstream/messages_pb2.py", "tagstream/messages_pb2.pyi"):
+    subprocess.run([*protoc, "proto/tagstream/messages.proto", "proto/tagstream/blocks.proto"], cwd=ROOT, check=True)
+    for name in (f"tagstream/{file}_pb2.{kind}" for file in ("messages", "blocks") for kind in ("py", "pyi")):
         assert (ROOT / "shared" / name).read_bytes() == (tmp_path / name).read_bytes(), "run `make proto`"
 
 

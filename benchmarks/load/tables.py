@@ -9,8 +9,8 @@ from benchmarks.markdown import print_table
 Tallies = Mapping[tuple[str, str], Tally]  # by kind of post and by pipeline
 
 BURST_FACTOR = 10
-_LEAST_SHARE = {"untagged": 3, "tagged": 6}  # one in so many of the do-nothing rate
-_MOST_LATENCY = 3
+_LEAST_SHARE = {"untagged": 0.4, "tagged": 0.2}  # of the do-nothing rate
+_MOST_LATENCY = 2
 _MOST_GROWTH = 1.1
 
 
@@ -18,7 +18,7 @@ def print_targets(top: Tallies, half: Tallies, burst: Burst) -> None:
     checks = []
     for kind, share in _LEAST_SHARE.items():
         ratio = top[kind, PRODUCT].rate / top[kind, BASELINE].rate
-        checks.append((f"Top rate over do-nothing's, {kind}", ratio, f"at least 1/{share}", ratio >= 1 / share))
+        checks.append((f"Top rate over do-nothing's, {kind}", ratio, f"at least {share}", ratio >= share))
     for kind in _LEAST_SHARE:
         ratio = half[kind, PRODUCT].milliseconds(99) / half[kind, BASELINE].milliseconds(99)
         name = f"99th-percentile latency over do-nothing's, {kind}"

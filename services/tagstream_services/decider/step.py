@@ -118,7 +118,10 @@ class Decider(Transform[CandidateBatch, ResultBatch]):
     def _rank(self, candidates: CandidateBatch, confidences: Floats, threshold: float) -> Ranked:
         """A post of the stream has no chosen tags: its own would make the test of its suggestions unfair."""
         posts, names, tags = candidates.tokens.posts, candidates.columns.names, candidates.columns.tags
-        rejected = posts.rejected or [event.rejected_tags.names for event in posts.events]
+        events = posts.events
+        rejected = posts.rejected or [
+            one.rejected_tags.names if one.HasField("rejected_tags") else () for one in events
+        ]
         chosen, categories, contexts = posts.chosen or (), posts.categories, list[PostContext]()
         if any(chosen) or any(rejected) or (self._policy.categories and any(categories)):
             empty = [""] * len(posts.texts)
@@ -151,7 +154,8 @@ def _result(
     event: Event, tags: list[str], confidences: list[float], selected: list[bool], held_out: bool,
     abstention: Abstention, policy: Policy, language: str,
 ) -> Result:  # fmt: skip
-    present = set(map(tag_key, _resolved(all_tags(event), policy), repeat(language)))
+    has_tags = event.HasField("tags") or event.HasField("machine_tags")
+    present = set(map(tag_key, _resolved(all_tags(event), policy), repeat(language))) if has_tags else ()
     result = Result()  # assigning fields is quicker than passing them
     result.event.CopyFrom(event)
     if event.body:

@@ -14,10 +14,10 @@ LATEST = 1000  # test cases, which show how good the suggestions are now
 
 def true_tag_keys(result: Result) -> set[str]:
     """The keys of the tags that people gave a held-out post. A result is a test case only if there are any."""
-    if not result.held_out:
+    if not (result.held_out and (event := result.event).HasField("tags")):
         return set()
     language = result.language
-    return {key for tag in result.event.tags.names[:] if (key := tag_key(tag, language))}
+    return {key for tag in event.tags.names[:] if (key := tag_key(tag, language))}
 
 
 def suggested_tag_keys(result: Result) -> list[str]:

@@ -12,7 +12,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import groupby
+from itertools import groupby, islice
 from operator import attrgetter
 from typing import Any
 
@@ -216,26 +216,37 @@ class TransformHandler(Handler):
             return None
         if output is None:
             return outcome.hold(batch.site, group.records)
-        assert self.service.writes
-        topic = self._cluster.settings.topic(self.service.writes.name)
-        records, subjects = group.record_of_each_post(), batch.subjects()
-        for posts, value in self._encode(output, records):
-            partition, subject = records[posts.start].partition, subjects[posts.start]
-            if len(value) > MAX_MESSAGE_BYTES:
-                reason = f"its output has {len(value)} bytes; the limit is {MAX_MESSAGE_BYTES}"
-                self._reject(list(group.smallest_records())[posts.start], reason, outcome, subject)
-                continue
-            if len(posts) > 1:
-                outcome.outputs += [OutgoingRecord(topic, partition, None, PLACEHOLDER)] * (len(posts) - 1)
-            outcome.outputs.append(OutgoingRecord(topic, partition, record_key(subject), value))
+        records = group.record_of_each_post()
+        self._add_outputs(group, records, output, batch.subjects(), outcome)
         return outcome.batches.append((records, batch))
 
-    def _encode(self, output: Batch[Any], records: Sequence[Record]) -> Iterator[tuple[range, bytes]]:
-        """Each record's value, with the places of its posts in the batch."""
+    def _add_outputs(
+        self,
+        group: RecordGroup,
+        records: Sequence[Record],
+        output: Batch[Any],
+        subjects: Sequence[Any],
+        outcome: Outcome,
+    ) -> None:
+        assert self.service.writes
+        topic, outputs = self._cluster.settings.topic(self.service.writes.name), outcome.outputs
+        for first, count, value in self._encode(output, records):
+            partition, subject = records[first].partition, subjects[first]
+            if len(value) > MAX_MESSAGE_BYTES:
+                reason = f"its output has {len(value)} bytes; the limit is {MAX_MESSAGE_BYTES}"
+                self._reject(next(islice(group.smallest_records(), first, None)), reason, outcome, subject)
+                continue
+            if count > 1:
+                outputs += [OutgoingRecord(topic, partition, None, PLACEHOLDER)] * (count - 1)
+            outputs.append(OutgoingRecord(topic, partition, record_key(subject), value))
+
+    def _encode(self, output: Batch[Any], records: Sequence[Record]) -> Iterator[tuple[int, int, bytes]]:
+        """For each record to write: its first post's place in the batch, its number of posts, and its value."""
         if not self._codec:
             for place, message in zip(range(len(records)), output.to_messages(), strict=True):
-                yield range(place, place + 1), message.SerializeToString()
+                yield place, 1, message.SerializeToString()
             return
         start = 0
         for _, run in groupby(records, attrgetter("partition")):
-            yield from self._codec.encode(output, range(start, start := start + len(list(run))))
+            for posts, value in self._codec.encode(output, range(start, start := start + len(list(run)))):
+                yield posts.start, len(posts), value
