@@ -41,8 +41,7 @@ class Scorer(Transform[TokenBatch, CandidateBatch]):
 
     @property
     def is_settled(self) -> bool:
-        """A stale model is fitted again later, and `behind` falls to 0 only in a call that finds nothing."""
-        return not (self._replica.model.is_stale or self._replica.behind)
+        return self._replica.is_settled
 
     def __call__(self, tokens: TokenBatch) -> CandidateBatch:
         if (settings := self._settings) and tokens.settings != settings:  # made before a new site's settings changed

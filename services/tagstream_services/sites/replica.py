@@ -94,6 +94,11 @@ class Replica:
             return True
         return self.model.is_stale and time.monotonic() >= self._refit_at
 
+    @property
+    def is_settled(self) -> bool:
+        """False while a later `catch_up` will have such work. `behind` falls to 0 only in one that finds nothing."""
+        return not (self.model.is_stale or self._recount or self.behind)
+
     def _current_copy(self) -> ModelCopy:
         if (recount := self._recount) and recount.done():
             self._recount = None
