@@ -71,8 +71,9 @@ def drop(site: str, group: str, force: bool, groups: GroupedDeployment) -> None:
     """Remove a site from the Redis of a group that it has left, or was to move to."""
     from tagstream_services.operations.moves import drop_site
 
-    drop_site(groups, site, groups.file.current().named(group), force=force)
-    click.echo(f"The Redis of group {group} no longer holds site {site}.", err=True)
+    remaining = drop_site(groups, site, groups.file.current().named(group), force=force)
+    for sentence in (f"The Redis of group {group} no longer holds site {site}.", *remaining):
+        click.echo(sentence, err=True)
 
 
 def _misplaced_sites(listed: SiteGroups, stores: dict[Group, Store]) -> Iterator[tuple[str, str]]:

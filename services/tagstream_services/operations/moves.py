@@ -72,8 +72,11 @@ def copy_site(groups: GroupedDeployment, site: str) -> Copied:
         return Copied(group, target.size(serving_model(target, site)).posts, fingerprint)
 
 
-def drop_site(groups: GroupedDeployment, site: str, group: Group, *, force: bool = False) -> None:
-    """Remove all of a site from the Redis of a group that is not its own. With `force`, also if it is not spare."""
+def drop_site(groups: GroupedDeployment, site: str, group: Group, *, force: bool = False) -> list[str]:
+    """Remove all of a site from the Redis of a group that is not its own. With `force`, also if it is not spare.
+
+    Redis's files are rewritten, since no later erasure reaches them. Returns what that leaves to the operator.
+    """
     listed = groups.file.current()
     if listed.sites.get(site) == group:
         raise InvalidSetting(f"site {site} is in group {group.name}: only a copy in another group can be dropped")
@@ -81,9 +84,11 @@ def drop_site(groups: GroupedDeployment, site: str, group: Group, *, force: bool
         if site not in store.sites():
             raise InvalidSetting(f"group {group.name} holds nothing of site {site}")
         if force:
-            return _remove(store, site)
-        with closing(groups.for_site(site).open_store()) as owner:
-            return _drop(store, site, group, owner)
+            _remove(store, site)
+        else:
+            with closing(groups.for_site(site).open_store()) as owner:
+                _drop(store, site, group, owner)
+        return store.purge()
 
 
 def is_spare(store: Store, site: str, owner: Store) -> bool:
