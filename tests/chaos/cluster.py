@@ -78,7 +78,7 @@ class SupervisedInstance(Instance):
         return assignments[-1]["partitions"] if assignments else []
 
     def signal_mid_batch(self, moment, signal):
-        """Return once it has sent itself the signal, "before" or "after" sending a batch's output."""
+        """Return once it has sent itself the signal, at one of the moments that the launcher names."""
         (request := self.folder / launcher.SIGNAL).write_text(f"{moment} {signal.name}")
         until(lambda: not request.exists())
 

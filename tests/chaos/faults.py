@@ -7,7 +7,7 @@ import os
 import shutil
 import time
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from signal import SIGCONT, SIGKILL, SIGSTOP, SIGTERM
 from typing import NamedTuple
 
@@ -48,6 +48,25 @@ def kill_mid_batch(run, service, moment):
     target.signal_mid_batch(moment, SIGKILL)
     yield
     assert process.wait(TIMEOUT) == -SIGKILL
+
+
+def damage_snapshots(run):
+    """A bit of each is flipped, and a scorer is killed. Another process may first replace them, so this repeats."""
+
+    def noticed():
+        return sum(len(member.logged("it is damaged")) for member in run.services.members)
+
+    before = noticed()
+    while noticed() == before:
+        target = _working_instance(run, "scorer")
+        for path in until(lambda: list((run.folder / launcher.SNAPSHOTS).glob("*/*.snapshot"))):
+            with suppress(FileNotFoundError), path.open("r+b") as file:
+                byte = os.pread(file.fileno(), 1, place := run.rng.randrange(4096, os.fstat(file.fileno()).st_size))
+                os.pwrite(file.fileno(), bytes([byte[0] ^ 1]), place)
+        target.exit_expected = True
+        target.process.kill()
+        until(lambda: target.healthy and target.metric("tagstream_site_loads_total"))  # noqa: B023
+    yield
 
 
 def freeze(run, service):
@@ -254,6 +273,8 @@ def schedule(rng):
     for service in SERVICES[1:]:
         faults += [Fault(f"kill -9 {service}", kill_mid_batch, (service, moment)) for moment in ("before", "after")]
         faults += [Fault("an instance joins and leaves", join_and_leave, (service,))]
+    faults += [Fault("kill -9 during a snapshot", kill_mid_batch, ("scorer", "snapshot"))] * 2
+    faults += [Fault("snapshots damaged", damage_snapshots)]
     faults += [Fault(f"{service.name} frozen", freeze, (service,)) for service in (LEARNER, LEARNER, SCORER)]
     faults += [Fault("batches cannot be decoded", break_codec, (codec, 3)) for codec in CODECS]
     faults += [Fault("leader killed", end_leader, (topic, "kill")) for topic in ("posts", "tokens", "suggestions")]

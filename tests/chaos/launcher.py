@@ -1,8 +1,8 @@
 """The `tagstream` command, with hooks that a run controls through files in the process's folder.
 
 `signal` holds a moment and a signal, such as "before SIGKILL". The process sends itself that signal during its next
-batch, before or after sending the output. `inspect` asks for the digests of the models in memory.
-`broken-codec` names a codec whose batches the process fails to decode.
+batch, before or after sending the output, or at "snapshot" in the middle of writing one.
+`inspect` asks for the digests of the models in memory. `broken-codec` names a codec whose batches the process fails to decode.
 With `--commit-first` the service is broken on purpose: it commits offsets as soon as it has fetched the records.
 """
 
@@ -18,32 +18,47 @@ from hashlib import blake2b
 from pathlib import Path
 
 SIGNAL, INSPECT, DIGESTS = Path("signal"), Path("inspect"), Path("digests.json")
-BROKEN_CODEC = Path("broken-codec")
+BROKEN_CODEC, SNAPSHOTS = Path("broken-codec"), "snapshots"
 
 
 def digest(model):
-    """Of every count that scoring reads. A model numbers terms and tags as they come, so the numbers are left out."""
+    """Of the counts of titles' terms and pairs. A model numbers rows and tags as they come, so keys stand for them."""
     from tagstream.model.evidence.pairs import WordPairs
     from tagstream.model.evidence.terms import Terms
     from tagstream.model.tables.counts import LENGTH, START, TOTAL
 
-    def rows(index):
-        return {key: row for key, row in index.rows.slots.tolist() if key}
-
-    words, minor, pairs = model.sources[Terms].words, model.sources[Terms].minor, model.sources[WordPairs]
-    word_in = {row: key for key, row in rows(words).items()}
-    pair_rows = {
-        tuple(sorted((word_in[(key >> 32) - 1], word_in[key & 0xFFFFFFFF]))): row for key, row in rows(pairs).items()
-    }
-    counts = []
-    for kind, (index, terms) in enumerate(((words, rows(words)), (minor, rows(minor)), (pairs, pair_rows))):
-        heads, cells = index.counts.rows.heads.tolist(), index.counts.rows.cells.tolist()
-        for term, row in terms.items():
+    terms, counts = model.sources[Terms], []
+    for kind, index in enumerate(one.index for one in (terms.words, terms.minor, model.sources[WordPairs].pairs)):
+        heads, cells = index.counts.heads.tolist(), index.counts.cells.tolist()
+        for key, row in index.slots.tolist():
             if (head := heads[row])[TOTAL]:
-                counts.append((kind, term, "", head[TOTAL]))
+                counts.append((kind, key, "", head[TOTAL]))
                 own = cells[head[START] : head[START] + head[LENGTH]]
-                counts += ((kind, term, model.tags.keys[tag], count) for tag, count in own if count)
+                counts += ((kind, key, model.tags.keys[tag], count) for tag, count in own if count)
     return blake2b(repr((len(model), sorted(counts))).encode(), digest_size=16).hexdigest()
+
+
+def _signal_if_requested(moment):
+    if SIGNAL.exists() and (request := SIGNAL.read_text().split())[:1] == [moment]:
+        SIGNAL.unlink()
+        os.kill(os.getpid(), signal.Signals[request[1]])
+
+
+def _snapshot_often():
+    """Also of small sites, in one folder for all instances, as on one machine."""
+    from tagstream.stores import snapshots
+    from tagstream_services.sites import model_copy
+
+    os.environ["TAGSTREAM_SNAPSHOTS"] = str(Path.cwd().parent / SNAPSHOTS)
+    model_copy.SNAPSHOT_FROM, model_copy.SNAPSHOT_SECONDS = 50, 5
+    crc32 = snapshots.crc32
+
+    def crc32_with_signals(part, *checksum):
+        if isinstance(part, memoryview) and len(part) > 10_000 and sys._getframe(1).f_code.co_name == "write":
+            _signal_if_requested("snapshot")
+        return crc32(part, *checksum)
+
+    snapshots.crc32 = crc32_with_signals
 
 
 def _allow_signals():
@@ -51,15 +66,10 @@ def _allow_signals():
 
     deliver = BatchProducer.deliver
 
-    def signal_if_requested(moment):
-        if SIGNAL.exists() and (request := SIGNAL.read_text().split())[:1] == [moment]:
-            SIGNAL.unlink()
-            os.kill(os.getpid(), signal.Signals[request[1]])
-
     async def deliver_with_signals(self, *arguments):
-        signal_if_requested("before")
+        _signal_if_requested("before")
         await deliver(self, *arguments)
-        signal_if_requested("after")
+        _signal_if_requested("after")
 
     BatchProducer.deliver = deliver_with_signals
 
@@ -138,4 +148,5 @@ if __name__ == "__main__":
         _allow_broken_codecs()
     if {"scorer", "gateway"} & set(sys.argv):
         _allow_inspection()
+        _snapshot_often()
     main()

@@ -135,7 +135,7 @@ class Gateway:
         self._changed |= self._model_notices.changed(self._suggester.sites)
         for site in list(self._awaiting_refit):
             self._awaiting_refit.remove(site)  # first, or a refresh that ends meanwhile would be overlooked
-            if (replica := self._suggester.loaded_replica(site)) and replica.model.is_stale:
+            if (replica := self._suggester.loaded_replica(site)) and replica.has_work_ahead:
                 (self._changed if replica.refit_is_due else self._awaiting_refit).add(site)
         if not self._changed:
             return

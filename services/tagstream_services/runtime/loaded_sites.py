@@ -11,6 +11,7 @@ from tagstream.errors import TagstreamError
 from tagstream.ledger import ModelId, Owner
 from tagstream.stores.base import Store
 from tagstream.stores.notice_follower import NoticeFollower
+from tagstream.stores.snapshots import Snapshots
 from tagstream_services.monitoring import metrics
 from tagstream_services.runtime.loader import Loader
 from tagstream_services.sites.replica import Replica
@@ -19,6 +20,7 @@ from tagstream_services.sites.replicas import Replicas
 log = logging.getLogger(__name__)
 
 IDLE_SECONDS = 5.0  # without use, before a site may be evicted
+SWEEP_SECONDS = 600.0  # between two searches for stale snapshots
 
 
 class _Step(Protocol):
@@ -54,7 +56,7 @@ class LoadedSites:
         self.first_loads, self.updates = Loader(), Loader()
         self._store, self._replicas, self._notices = store, replicas, NoticeFollower(store)
         self._sites: dict[str, _Site] = {}  # the least recently used first
-        self._memory, self._warned = 0, False
+        self._memory, self._warned, self._sweep_at = 0, False, 0.0
         self._used, self._resized, self._maybe_dropped = set[str](), set[str](), set[str]()
 
     def use(self, site: str) -> None:
@@ -80,7 +82,10 @@ class LoadedSites:
         metrics.LOADING_SITES.set(len(self.first_loads.sites() | self.updates.slow_sites()))
 
     def evict_dropped(self) -> None:
-        """Evict the idle sites that the store no longer has. Call it about once a second."""
+        """Evict the idle sites that the store no longer has, and remove stale snapshots. Call it every second."""
+        if time.monotonic() >= self._sweep_at:
+            Snapshots(self._store).remove_stale()
+            self._sweep_at = time.monotonic() + SWEEP_SECONDS
         self._measure_changed()
         self._maybe_dropped |= self._notices.changed(self._sites.keys) & self._sites.keys()
         for site in set(filter(self._is_idle, self._maybe_dropped)) - self._busy_sites():

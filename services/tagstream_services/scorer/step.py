@@ -41,7 +41,8 @@ class Scorer(Transform[TokenBatch, CandidateBatch]):
 
     @property
     def is_settled(self) -> bool:
-        return self._replica.is_settled
+        """`behind` falls to 0 only in a call that finds nothing."""
+        return not (self._replica.has_work_ahead or self._replica.behind)
 
     def __call__(self, tokens: TokenBatch) -> CandidateBatch:
         if (settings := self._settings) and tokens.settings != settings:  # made before a new site's settings changed

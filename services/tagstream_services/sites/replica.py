@@ -95,9 +95,9 @@ class Replica:
         return self.model.is_stale and time.monotonic() >= self._refit_at
 
     @property
-    def is_settled(self) -> bool:
-        """False while a later `catch_up` will have such work. `behind` falls to 0 only in one that finds nothing."""
-        return not (self.model.is_stale or self._recount or self.behind)
+    def has_work_ahead(self) -> bool:
+        """Whether `refit_is_due`, now or later."""
+        return self.model.is_stale or self._recount is not None
 
     def _current_copy(self) -> ModelCopy:
         if (recount := self._recount) and recount.done():
