@@ -130,9 +130,7 @@ class Site:
         if not rejected and body is None and category is None:
             return self._suggest(_titles([text]), chosen, limit, explain)[0]
         post = {"text": text, "body": body, "category": category, "rejected_tags": rejected}
-        return self._suggest(_columns([_request(post)]), chosen, limit, explain)[
-            0
-        ]
+        return self._suggest(_columns([_request(post)]), chosen, limit, explain)[0]
 
     def suggest_many(
         self, texts: Iterable[str | Mapping[str, Any]], *, limit: int = 5, explain: bool = False

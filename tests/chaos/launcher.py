@@ -2,7 +2,8 @@
 
 `signal` holds a moment and a signal, such as "before SIGKILL". The process sends itself that signal during its next
 batch, before or after sending the output, or at "snapshot" in the middle of writing one.
-`inspect` asks for the digests of the models in memory. `broken-codec` names a codec whose batches the process fails to decode.
+`inspect` asks for the digests of the models in memory.
+`broken-codec` names a codec whose batches the process fails to decode.
 With `--commit-first` the service is broken on purpose: it commits offsets as soon as it has fetched the records.
 """
 
