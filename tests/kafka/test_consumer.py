@@ -22,7 +22,7 @@ from tagstream_services.runtime.kafka.sink_handler import SinkHandler
 from tagstream_services.runtime.kafka.worker import Worker
 from tagstream_services.runtime.steps import Context
 from tests.kafka.pipeline import eventually, fresh_cluster, lags, post
-from tests.kafka.test_compression import TOO_LARGE, keeping_codecs, posts, tokenized, write
+from tests.kafka.test_compression import TOO_LARGE, keeping_codecs, posts, write
 
 
 @contextmanager
@@ -49,7 +49,7 @@ def as_read_by(service, post_id):
 
 
 def handled_by(service, pipeline):
-    return len(tokenized(pipeline)) if service.writes else pipeline.store.size(ModelId("default")).posts
+    return len(pipeline.tokenized()) if service.writes else pipeline.store.size(ModelId("default")).posts
 
 
 @pytest.mark.parametrize("service", [TOKENIZER, LEARNER], ids=["transform", "sink"])

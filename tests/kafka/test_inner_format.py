@@ -18,7 +18,7 @@ from tagstream_services.runtime.kafka.cluster import Cluster
 from tagstream_services.runtime.kafka.dead_letters import erase_dead_letters, read_dead_letters
 from tagstream_services.runtime.kafka.inner_format import writes_blocks
 from tagstream_services.runtime.kafka.producer import Producer
-from tests.kafka.pipeline import Pipeline, eventually, fresh_cluster, fresh_settings, lags, post
+from tests.kafka.pipeline import TOY, Pipeline, eventually, fresh_cluster, fresh_settings, lags, post
 
 
 def commit_an_offset(cluster, group, topic):
@@ -68,7 +68,7 @@ def test_an_upgrade_with_a_backlog_on_both_topics_keeps_each_posts_order(kafka, 
         pipeline.send(post(n, f"edit {number}") for n in range(300))
         eventually(lambda: lags(pipeline.cluster) == {"tokenizer": 0, "scorer": 0} | wanted_lags)
 
-    with Pipeline(tmp_path, fresh_settings(kafka, inner_format="records")) as pipeline:
+    with Pipeline(tmp_path, fresh_settings(kafka, inner_format="records"), TOY) as pipeline:
         tokenizer, scorer = pipeline.start("tokenizer", "scorer")
         edit(0, decider=300, learner=300)
         scorer.stop()
