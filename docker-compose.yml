@@ -13,6 +13,7 @@ x-settings: &settings
   TAGSTREAM_REDIS_PASSWORD: &redis-password ${REDIS_PASSWORD:?set it in .env, as .env.example shows}
   TAGSTREAM_PARTITIONS: ${PARTITIONS:-4}
   TAGSTREAM_RETENTION_DAYS: ${RETENTION_DAYS:-}
+  TAGSTREAM_INNER_FORMAT: ${INNER_FORMAT:-auto}
   TAGSTREAM_METRICS_HOST: 0.0.0.0
   TAGSTREAM_METRICS_PORT: 9400
 
@@ -89,7 +90,10 @@ services:
   redis:
     <<: *container
     image: redis:8.8.1-alpine
-    command: [redis-server, --appendonly, "yes", --save, "", --maxmemory-policy, noeviction, --requirepass, *redis-password]
+    command: [
+      redis-server, --appendonly, "yes", --save, "", --maxmemory-policy, noeviction, --hash-max-listpack-entries, "64",
+      --requirepass, *redis-password,
+    ]
     environment:
       REDISCLI_AUTH: *redis-password
     volumes: [redis:/data]

@@ -10,8 +10,11 @@ import pytest
 from tagstream.errors import Unavailable
 from tagstream.messages_pb2 import Entry
 from tagstream.model.evidence import linear, popularity
+from tagstream.model.evidence.terms import Terms
 from tagstream.stores.sqlite import SqliteStore
+from tagstream_services.sites.replica import Replica
 from tests.kafka.pipeline import eventually
+from tests.model.posts import entry
 from tests.replicas.edited_site import EditedSite, own_connection
 from tests.steps.posts import MODEL
 
@@ -79,7 +82,7 @@ def test_once_too_many_of_the_newest_posts_are_deleted_older_ones_are_fetched(st
     site.write(*(Entry(id=str(post)) for post in range(132, 140)))
     site.check(replica)
     assert not model.is_recent("0")
-    assert not model.lacks_recent_posts
+    assert not model.needs_recount
     site.write(*(Entry(id=str(post)) for post in range(60, 132)))
     replica.catch_up()
     assert (replica.model, len(model)) == (model, 60)
@@ -173,3 +176,15 @@ def test_repeated_edits_do_not_grow_a_model(store):
         sizes.append(replica.memory)
     assert max(sizes[4:]) <= 1.02 * max(sizes[:4])
     assert replica.model is model
+
+
+def test_endless_edits_with_new_words_do_not_grow_a_model(store, monkeypatch):
+    monkeypatch.setattr("tagstream.model.model.CHECKED_EVERY", 5)
+    monkeypatch.setattr("tagstream.model.model.SPARE_CELLS", 20)
+    replica, words = Replica(store, MODEL), []
+    for edit in range(150):
+        store.write(entries={MODEL: [entry(1, f"word{edit}", ["tag"])]})
+        replica.catch_up()
+        words.append(len(replica.model.sources[Terms].words))
+    assert 10 < max(words) < 50
+    assert len(replica.model) == 1

@@ -79,7 +79,7 @@ class ModelCopy:
     @property
     def needs_recount(self) -> bool:
         """Its sums are right all the same. After an erasure, its tables still have the erased words' keys."""
-        return self._erasures != self._ledger.cursor.erasures or self.model.lacks_recent_posts
+        return self._erasures != self._ledger.cursor.erasures or self.model.needs_recount
 
     def save_if_due(self) -> None:
         if time.monotonic() >= self._snapshot_at:

@@ -94,6 +94,11 @@ class Replica:
             return True
         return self.model.is_stale and time.monotonic() >= self._refit_at
 
+    @property
+    def has_work_ahead(self) -> bool:
+        """Whether `refit_is_due`, now or later."""
+        return self.model.is_stale or self._recount is not None
+
     def _current_copy(self) -> ModelCopy:
         if (recount := self._recount) and recount.done():
             self._recount = None
@@ -103,12 +108,13 @@ class Replica:
             self._copy = None
             (copy := self._new_copy()).load_snapshot()
             self._copy = copy
+        if copy.needs_recount and len(copy.model) < SNAPSHOT_FROM:  # so quick that it needs no thread
+            self._copy = self._new_copy()
+            return self._current_copy()
         return copy
 
     def _follow(self, copy: ModelCopy) -> bool:
-        """False if the copy is of no more use, or is so small that it is best counted again at once."""
-        is_intact = copy.follow(self._change) if copy.model is self.model else copy.follow()
-        return is_intact and not (copy.needs_recount and len(copy.model) < SNAPSHOT_FROM)
+        return copy.follow(self._change) if copy.model is self.model else copy.follow()
 
     def _new_copy(self) -> ModelCopy:
         return ModelCopy(self._store, self._owner, self._language, self.policy)

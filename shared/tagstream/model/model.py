@@ -18,8 +18,9 @@ from tagstream.model.post_keys import EntryTexts, PostKeys, keys_of_entries, key
 from tagstream.model.reasons import reasons
 from tagstream.model.shortlist import Shortlist, shortlist_tables
 from tagstream.model.tables import posts as learned_posts
-from tagstream.model.tables.arrays import Ints, Lists, Texts, array_bytes
+from tagstream.model.tables.arrays import Ints, Lists, Texts, parts_of
 from tagstream.model.tables.boxes import Box
+from tagstream.model.tables.counts import CountTable
 from tagstream.model.tables.svm import post_keys
 from tagstream.model.tables.vocabulary import Resolve
 from tagstream.replaced import without_accents
@@ -28,6 +29,7 @@ from tagstream.text.posts import AnalyzedPosts
 from tagstream.text.typed_words import TypedWord
 
 HEAVY_FROM = 2000  # counts that a post adds to; a title adds to about 50
+CHECKED_EVERY, SPARE_CELLS = 1000, 100_000  # unlearned posts, and unused cells that any model may keep
 _EMPTY_BYTES, _TAG_BYTES, _RECENT_POST_BYTES = 50_000, 500, 120  # of Python objects
 _NO_LISTS, _NO_TEXTS = Lists.of([]), Texts.of([])
 
@@ -47,6 +49,7 @@ class Model:
             self.sources[source] = source(self._posts, self.sources)
         self._scales = np.array([1 / unit for source in sources for unit in source.features.values()], np.float32)
         self._heavy: dict[str, int] = {}  # by post id, the cost of those that have at least HEAVY_FROM
+        self._is_mostly_unused, self._checked_at = False, 0  # the second is a number of unlearned posts
         self._tables: Box | None = None  # None after a change, until the next scoring
 
     def __getstate__(self) -> dict[str, Any]:
@@ -68,16 +71,19 @@ class Model:
     def memory(self) -> int:
         """About how many bytes it takes. Any thread may ask at any time."""
         objects = _TAG_BYTES * len(self.tags) + _RECENT_POST_BYTES * len(self._posts.recent.places)
-        return _EMPTY_BYTES + objects + array_bytes([self._posts, *self.sources.values()])
+        return _EMPTY_BYTES + objects + sum(array.nbytes for array in parts_of(self.sources.values(), np.ndarray))
 
     def is_recent(self, post_id: str) -> bool:
         """Whether the post is among the newest few thousand that are learned."""
         return post_id in self._posts.recent.places
 
     @property
-    def lacks_recent_posts(self) -> bool:
-        """So many of the newest posts were deleted that older ones, which it has not kept, should take their place."""
-        return len(self._posts.recent.places) < min(len(self), learned_posts.NEEDED)
+    def needs_recount(self) -> bool:
+        """Either most of its cells are for words and tags that no post has any more, which only costs memory.
+
+        Or so many of the newest posts were deleted that older ones, which it has not kept, should take their place.
+        """
+        return self._is_mostly_unused or len(self._posts.recent.places) < min(len(self), learned_posts.NEEDED)
 
     def unlearning_cost(self, post_id: str) -> int:
         """How many counts a change of the post subtracts from, if very many. Any thread may ask at any time."""
@@ -91,6 +97,12 @@ class Model:
             self._posts.recent.remove([post.id for post in posts])
             for post in posts:
                 self._heavy.pop(post.id, None)
+            if self._posts.recent.removed >= self._checked_at + max(len(self) // 4, CHECKED_EVERY):
+                self._check_use()
+
+    def _check_use(self) -> None:
+        used, cells = np.sum([table.occupancy() for table in parts_of(self.sources.values(), CountTable)], axis=0)
+        self._is_mostly_unused, self._checked_at = bool(cells > 2 * used + SPARE_CELLS), self._posts.recent.removed
 
     def learn(self, entries: Iterable[Entry]) -> None:
         """No post may be learned already, or come twice. Entries without tags are passed over."""

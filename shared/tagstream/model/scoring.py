@@ -10,7 +10,7 @@ from tagstream.model.evidence.base import WIDTH, PostTexts
 from tagstream.model.evidence.terms import query_for
 from tagstream.model.features import encode
 from tagstream.model.shortlist import ShortlistTables, choose_candidates
-from tagstream.model.tables.arrays import NONE, Bytes, Doubles, Floats, Hashes, Ints, Lists, Texts, expanded, kernel
+from tagstream.model.tables.arrays import NONE, Bytes, Doubles, Flags, Floats, Hashes, Ints, Lists, Texts, expanded, kernel
 from tagstream.model.tables.boxes import Box
 
 _END = b"\xff"  # of a packed text: no byte of UTF-8
@@ -26,7 +26,7 @@ def pack(posts: Iterable[Sequence[str]]) -> bytes:
 @kernel
 def bind(tables: Tables, shortlist: ShortlistTables) -> Box:
     """The first argument of the kernels below."""
-    return Box((tables, shortlist))
+    return Box((tables, shortlist))  # type: ignore[no-untyped-call]
 
 
 @kernel
@@ -53,12 +53,17 @@ def describe(sources: Tables, shortlist: ShortlistTables, texts: PostTexts, incl
     query = query_for(sources[0], texts)
     found, votes = look_up_each(sources, query)
     candidates = choose_candidates(shortlist, votes, including)
-    for text, is_recognized in enumerate(query.recognized):
-        if not is_recognized:
-            candidates.tags[text] = NONE
+    _abstain(candidates.tags, query.recognized)
     values = np.empty((len(shortlist.scales), len(query.recognized), WIDTH), np.float32)
     describe_each(sources, query, found, candidates, values)
     return candidates.tags, values
+
+
+@kernel
+def _abstain(tags: Ints, recognized: Flags) -> None:
+    for text, is_recognized in enumerate(recognized):
+        if not is_recognized:
+            tags[text] = NONE
 
 
 @expanded
@@ -88,5 +93,3 @@ def unpack(packed: bytes, position: int, posts: int, vectors: Texts) -> tuple[Po
             first += 1
     words, terms, bodies, categories = [Texts(starts[i], values[i, : starts[i, posts]]) for i in range(_FIELDS)]
     return PostTexts(words, terms, bodies, categories, vectors), position
-
-

@@ -3,7 +3,7 @@
 A title's words are looked up in these counts too, so a bare title gains from the bodies that a site has learned.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -57,12 +57,12 @@ class BodyTerms(EvidenceSource):
         self._posts = posts
         self._terms: Terms = earlier[Terms]
         self._names: TagNames = earlier[TagNames]
-        self._table, self._centroids, self._positions, self._bodies = (
-            CountTable(),
-            Centroids(),
-            np.zeros(1, np.int32),
-            0,
-        )
+        self._table, self._centroids, self._bodies = CountTable(), Centroids(), 0
+        self._positions = np.zeros(1, np.int32)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the scratch space, which a reader may be using."""
+        return vars(self) | {"_positions": np.zeros(1, np.int32)}
 
     def count(self, posts: PostKeys, tags: Lists, sign: int) -> None:
         rows = self._terms.words.number(posts.body)
@@ -74,11 +74,9 @@ class BodyTerms(EvidenceSource):
         words, names, posts = self._terms.words, self._names, len(self._posts)
         self._table.reserve(len(words))
         self._positions = grown(self._positions, len(words))
-        return BodyTables(
-            *(Index(words.rows.slots, self._table.counts), self._terms.idf, self._centroids.lengths(posts)),
-            *(names.words.lists, names.by_word.counts, names.vote),
-            *(self._posts.tags.uses, self._positions, self._bodies, posts),
-        )
+        of_bodies = Index(words.rows.slots, self._table.counts), self._terms.idf, self._centroids.lengths(posts)
+        of_names = names.words.lists, names.by_word.counts, names.vote
+        return BodyTables(*of_bodies, *of_names, self._posts.tags.uses, self._positions, self._bodies, posts)
 
     @staticmethod
     @kernel

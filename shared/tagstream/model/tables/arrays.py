@@ -18,6 +18,7 @@ Hashes = NDArray[np.uint32]
 Floats = NDArray[np.float32]
 Doubles = NDArray[np.float64]
 Array = TypeVar("Array", bound=NDArray[Any])
+Part = TypeVar("Part")
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 NONE = 0  # as a term's or tag's number, means "none"; its counts are always zero
@@ -35,7 +36,10 @@ def inlined(function: Function) -> Function:
 
 
 def expanded(function: Function) -> Function:
-    """A kernel whose body is copied into its one caller, or all that it calls would be optimised once more."""
+    """A kernel whose body is copied into its one caller, or all that it calls would be optimised once more.
+
+    It must leave writes to the kernels that it calls: numba can take a write to a tuple's array for dead code.
+    """
     return cast(Function, numba.njit(nogil=True, error_model="numpy", inline="always")(function))
 
 
@@ -132,15 +136,14 @@ def grown(array: Array, size: int) -> Array:
     return cast(Array, larger)
 
 
-def array_bytes(holders: Iterable[object]) -> int:
-    """The size of the arrays that these objects reach through attributes and tuples, each counted once."""
-    seen, waiting, total = dict[int, object](), list(holders), 0
+def parts_of(holders: Iterable[object], kind: type[Part]) -> list[Part]:
+    """What these objects reach through attributes and tuples, and is of this kind. Each comes once."""
+    seen, waiting = dict[int, object](), list(holders)
     while waiting:
         if id(item := waiting.pop()) not in seen:
             seen[id(item)] = item
-            total += item.nbytes if isinstance(item, np.ndarray) else 0
             waiting += item if isinstance(item, tuple) else list(getattr(item, "__dict__", {}).values())
-    return total
+    return [item for item in seen.values() if isinstance(item, kind)]
 
 
 @kernel

@@ -44,6 +44,11 @@ class CountTable:
     def counts(self) -> Counts:
         return Counts(self.rows.heads, self.rows.cells, self.places.slots)
 
+    def occupancy(self) -> tuple[int, int]:
+        """About how many cells count a post, and how many there are. A cell stays when its count falls to 0."""
+        heads, cells, used = self.rows
+        return int(np.count_nonzero(cells[: used[0], COUNT])), int(heads[:, LENGTH].sum())
+
     def reserve(self, rows: int) -> None:
         if rows > len(self.rows.heads):
             self.rows = self.rows._replace(heads=grown(self.rows.heads, rows))
