@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 
 from tagstream.ledger import ModelId
+from tagstream.messages_pb2 import Entry
 from tagstream.model.evidence import SOURCES, linear
 from tagstream.stores import snapshots
 from tagstream.stores.base import Cursor
@@ -183,3 +184,11 @@ def test_a_user_without_a_home_gets_no_folder_in_the_working_directory(redis_url
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setattr(pwd, "getpwuid", Mock(side_effect=KeyError))
     assert closed_later(RedisStore(redis_url)).snapshot_folder.parent == Path("/var/cache/tagstream/snapshots")
+
+
+def test_a_site_that_has_lost_most_posts_since_its_snapshot_is_counted_again(site, monkeypatch):
+    monkeypatch.setattr("tagstream.model.model.CHECKED_EVERY", 5)
+    monkeypatch.setattr("tagstream.model.model.SPARE_CELLS", 0)
+    site.write(*(Entry(id=str(post)) for post in range(3, site.posts)))
+    site.check(replica := site.replica())
+    assert not replica.model.needs_recount
