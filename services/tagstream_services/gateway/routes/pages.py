@@ -94,7 +94,7 @@ async def healthz() -> Response:
 
 @probes.get("/readyz", response_model=schemas.Health)
 async def readyz(request: Request) -> Response:
-    """The sites are loaded. With the store or the broker down it is `degraded` but 200, as `suggest` still works."""
+    """The server has started. With the store or the broker down it is `degraded` but 200, as `suggest` still works."""
     gateway = gateway_of(request)
     return json_response({"status": "degraded" if gateway.tasks.failing or gateway.writes.failing else "ok"})
 
