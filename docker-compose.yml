@@ -14,6 +14,7 @@ x-settings: &settings
   TAGSTREAM_PARTITIONS: ${PARTITIONS:-4}
   TAGSTREAM_RETENTION_DAYS: ${RETENTION_DAYS:-}
   TAGSTREAM_INNER_FORMAT: ${INNER_FORMAT:-auto}
+  TAGSTREAM_SNAPSHOTS: /var/lib/tagstream
   TAGSTREAM_METRICS_HOST: 0.0.0.0
   TAGSTREAM_METRICS_PORT: 9400
 
@@ -25,6 +26,7 @@ x-service: &service
   init: true
   cap_drop: [ALL]
   environment: *settings
+  volumes: [snapshots:/var/lib/tagstream]
   stop_grace_period: 20s
   depends_on:
     kafka: {condition: service_healthy}
@@ -33,7 +35,7 @@ x-service: &service
     test: [CMD, python, -c, "import os, urllib.request as r; r.urlopen('http://127.0.0.1:%s/healthz' % os.environ['TAGSTREAM_METRICS_PORT'])"]
     interval: 10s
     timeout: 5s
-    start_period: 3m  # to compile for this processor, and load the sites
+    start_period: 3m  # to compile for this processor
 
 services:
   gateway:
@@ -135,5 +137,6 @@ services:
 volumes:
   kafka:
   redis:
+  snapshots:
   prometheus:
   grafana:

@@ -19,7 +19,7 @@ RUN /opt/uv/bin/uv pip install --no-deps .
 RUN PYTHONPATH=/opt/launcher python -m deploy.local models
 
 FROM base
-RUN useradd --uid 10001 --create-home tagstream && install --directory --owner tagstream /var/cache/tagstream
+RUN useradd --uid 10001 --create-home tagstream && install --directory --owner tagstream /var/cache/tagstream /var/lib/tagstream
 COPY --from=build /opt/tagstream /opt/tagstream
 USER 10001
 WORKDIR /home/tagstream

@@ -1,8 +1,10 @@
 """Tagstream's own processes."""
 
+import os
 import sys
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
+from typing import Any
 
 from deploy.local.process import HOST, Server
 
@@ -18,6 +20,10 @@ class Service(Server):
 
     def _prepare(self) -> list[str | Path]:
         return [TAGSTREAM, "run", self.name, *self._options]
+
+    def _process_options(self) -> dict[str, Any]:
+        """Snapshots stay beside the stack's other data."""
+        return {"env": os.environ | {"TAGSTREAM_SNAPSHOTS": str(self.folder.absolute().parent / "snapshots")}}
 
     def _is_ready(self) -> bool:
         connection = HTTPConnection(HOST, self.metrics_port, timeout=2)

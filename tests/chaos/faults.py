@@ -59,7 +59,7 @@ def damage_snapshots(run):
     before = noticed()
     while noticed() == before:
         target = _working_instance(run, "scorer")
-        for path in until(lambda: list((run.folder / launcher.SNAPSHOTS).glob("*/*.snapshot"))):
+        for path in until(lambda: list(run.folder.glob("snapshots/*/*.snapshot"))):
             with suppress(FileNotFoundError), path.open("r+b") as file:
                 byte = os.pread(file.fileno(), 1, place := run.rng.randrange(4096, os.fstat(file.fileno()).st_size))
                 os.pwrite(file.fileno(), bytes([byte[0] ^ 1]), place)

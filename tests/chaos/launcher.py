@@ -19,7 +19,7 @@ from hashlib import blake2b
 from pathlib import Path
 
 SIGNAL, INSPECT, DIGESTS = Path("signal"), Path("inspect"), Path("digests.json")
-BROKEN_CODEC, SNAPSHOTS = Path("broken-codec"), "snapshots"
+BROKEN_CODEC = Path("broken-codec")
 
 
 def digest(model):
@@ -46,11 +46,10 @@ def _signal_if_requested(moment):
 
 
 def _snapshot_often():
-    """Also of small sites, in one folder for all instances, as on one machine."""
+    """Also of small sites. All instances share one folder, as on one machine."""
     from tagstream.stores import snapshots
     from tagstream_services.sites import model_copy
 
-    os.environ["TAGSTREAM_SNAPSHOTS"] = str(Path.cwd().parent / SNAPSHOTS)
     model_copy.SNAPSHOT_FROM, model_copy.SNAPSHOT_SECONDS = 50, 5
     crc32 = snapshots.crc32
 

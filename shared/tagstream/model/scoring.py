@@ -10,7 +10,19 @@ from tagstream.model.evidence.base import WIDTH, PostTexts
 from tagstream.model.evidence.terms import query_for
 from tagstream.model.features import encode
 from tagstream.model.shortlist import ShortlistTables, choose_candidates
-from tagstream.model.tables.arrays import NONE, Bytes, Doubles, Flags, Floats, Hashes, Ints, Lists, Texts, expanded, kernel
+from tagstream.model.tables.arrays import (
+    NONE,
+    Bytes,
+    Doubles,
+    Flags,
+    Floats,
+    Hashes,
+    Ints,
+    Lists,
+    Texts,
+    expanded,
+    kernel,
+)
 from tagstream.model.tables.boxes import Box
 
 _END = b"\xff"  # of a packed text: no byte of UTF-8
