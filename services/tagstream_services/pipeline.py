@@ -5,6 +5,7 @@
            QUESTIONS -> AnswerStep -> ANSWERS -> AnswerPublisher
 
 The learner reads the scorer's output, so a post is always scored before its own tags are learned.
+On Kafka, TOKENS and CANDIDATES carry blocks of posts; every other topic has a record for each message.
 The gateway answers a question itself, with the answerer of `AnswerStep`, since its caller waits for the answer.
 """
 

@@ -189,6 +189,24 @@ def test_blocks_and_released_records_on_one_topic_keep_their_order(store):
     assert [Candidates.FromString(one.value).tokens.event for one in outputs] == events_in(TOKENS, records)
 
 
+def test_a_block_that_an_earlier_release_wrote_keeps_its_meaning():
+    codec = CODECS[CANDIDATES.batch]
+    block = codec.parse(bytes.fromhex(Path("tests/fixtures/candidate_block.hex").read_text()))
+    batch = codec.join([block])
+    assert (codec.check(block)[0], batch.tokens.posts.texts, batch.tokens.analyses[:2]) == (
+        "a",
+        ("Rye",),
+        (["rye"], ["ry"]),
+    )
+    names, tags, hashes, features, _, held_out, _ = batch.columns
+    assert (names[tags[0, :3]].tolist(), hashes[0, :2].tolist(), held_out) == (
+        ["bread", "flour", ""],
+        [200, 100],
+        [True],
+    )
+    assert features[0, 1, 3] == features.sum() == 9
+
+
 def test_an_unknown_inner_format_is_refused():
     with pytest.raises(InvalidSetting, match="one of auto, blocks, records"):
         KafkaSettings("127.0.0.1:1", inner_format="columns")
