@@ -19,6 +19,7 @@ from tagstream_services.runtime.background_refresh import BackgroundRefresher, S
 from tagstream_services.runtime.kafka.positions import Position
 from tagstream_services.runtime.loader import Loader
 from tagstream_services.runtime.steps import Step
+from tagstream_services.sites import model_copy
 from tagstream_services.sites.policy import change_policy
 from tests.gateway.served import SiteClient
 from tests.kafka.pipeline import eventually, post
@@ -82,6 +83,25 @@ def test_a_gateway_follows_other_sites_during_a_reload(store, site, watched, oth
     assert site("large").suggested("bread"), "the old model answers meanwhile"
     watched.unblock()
     eventually(lambda: site("large").suggested("bread") == ["baking"])
+
+
+@pytest.mark.parametrize("has_snapshot", [False, True])
+def test_a_gateway_is_ready_once_no_first_request_would_wait_for_a_recount(
+    runtime, other_process, watched, monkeypatch, has_snapshot
+):
+    monkeypatch.setattr(model_copy, "SNAPSHOT_FROM", 2 if has_snapshot else 3)
+    other_process.send(POSTS, [post(1, site="small"), post(1, site="large"), post(2, site="large")])
+    other_process.suggester.refresh("large")
+    monkeypatch.setattr(model_copy, "SNAPSHOT_FROM", 2)
+    gateway = Gateway(runtime, GatewaySettings())
+    watched.block("large")
+    with gateway.running():
+        http = TestClient(create_app(gateway), base_url="http://localhost")
+        assert http.get("/readyz").status_code == (200 if has_snapshot else 503)
+        assert SiteClient(http, "small", None).suggested("bread") == ["bread"]
+        watched.unblock()
+        eventually(lambda: http.get("/readyz").is_success)
+        assert runtime.suggester.is_loaded("large") != has_snapshot
 
 
 def test_slow_loads_make_room_for_the_next(monkeypatch):

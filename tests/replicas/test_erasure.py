@@ -85,9 +85,9 @@ def test_another_machines_snapshot_is_removed_when_the_site_is_next_loaded_there
 def recount_may_go(monkeypatch):
     event, follow = threading.Event(), ModelCopy.follow
 
-    def held_back(*arguments):
+    def held_back(*arguments, **options):
         assert threading.current_thread() is threading.main_thread() or event.wait(30)
-        return follow(*arguments)
+        return follow(*arguments, **options)
 
     monkeypatch.setattr(ModelCopy, "follow", held_back)
     yield event

@@ -188,3 +188,20 @@ def test_endless_edits_with_new_words_do_not_grow_a_model(store, monkeypatch):
         words.append(len(replica.model.sources[Terms].words))
     assert 10 < max(words) < 50
     assert len(replica.model) == 1
+
+
+def test_the_model_that_answers_during_a_reload_still_unlearns(store, monkeypatch):
+    site, changes = EditedSite(store), store.changes
+    site.write(entry("secret", "zqword", ["secret"]))
+    old = (replica := site.replica()).model
+    site.policy = site.policy.alias("one", "other")
+
+    def deleting_meanwhile(*arguments):
+        monkeypatch.setattr(store, "changes", changes)
+        site.write(Entry(id="secret"))
+        return changes(*arguments)
+
+    monkeypatch.setattr(store, "changes", deleting_meanwhile)
+    site.check(replica)
+    assert replica.model is not old
+    assert old.tag_use("secret") == ("secret", 0)

@@ -49,3 +49,11 @@ def test_a_post_that_is_learned_between_the_look_up_and_the_scoring_is_not_held_
     with pytest.MonkeyPatch.context() as monkeypatch:
         monkeypatch.setattr(store, "entries", entries)
         assert score(scorer, "new") == (False, True)
+
+
+def test_scoring_never_reloads_and_so_may_pass_over_a_fair_test(scorer, store):
+    model = scorer.context.replicas[MODEL].model
+    store.write(entries={MODEL: [Entry(id="old")]})
+    store.forget_replaced(MODEL, 1000)
+    assert score(scorer, "old") == (False, True)
+    assert scorer.context.replicas[MODEL].model is model

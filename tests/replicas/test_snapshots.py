@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 from tagstream.ledger import ModelId
-from tagstream.messages_pb2 import Entry
+from tagstream.messages_pb2 import Entry, Replaced
 from tagstream.model.evidence import SOURCES, linear
 from tagstream.stores import snapshots
 from tagstream.stores.base import Cursor
@@ -152,7 +152,7 @@ def test_a_file_that_holds_anything_but_a_model_is_not_unpickled(site):
 
 
 def test_what_a_killed_writer_has_left_is_not_read_and_is_removed(site):
-    site.snapshot.replace(site.snapshot.with_name(PARTIAL))
+    site.snapshot.replace(site.snapshot.with_suffix(PARTIAL))
     assert start(site) == len(site.ledger())
     assert list(site.snapshot.parent.iterdir()) == [site.snapshot]
 
@@ -192,3 +192,30 @@ def test_a_site_that_has_lost_most_posts_since_its_snapshot_is_counted_again(sit
     site.write(*(Entry(id=str(post)) for post in range(3, site.posts)))
     site.check(replica := site.replica())
     assert not replica.model.needs_recount
+
+
+@pytest.mark.parametrize("record", [b"\xff", Replaced(id="0", tags=[7]).SerializeToString()], ids=["cut", "other tag"])
+def test_a_damaged_replaced_entry_causes_a_recount(site, monkeypatch, caplog, record):
+    site.write(*map(site.random.entry, range(40)))
+    site.replica()  # which writes a snapshot that has post 0
+    with monkeypatch.context() as damaging:
+        for module in "redis", "sqlite":
+            damaging.setattr(f"tagstream.stores.{module}.replaced_records", lambda *_: {"0": record})
+        site.write(site.random.entry(0))
+    assert start(site) >= len(site.ledger())
+    assert "a replaced entry of site" in caplog.text
+
+
+def test_only_a_writer_of_the_same_model_keeps_a_snapshot_from_being_written(site):
+    files, cursor = Snapshots(site.store), site.store.changes(MODEL, Cursor(replaced=0)).cursor
+    with snapshots._only_writer(partial := site.snapshot.with_suffix(PARTIAL)):
+        assert [files.write(model, "settings", [], cursor) for model in (MODEL, ModelId("other"))] == [False, True]
+        files.remove_stale()
+        assert partial.exists()
+    files.remove_stale()
+    assert not partial.exists()
+
+
+def test_two_databases_of_one_redis_have_a_folder_each(redis_url, closed_later):
+    stores = [closed_later(RedisStore(f"{redis_url.rpartition('/')[0]}/{number}")) for number in (0, 1)]
+    assert stores[0].snapshot_folder != stores[1].snapshot_folder

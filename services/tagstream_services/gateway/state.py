@@ -9,7 +9,7 @@ from functools import partial
 from fastapi import Request
 
 from tagstream.errors import InvalidInput, Unavailable
-from tagstream.stores.base import LEDGER
+from tagstream.stores.base import LEDGER, NO_SITE
 from tagstream.stores.notice_follower import NoticeFollower
 from tagstream_services.gateway.batching import WriteBatcher
 from tagstream_services.gateway.protocol import site_in_trouble, site_loading
@@ -19,6 +19,7 @@ from tagstream_services.monitoring.faults import BackgroundTasks, isolating_site
 from tagstream_services.runtime.base import Runtime
 from tagstream_services.runtime.step_runner import SYNC_SECONDS
 from tagstream_services.sites.keys import Keys, read_keys
+from tagstream_services.sites.model_copy import loads_slowly
 from tagstream_services.sites.models import MODELS, TEXT
 from tagstream_services.sites.policy import POLICY
 from tagstream_services.sites.weights import FEATURE_LIST, WEIGHTS
@@ -60,6 +61,10 @@ class Gateway:
         self._key_notices, self._model_notices = NoticeFollower(self.store), NoticeFollower(self.store, _MODEL_PARTS)
         self._unread_keys, self._changed, self._awaiting_refit = set[str](), set[str](), set[str]()
         self._read_keys()
+        self.starting: list[str] = []  # the sites that a first request would wait too long for, until they are loaded
+        for site in self.keys:
+            with isolating_site("gateway", site):
+                self.starting += [site] * loads_slowly(self.store, site)
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -69,6 +74,8 @@ class Gateway:
             self.tasks.repeat("follow the models", self._follow_models, POLL_SECONDS)
             self.tasks.repeat("evict idle sites", self.runtime.evict_sites, SYNC_SECONDS)
             self.runtime.start_background(self.tasks)
+            if self.starting:
+                self._sites.first_loads.start(NO_SITE, self, self._load_slow_sites)
             yield
 
     def load(self, site: str) -> None:
@@ -95,6 +102,11 @@ class Gateway:
             if site in self.in_trouble:
                 raise site_in_trouble()
         raise Unavailable(f"site {site} is not loaded") if _following(site) in self.tasks.failing else site_loading()
+
+    def _load_slow_sites(self) -> None:
+        while self.starting:
+            self._load(self.starting[-1])
+            self.starting.pop()
 
     def _load(self, site: str) -> None:
         self._refresh(site)

@@ -63,8 +63,8 @@ class Scorer(Transform[TokenBatch, CandidateBatch]):
         """The model has no other of these posts, unless it has learned that one just now."""
         stored = self.store.entries(self.model, [event.id for event in events if not event.deleted])
         learned = {post for post, entry in stored.items() if is_learned(entry)}
-        if len(learned) < len(stored):  # one may have been deleted since the model caught up
-            self._replica.catch_up()
+        if len(learned) < len(stored) and not self._replica.follow():  # one may have been deleted just now
+            return set(stored)
         return learned
 
 

@@ -17,6 +17,7 @@ from tagstream.warm_up import compile_kernels
 from tagstream_services.sites.model_copy import SNAPSHOT_FROM, ModelCopy
 
 REFIT_SECONDS = 10.0  # the least time between two fits that make a model forget edited and deleted posts
+_WAIT_SECONDS = 1.0
 
 
 class Replica:
@@ -30,7 +31,8 @@ class Replica:
         self.lock, self.changing = threading.Lock(), threading.Lock()
         self.model, self.policy = Model(DEFAULT_TEXT_SETTINGS.language), Policy()
         self._store, self._owner, self._language = store, model, self.model.language
-        self._copy: ModelCopy | None = None  # that of `model`, or the one that is being loaded to take its place
+        self._served: ModelCopy | None = None  # that of `model`
+        self._copy: ModelCopy | None = None  # the same, or the one that is being loaded to take its place
         self._recount: Future[ModelCopy] | None = None
         self._index: TagIndex | None = None
         self._catching_up, self._refit_at = threading.Lock(), 0.0
@@ -41,29 +43,33 @@ class Replica:
             self._language = language or self._language
             if policy is not None and policy != self.policy:
                 self.policy = policy
-            try:
-                copy = self._current_copy()
-                self._refresh(copy)
-            except TagstreamError:
-                raise
-            except BaseException:  # Ctrl-C or lack of memory can leave the model half changed
-                self._copy = None
-                raise
-            if self.model is not copy.model:
+            with self._reloading_if_interrupted():
+                self._refresh(copy := self._current_copy())
+            if copy is not self._served:
                 with self.lock:
-                    self.model = copy.model
+                    self.model, self._served = copy.model, copy
             if copy.needs_recount and not self._recount:
                 self._recount = _counted_in_background(self._new_copy())
             copy.save_if_due()
+
+    def follow(self) -> bool:
+        """As `catch_up`, but False where that would reload the model, or wait long for another thread."""
+        if not self._catching_up.acquire(timeout=_WAIT_SECONDS):
+            return False
+        try:
+            with self._reloading_if_interrupted():
+                return self._follow_served()
+        finally:
+            self._catching_up.release()
 
     def save(self) -> None:
         """Write a snapshot if the next load would gain enough from it. It does not wait for a load."""
         if self._catching_up.acquire(blocking=False):
             try:
-                if self._copy and self._copy.model is self.model:
+                if self._served:
                     with self.lock:  # or a reader might do this during the write
                         self.model.refresh()
-                    self._copy.save()
+                    self._served.save()
             except TagstreamError:
                 pass  # the store is down, so nobody can tell whether the model is still that of its ledger
             finally:
@@ -114,14 +120,23 @@ class Replica:
         return copy
 
     def _follow(self, copy: ModelCopy) -> bool:
-        return copy.follow(self._change) if copy.model is self.model else copy.follow()
+        """During a reload, the model that answers still unlearns what is deleted or erased."""
+        return copy.follow(self._change) if copy is self._served else copy.follow(after_page=self._follow_served)
+
+    def _follow_served(self) -> bool:
+        if not ((copy := self._served) and copy.follow(self._change)):
+            return False
+        if copy.behind:
+            with self._change():
+                copy.model.refresh()
+        return True
 
     def _new_copy(self) -> ModelCopy:
         return ModelCopy(self._store, self._owner, self._language, self.policy)
 
     def _refresh(self, copy: ModelCopy) -> None:
         """Here, and not in the next scoring, which may be on a server's event loop."""
-        if copy.model is not self.model:
+        if copy is not self._served:
             copy.declare(self.policy)
             copy.model.refresh(refit=True)
         elif (refit := self.refit_is_due) or copy.behind or copy.policy is not self.policy:
@@ -130,6 +145,16 @@ class Replica:
                 copy.model.refresh(refit=refit)
             if refit:
                 self._refit_at = time.monotonic() + REFIT_SECONDS
+
+    @contextmanager
+    def _reloading_if_interrupted(self) -> Iterator[None]:
+        try:
+            yield
+        except TagstreamError:
+            raise
+        except BaseException:  # Ctrl-C or lack of memory can leave the model half changed
+            self._copy = self._served = None
+            raise
 
     @contextmanager
     def _change(self) -> Iterator[None]:

@@ -90,7 +90,7 @@ class Model:
         return self._heavy.get(post_id, 0)
 
     def unlearn(self, posts: Sequence[Replaced]) -> None:
-        """Each must be learned."""
+        """Each must be learned. For a tag that it has never learned, it raises `KeyError` and changes nothing."""
         if posts:
             posts = [post.by_language.get(self.language, post) for post in posts]
             self._count(keys_of_replaced(posts), [self.tags.given_names(post.tags) for post in posts], -1)

@@ -34,6 +34,10 @@ T = TypeVar("T")
 _ATTEMPTS = 50
 
 
+class DamagedHistory(DamagedState):
+    """The ledger itself may be whole, so a reader can count that again."""
+
+
 @dataclass(frozen=True)
 class Cursor:
     """A position in a ledger, whose entries are in the order of their last change."""
@@ -277,7 +281,7 @@ def parse_replaced(stored: Iterable[bytes], cursor: Cursor, model: ModelId, addr
         parts = (one.split(b" ", 1) for one in stored)
         return [Replaced.FromString(record) for sequence, record in parts if int(sequence) <= cursor.sequence]
     except (DecodeError, ValueError) as error:
-        raise DamagedState(f"{address} is damaged: an entry of site {model.site} cannot be read") from error
+        raise DamagedHistory(f"{address} is damaged: a replaced entry of site {model.site} cannot be read") from error
 
 
 def check_format(version: int, address: str) -> None:

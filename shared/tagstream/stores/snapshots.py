@@ -26,7 +26,7 @@ from tagstream.errors import InvalidInput
 from tagstream.ledger import ModelId
 from tagstream.stores.base import Cursor, Store
 
-SUFFIX, PARTIAL = ".snapshot", "partial"
+SUFFIX, PARTIAL = ".snapshot", ".partial"
 _LONGEST_HEADER, _CHECKSUM_BYTES, _BLOCK = 1 << 16, 4, 1 << 16
 _NUMPY_NAMES = {"dtype", "ndarray", "scalar", "_frombuffer", "_reconstruct"}
 _DAMAGE = (ValueError, TypeError, KeyError, MemoryError, InvalidInput, pickle.UnpicklingError)
@@ -89,21 +89,20 @@ class Snapshots:
         return None
 
     def write(self, model: ModelId, settings: object, content: object, cursor: Cursor) -> bool:
-        """Replace the model's snapshot in one step. False if it cannot, or another is being written in the folder."""
+        """Replace the model's snapshot in one step. False if it cannot, or another process is writing that one."""
         arrays: list[pickle.PickleBuffer] = []
         parts = [memoryview(pickle.dumps(content, 5, buffer_callback=arrays.append)), *(one.raw() for one in arrays)]
         sizes, parts = list(map(len, parts)), list(map(_without_spare_room, parts))
         header = _Header(model, _key(model, settings), cursor, sizes, list(map(len, parts)))
         try:
             self._folder.mkdir(0o700, parents=True, exist_ok=True)
-            with self._only_writer() as partial:
-                partial.touch(0o600)
-                with partial.open("wb") as file:
-                    checksum = 0
-                    for part in memoryview(header.to_bytes()), *parts:
-                        file.write(part)
-                        checksum = crc32(part, checksum)
-                    file.write(checksum.to_bytes(_CHECKSUM_BYTES))
+            with _only_writer(partial := self.path(model).with_suffix(PARTIAL)) as file:
+                checksum = 0
+                for part in memoryview(header.to_bytes()), *parts:
+                    file.write(part)
+                    checksum = crc32(part, checksum)
+                file.write(checksum.to_bytes(_CHECKSUM_BYTES))
+                file.flush()
                 partial.replace(self.path(model))
         except BlockingIOError:
             return False
@@ -113,10 +112,14 @@ class Snapshots:
         self._remove_if_stale(self.path(model))  # an erasure may have come meanwhile
         return True
 
+    def remove(self, model: ModelId) -> None:
+        _remove(self.path(model))
+
     def remove_stale(self) -> None:
         """Remove those of dropped models, those from before an erasure, and what a killed writer has left."""
-        with suppress(OSError), self._only_writer():
-            pass
+        for path in self._folder.glob("*" + PARTIAL):
+            with suppress(OSError), _only_writer(path):
+                path.unlink()
         for path in self._folder.glob("*" + SUFFIX):
             self._remove_if_stale(path)
 
@@ -134,18 +137,20 @@ class Snapshots:
         page = self._store.changes(header.model, header.cursor, 0)
         return not page.from_scratch and page.cursor.erasures == header.cursor.erasures
 
-    @contextmanager
-    def _only_writer(self) -> Iterator[Path]:
-        """Yields the file to write, and removes it afterwards. It never waits, since a writer may be paused."""
-        descriptor = os.open(self._folder, os.O_RDONLY)
+
+@contextmanager
+def _only_writer(path: Path) -> Iterator[BinaryIO]:
+    """The empty file, which an error removes. It raises `BlockingIOError` and never waits: a writer may be paused."""
+    with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        if not (path.exists() and os.path.samestat(os.fstat(file.fileno()), path.stat())):
+            raise BlockingIOError  # the last writer has just given this file its final name
         try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            try:
-                yield self._folder / PARTIAL
-            finally:
-                _remove(self._folder / PARTIAL)
-        finally:
-            os.close(descriptor)
+            file.truncate()
+            yield file
+        except BaseException:
+            _remove(path)
+            raise
 
 
 def _without_spare_room(part: memoryview) -> memoryview:

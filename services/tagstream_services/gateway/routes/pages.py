@@ -14,7 +14,7 @@ from tagstream.events import MAX_TAG_LENGTH
 from tagstream_services.gateway import schemas
 from tagstream_services.gateway.access import AuthorizedSite, bearer_token
 from tagstream_services.gateway.api_docs import api_docs_page
-from tagstream_services.gateway.protocol import Problem, json_response
+from tagstream_services.gateway.protocol import Problem, json_response, site_loading
 from tagstream_services.gateway.state import gateway_of
 from tagstream_services.gateway.tag_box import tag_box_script
 from tagstream_services.monitoring.counters import INTERVAL_SECONDS
@@ -94,8 +94,9 @@ async def healthz() -> Response:
 
 @probes.get("/readyz", response_model=schemas.Health)
 async def readyz(request: Request) -> Response:
-    """The server has started. With the store or the broker down it is `degraded` but 200, as `suggest` still works."""
-    gateway = gateway_of(request)
+    """503 until the large sites without a snapshot are loaded. With the store or the broker down: `degraded`, 200."""
+    if (gateway := gateway_of(request)).starting:
+        raise site_loading()
     return json_response({"status": "degraded" if gateway.tasks.failing or gateway.writes.failing else "ok"})
 
 

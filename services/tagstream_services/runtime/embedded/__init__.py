@@ -4,10 +4,12 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from concurrent.futures import wait
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
-from tagstream.errors import TagstreamError, Unavailable
+from tagstream.errors import Unavailable
 from tagstream.evaluation.scorecard import ratio
 from tagstream.ledger import Owner
 from tagstream.messages_pb2 import Event, Result
@@ -15,6 +17,7 @@ from tagstream_services.monitoring import metrics
 from tagstream_services.monitoring.counters import Timeline
 from tagstream_services.monitoring.faults import BackgroundTasks
 from tagstream_services.monitoring.recorder import SizeExporter
+from tagstream_services.runtime.background_refresh import UPDATE_SECONDS
 from tagstream_services.runtime.base import Activity, Runtime, ServiceLoad
 from tagstream_services.runtime.batches import Batch, PostBatch
 from tagstream_services.runtime.step_runner import SYNC_SECONDS, SiteFaults, StepRunner
@@ -38,9 +41,9 @@ class EmbeddedRuntime(Runtime):
             by_site[message.site].append(message)
         self._run(topic, [topic.batch.from_messages(of_site) for of_site in by_site.values()], faults)
         if topic == self.pipeline.posts:
-            for site in by_site.keys() - faults:
-                with suppress(TagstreamError):  # the posts are durable all the same
-                    self.suggester.refresh(site)  # so that the very next request sees them
+            # So that the very next request sees the posts. They are durable even if this fails or takes long.
+            start, sites = self.context.sites.updates.start, by_site.keys() - faults
+            wait([start(site, self, partial(self.suggester.refresh, site)) for site in sites], UPDATE_SECONDS)
         return faults
 
     def process(self, posts: PostBatch) -> Sequence[Result]:
