@@ -92,15 +92,15 @@ def test_a_running_process_follows_the_file_and_outlasts_a_bad_one(layout, in_a,
 
 
 def test_a_service_holds_what_may_become_its_own_and_sets_aside_the_rest(layout, in_a):
-    new, old = now_ms(), now_ms() - UNLISTED_WAIT_MS
-    assert refusal_of(None, "physics", new) is refusal_of(in_a, "cooking", new) is None
-    assert not refusal_of(in_a, "physics", new).hold
-    assert refusal_of(in_a, "unlisted", new).hold
-    assert not refusal_of(in_a, "unlisted", old).hold
+    def holds(site, age_ms=0):
+        return now_ms() - age_ms > refusal_of(in_a, site).held_after_ms
+
+    assert refusal_of(None, "physics") is refusal_of(in_a, "cooking") is None
+    assert (holds("physics"), holds("unlisted"), holds("unlisted", UNLISTED_WAIT_MS)) == (False, True, False)
     layout.put("physics", "b", moving_to="a")
     layout.put("cooking", "a", moving_to="b")
-    assert refusal_of(in_a, "physics", old).hold
-    assert refusal_of(in_a, "cooking", new) is None
+    assert holds("physics", UNLISTED_WAIT_MS)
+    assert refusal_of(in_a, "cooking") is None
 
 
 @pytest.mark.parametrize(
@@ -113,6 +113,8 @@ def test_a_service_holds_what_may_become_its_own_and_sets_aside_the_rest(layout,
         ("POST", "/connectors/physics", 503),
         ("POST", "/v1/sites/Cooking/suggest", 404),
         ("POST", "/v1/sites/leaving/suggest", None),
+        ("POST", "/v1/sites/leaving/similar", None),
+        ("POST", "/v1/sites/leaving/audit", None),
         ("GET", "/v1/sites/leaving/tags", None),
         ("PUT", "/v1/sites/leaving/posts/suggest", 503),
         ("DELETE", "/v1/sites/leaving/moderation/blocked/x", 503),

@@ -31,7 +31,7 @@ _json_lines = click.option("--json", "as_json", is_flag=True, help="Print a JSON
 @_json_lines
 @click.option("--csv", "as_csv", is_flag=True, help="Print CSV for a spreadsheet.")
 @click.option("--limit", type=click.IntRange(0, 2**31), metavar="N", help="Print only the first N.")
-@options.site_and_store()
+@options.site_and_store(read_only=True)
 def audit(as_json: bool, as_csv: bool, limit: int | None, site: str, store: Store) -> None:
     """List the doubtful tags, worst first, and then the missing ones. It changes nothing.
 
@@ -98,7 +98,7 @@ _verdict_command("undo", None, "Take a verdict back, unless the connector has ma
 
 @review.command("list")
 @_json_lines
-@options.site_and_store()
+@options.site_and_store(read_only=True)
 def list_reviews(as_json: bool, site: str, store: Store) -> None:
     """Show each verdict, and how far the connector has come with it."""
     from tagstream_services.operations.reviews import reviewed_findings
@@ -133,7 +133,7 @@ def apply(site: str, store: Store) -> None:
 
 
 @review.command()
-@options.site_and_store()
+@options.site_and_store(read_only=True)
 def save(site: str, store: Store) -> None:
     """Print the accepted changes that have not been made, as CSV."""
     from tagstream_services.operations.reviews import changes_as_csv, reviewed_findings, rows_in

@@ -19,7 +19,7 @@ from tagstream_services.sites.models import check_exists, serving_model
 
 @click.command()
 @click.argument("file")
-@options.site_and_store()
+@options.site_and_store(read_only=True)
 def export(file: str, site: str, store: Store) -> None:
     """Back a site up to FILE (- for standard output), also while it runs. Keys and other secrets stay behind."""
     from tagstream_services.operations.backup import export_site

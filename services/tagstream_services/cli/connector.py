@@ -26,7 +26,7 @@ def connector() -> None:
 @connector.command("log")
 @click.option("--since", metavar="TIME", help="Only writes from this date or time on; UTC without a zone.")
 @click.option("--json", "as_json", is_flag=True, help="Print a JSON object for each.")
-@options.site_and_store()
+@options.site_and_store(read_only=True)
 def show_log(since: str | None, as_json: bool, site: str, store: Store) -> None:
     """List the writes to the platform, oldest first."""
     from tagstream_services.connectors.records import Records
@@ -73,7 +73,7 @@ def undo(since: str, token: str, site: str, deployment: Deployment) -> None:
 
 
 @connector.command()
-@options.site_and_store()
+@options.site_and_store(read_only=True)
 def webhook(site: str, store: Store) -> None:
     """Print what to enter in the platform's form for a new webhook, its secret included."""
     connection = require_connection(store, site)

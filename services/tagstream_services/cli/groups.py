@@ -33,7 +33,11 @@ def check(groups: GroupedDeployment) -> None:
                 faults.append(("Error", f"group {group.name}: {error}"))
             stored = f"{len(stores[group].sites()):,}" if group in stores else "?"
             click.echo(f"{group.name:20}{len(listed.sites_of(group)):8,}{stored:>8}  {group.topic_prefix}.*")
-        faults += _misplaced_sites(listed, stores)
+        try:
+            groups.check_apart(stores)
+            faults += _misplaced_sites(listed, stores)
+        except TagstreamError as error:
+            faults.append(("Error", str(error)))
     for label, line in faults:
         click.echo(f"{label}: {line}", err=True)
     if "Error" in dict(faults):

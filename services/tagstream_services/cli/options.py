@@ -4,11 +4,12 @@ from collections.abc import Callable
 from contextlib import closing
 from dataclasses import MISSING, fields
 from datetime import UTC
-from functools import wraps
+from functools import partial, wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
 import click
+from click.core import ParameterSource
 
 from tagstream.errors import InvalidInput, InvalidSetting
 from tagstream.events import DEFAULT_SITE, check_site
@@ -25,8 +26,6 @@ if TYPE_CHECKING:
 
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
-
-_WHILE_MOVING = {"status", "suggest", "export", "list", "show", "failed"}  # commands that change nothing
 
 
 def setting(flag: str, *names: str, **options: Any) -> Decorator:
@@ -87,13 +86,21 @@ def from_fields(settings: type, **flags: str) -> dict[str, Decorator]:
     }
 
 
+def typed_options() -> set[str]:
+    """The names of those that come from the command line, and not from a variable or a default."""
+    context = click.get_current_context()
+    return {name for name in context.params if context.get_parameter_source(name) is ParameterSource.COMMANDLINE}
+
+
 def _whole_deployment(
     state: Path | None, redis: str | None, redis_password: str | None, groups_file: Path | None, **kafka: Any
 ) -> Deployment | GroupedDeployment:
     """A flag for one runtime overrides the other's variables, and --groups-file overrides that of --redis."""
-    source, places = click.get_current_context().get_parameter_source, ("state", "servers", "redis", "groups_file")
-    typed = {name for name in places if source(name) is click.core.ParameterSource.COMMANDLINE}
-    if typed == {"state"}:
+    typed = typed_options() & {"state", "servers", "redis", "groups_file"}
+    # With --from-kafka, the groups file may be there only to name the topics to read.
+    if typed == {"state"} or (
+        typed == {"state", "groups_file"} and click.get_current_context().params.get("from_kafka")
+    ):
         return Deployment(state)
     if typed and "state" not in typed:
         state = None
@@ -105,12 +112,11 @@ def _whole_deployment(
     return GroupedDeployment.read(groups_file, state, settings, redis, redis_password)
 
 
-def _site_deployment(**given: Any) -> Deployment:
+def _site_deployment(*, read_only: bool = False, **given: Any) -> Deployment:
     if isinstance(whole := _whole_deployment(**given), Deployment):
         return whole
-    context = click.get_current_context()
-    found = whole.for_site(name := context.params["site"])
-    found.check_site(name, writing=context.command.name not in _WHILE_MOVING)
+    found = whole.for_site(name := click.get_current_context().params["site"])
+    found.check_site(name, writing=not read_only)
     return found
 
 
@@ -183,6 +189,7 @@ _DEPLOYMENT = {
     ),
 } | from_fields(KafkaSettings, servers="--kafka")
 deployment = bundle("deployment", _site_deployment, _DEPLOYMENT)  # for a command with a `site`
+read_only_deployment = bundle("deployment", partial(_site_deployment, read_only=True), _DEPLOYMENT)
 group_deployment = bundle(
     "deployment", _group_deployment, _DEPLOYMENT | {"group": setting("--group", help="The group, with --groups-file.")}
 )
@@ -213,11 +220,14 @@ text_settings = bundle(
 )
 
 
-def site_and_store(*, create: bool = False) -> Decorator:
-    """Give a command its `site`, and the deployment's `store`, which stays open until the command ends."""
+def site_and_store(*, create: bool = False, read_only: bool = False) -> Decorator:
+    """Give a command its `site`, and the deployment's `store`, which stays open until the command ends.
+
+    Only a `read_only` command runs while the site moves to another group.
+    """
 
     def open_store(**given: Any) -> Store:
-        store = _site_deployment(**given).open_store(create=create)
+        store = _site_deployment(read_only=read_only, **given).open_store(create=create)
         return click.get_current_context().with_resource(closing(store))
 
     return lambda command: site(bundle("store", open_store, _DEPLOYMENT)(command))

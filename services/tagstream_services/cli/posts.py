@@ -19,7 +19,7 @@ def posts() -> None:
 @posts.command()
 @click.argument("post_id", metavar="ID")
 @options.as_json
-@options.site_and_store()
+@options.site_and_store(read_only=True)
 def show(post_id: str, as_json: bool, site: str, store: Store) -> None:
     """Show the post's title, link, author, category and tags."""
     from tagstream_services.operations.stored_posts import stored_post
@@ -41,7 +41,7 @@ def show(post_id: str, as_json: bool, site: str, store: Store) -> None:
 @click.option("--body", metavar="TEXT", help="The post's body: plain text, Markdown or HTML.")
 @click.option("--limit", type=click.IntRange(1), default=10, show_default=True, help="The most posts.")
 @options.as_json
-@options.site_and_store()
+@options.site_and_store(read_only=True)
 def similar(text: str, body: str | None, limit: int, as_json: bool, site: str, store: Store) -> None:
     """List the posts that are most like the title TEXT, with their ids and links."""
     from tagstream_services.operations.stored_posts import similar_posts

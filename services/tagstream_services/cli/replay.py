@@ -19,8 +19,9 @@ from tagstream.events import check_site
 from tagstream.messages_pb2 import Event, Result, TextSettings
 from tagstream_services.cli import options, sources
 from tagstream_services.cli.sources import EventSource, FileOptions, FileSource, TopicSource, notify
-from tagstream_services.runtime.deployment import Deployment
+from tagstream_services.runtime.deployment import Deployment, GroupedDeployment
 from tagstream_services.runtime.kafka.settings import KafkaSettings
+from tagstream_services.runtime.kafka.site_groups import GroupsFile
 from tagstream_services.runtime.live_changes import LiveChanges
 from tagstream_services.sites.aliases import resolve_aliases
 from tagstream_services.sites.models import serving_model
@@ -129,6 +130,9 @@ def _topic_source(servers: str, from_site: str, site: str, window: "TimeWindow",
                 " name another --site or a --state, or use `tagstream rebuild start`"
             )
         cluster = deployment.for_site(check_site(from_site)).cluster(cluster.pipeline)
+    elif given["groups_file"] and "topic_prefix" not in options.typed_options():
+        groups = GroupedDeployment(GroupsFile(given["groups_file"]), settings)
+        cluster = groups.for_site(check_site(from_site)).cluster(cluster.pipeline)
     return TopicSource(HistoryToReplay(cluster, check_site(from_site), window.since, window.until), site)
 
 

@@ -47,7 +47,7 @@ def create(publishable: bool, origins: tuple[str, ...], site: str, store: Store)
 
 
 @keys.command("list")
-@options.site_and_store()
+@options.site_and_store(read_only=True)
 def list_keys(site: str, store: Store) -> None:
     """Show each key's id, kind, date and origins."""
     found = read_keys(store, site) or {}

@@ -33,7 +33,7 @@ class _Findings:
 @click.command()
 @options.as_json
 @options.site
-@options.deployment
+@options.read_only_deployment
 def status(as_json: bool, site: str, deployment: Deployment) -> None:
     """Show a site's posts, tags, settings and fingerprint and, on Kafka, each service's instances and lag.
 

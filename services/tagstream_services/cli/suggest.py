@@ -33,7 +33,7 @@ _AT_ONCE = 1024
 @click.option("--json", "as_json", is_flag=True, help="Print JSON for TEXT.")
 @options.site
 @options.reading
-@options.deployment
+@options.read_only_deployment
 def suggest(
     text: str | None,
     body: str | None,

@@ -29,7 +29,7 @@ def tags() -> None:
 @click.option("--limit", type=click.IntRange(1), help="The most tags. [default: all]")
 @options.as_json
 @options.site
-@options.deployment
+@options.read_only_deployment
 def list_tags(query: str, limit: int | None, as_json: bool, site: str, deployment: Deployment) -> None:
     """List the tags with their counts, or those that QUERY finds by prefix, word, alias or near miss."""
     if len(query) > MAX_TAG_LENGTH:
@@ -102,7 +102,7 @@ def unalias(tag: str, site: str, store: Store) -> None:
 
 @tags.command()
 @options.as_json
-@options.site_and_store()
+@options.site_and_store(read_only=True)
 def proposals(as_json: bool, site: str, store: Store) -> None:
     """Propose merges: spellings, plurals, and tags that the model cannot tell apart. It takes as long as an audit."""
     found = audit_with_progress(store, site).proposals
@@ -162,7 +162,7 @@ def most(number: int, site: str, store: Store) -> None:
 
 @tags.command()
 @options.as_json
-@options.site_and_store()
+@options.site_and_store(read_only=True)
 def rules(as_json: bool, site: str, store: Store) -> None:
     """Show the blocked tags, aliases, declared tags and rules."""
     check_exists(store, site)

@@ -65,7 +65,7 @@ def rotate(secret: str | None, overlap: float | None, site: str, store: Store) -
 
 @webhook.command()
 @options.as_json
-@options.site_and_store()
+@options.site_and_store(read_only=True)
 def show(as_json: bool, site: str, store: Store) -> None:
     """Show the address and its state, how many deliveries wait or have failed, and why the next in line last failed."""
     setting = webhooks.site_webhook(store, site)
@@ -100,7 +100,7 @@ def remove(site: str, store: Store) -> None:
 
 
 @webhook.command()
-@options.site_and_store()
+@options.site_and_store(read_only=True)
 def failed(site: str, store: Store) -> None:
     """Print a JSON line for each delivery that was given up."""
     for delivery in outbox.failed(store, site):

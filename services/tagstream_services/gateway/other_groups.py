@@ -11,6 +11,7 @@ from tagstream_services.gateway.protocol import Problem
 from tagstream_services.runtime.kafka.site_groups import Membership
 
 _site_and_route = re.compile(f"{SITE_PATHS}({SITE_PATTERN})(/.*)?", re.DOTALL).fullmatch
+_READS = "/suggest", "/similar", "/audit"  # routes whose POST changes nothing
 
 
 def refuse_other_groups(membership: Membership, scope: Scope) -> Problem | None:
@@ -22,7 +23,7 @@ def refuse_other_groups(membership: Membership, scope: Scope) -> Problem | None:
         return None
     site, route = found.groups()
     try:
-        membership.check(site, writing=scope["method"] not in ("GET", "HEAD", "OPTIONS") and route != "/suggest")
+        membership.check(site, writing=scope["method"] not in ("GET", "HEAD", "OPTIONS") and route not in _READS)
     except (InvalidSetting, Unavailable) as error:
         return Problem(503 if site in membership.file.current().sites else 404, str(error), "site")
     return None

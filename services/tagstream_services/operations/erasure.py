@@ -83,7 +83,8 @@ class Erasure:
             remove_reviews_about(store, self._site, unused)
         store.transact(lambda transaction: erase_from_feed(transaction, self._site, unused))
         self._erase_copies()
-        return Erased(len(self.posts), remaining + store.purge() + self._runtime.describe_retention())
+        remaining += store.purge() + self._runtime.describe_other_copies(self._site)
+        return Erased(len(self.posts), remaining + self._runtime.describe_retention())
 
     def _models(self) -> list[ModelId]:
         """Also those that an interrupted rebuild or import has left."""

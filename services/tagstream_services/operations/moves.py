@@ -1,36 +1,49 @@
 """Moving a site to another group: copying it, telling whether a copy is spare, and dropping one.
 
-Both groups get a note of a finished copy. Either side is spare while the other has the same note and its own ledger is
-as it was then. So the same drop ends a move, or gives it up.
+Both groups get a note of a finished copy. Either side is spare while the other has the same note and its own posts,
+settings and verdicts are as they were then. So the same drop ends a move, or gives it up.
 """
 
 import secrets
 import time
 from collections.abc import Iterator
 from contextlib import closing
+from copy import deepcopy
+from datetime import UTC, datetime
+from hashlib import blake2b
 from tempfile import TemporaryFile
 from typing import NamedTuple
 
 from tagstream.errors import DamagedState, InvalidSetting, Unavailable
-from tagstream.messages_pb2 import Result
+from tagstream.events import now_ms
+from tagstream.ledger import resolve_entries
+from tagstream.messages_pb2 import Entry, Result
 from tagstream.stores.base import DOCUMENTS, Cursor, Store
+from tagstream.stores.ledger_follower import LedgerFollower
+from tagstream_services.connectors.records import WRITES
 from tagstream_services.operations.backup import export_site, import_site
 from tagstream_services.pipeline import PIPELINE
-from tagstream_services.publisher.outbox import OUTBOX
+from tagstream_services.publisher.outbox import ANSWERS, OUTBOX
 from tagstream_services.runtime.deployment import Deployment, GroupedDeployment
+from tagstream_services.runtime.kafka.cluster import PATIENCE_SECONDS
+from tagstream_services.runtime.kafka.dead_letters import is_of_site, read_dead_letters
 from tagstream_services.runtime.kafka.settings_topic import COPIED
 from tagstream_services.runtime.kafka.site_groups import Group
+from tagstream_services.runtime.kafka.waiting import wait_for_sink
 from tagstream_services.sites.connection import CONNECTION
 from tagstream_services.sites.imports import check_no_import
 from tagstream_services.sites.keys import KEYS
-from tagstream_services.sites.models import serving_model, site_models
+from tagstream_services.sites.models import TEXT, serving_model, site_models
+from tagstream_services.sites.policy import POLICY, site_policy
 from tagstream_services.sites.results import RESULTS
-from tagstream_services.sites.webhooks import site_webhook
+from tagstream_services.sites.reviews import REVIEWS
+from tagstream_services.sites.webhooks import SETTING, WEBHOOK, site_webhook
 from tagstream_services.sites.weights import StoredWeights
 
-_COPY = "copy"  # a document: the copy's random name, a space, and how many writes this side's ledger had then
+_COPY = "copy"  # a document: the copy's time and random name, and this side's `_state` then, with spaces between
 _UNFINISHED = b"unfinished"
 _SECRETS = KEYS, CONNECTION  # the documents that an export leaves out
+_TABLES = REVIEWS, ANSWERS, WRITES  # those that can change while the ledger does not, and that no service refills
 _DELIVERY_SECONDS = 30  # without progress
 
 
@@ -46,29 +59,32 @@ def copy_site(groups: GroupedDeployment, site: str) -> Copied:
     old = groups.for_site(site)
     if (group := listed.moving.get(site)) is None:
         raise InvalidSetting(f'site {site} is not moving: add "{site}" = "GROUP" under [moving] in the groups file')
+    groups.check_apart([listed.of_site(site), group])
     new = groups.for_group(group)
     new.cluster(PIPELINE).create_topics()  # so that the keys and settings get their copies on `settings`
+    started_ms = now_ms()
     with closing(old.open_store()) as source, new.open(PIPELINE) as runtime:
         target = runtime.store
         _check_movable(source, site)
-        _wait_for_services(old, site)
+        _wait_for_services(old, source, site)
         _wait_for_deliveries(source, site)
-        _drop(target, site, group, source)
+        _check_spare(target, site, group, source)
+        _remove(target, site)
         _put_note(target, site, _UNFINISHED)
-        writes = _writes(source, site)
+        state = _state(source, site)
         with TemporaryFile() as file:
             export_site(source, site, file)
             file.seek(0)
             import_site(runtime, site, file, f"group {listed.of_site(site).name}")
         _copy_records(source, target, site)
         fingerprint, copied = (store.fingerprint(serving_model(store, site)) for store in (source, target))
-        if _writes(source, site) != writes:
+        if _state(source, site) != state:
             raise Unavailable(f"site {site} has changed while it was copied: stop its writers, and run this again")
         if copied != fingerprint:
             raise DamagedState(f"site {site} has the fingerprint {fingerprint}, but its copy has {copied}")
-        name = secrets.token_hex(8).encode()
-        _put_note(source, site, b"%s %d" % (name, writes))
-        _put_note(target, site, b"%s %d" % (name, _writes(target, site)))
+        name = f"{started_ms} {secrets.token_hex(8)}".encode()
+        _put_note(source, site, b"%s %s" % (name, state))
+        _put_note(target, site, b"%s %s" % (name, _state(target, site)))
         return Copied(group, target.size(serving_model(target, site)).posts, fingerprint)
 
 
@@ -80,23 +96,26 @@ def drop_site(groups: GroupedDeployment, site: str, group: Group, *, force: bool
     listed = groups.file.current()
     if listed.sites.get(site) == group:
         raise InvalidSetting(f"site {site} is in group {group.name}: only a copy in another group can be dropped")
-    with closing(groups.for_group(group).open_store()) as store:
+    if site in listed.sites:
+        groups.check_apart([listed.sites[site], group])
+    with closing((deployment := groups.for_group(group)).open_store()) as store:
         if site not in store.sites():
             raise InvalidSetting(f"group {group.name} holds nothing of site {site}")
-        if force:
-            _remove(store, site)
-        else:
+        if not force:
             with closing(groups.for_site(site).open_store()) as owner:
-                _drop(store, site, group, owner)
+                _wait_for_services(deployment, store, site)
+                _check_spare(store, site, group, owner)
+            _check_no_letters(deployment, store, site, group)
+        _remove(store, site)
         return store.purge()
 
 
 def is_spare(store: Store, site: str, owner: Store) -> bool:
     """Whether this store's copy of the site has nothing that `owner` was not given."""
     if (note := store.document(site, _COPY)) == _UNFINISHED:
-        return True
-    name = (owner.document(site, _COPY) or b"").partition(b" ")[0]
-    return note == b"%s %d" % (name, _writes(store, site))
+        return _is_part_of(store, site, owner)
+    name = (owner.document(site, _COPY) or b"").rpartition(b" ")[0]
+    return note == b"%s %s" % (name, _state(store, site))
 
 
 def not_spare(site: str, group: Group) -> str:
@@ -114,9 +133,12 @@ def _check_movable(store: Store, site: str) -> None:
         raise InvalidSetting(f"site {site} has a standby model: take it out of [moving], and finish its rebuild first")
 
 
-def _wait_for_services(deployment: Deployment, site: str) -> None:
+def _wait_for_services(deployment: Deployment, store: Store, site: str) -> None:
     cluster = deployment.cluster(PIPELINE)
-    cluster.wait_until_handled(also=cluster.progress())
+    cluster.wait_until_handled(also=(in_use := cluster.progress()))
+    for sink in (service for service in PIPELINE.services if not service.writes and service.process in in_use):
+        ends = {where.partition: span.stop for where, span in cluster.spans(sink.reads.name).items()}
+        wait_for_sink(store, sink, ends, PATIENCE_SECONDS, site)
     for service, progress in cluster.progress().items():
         if site in progress.held_sites:
             raise InvalidSetting(f"the {service} holds back posts of site {site}: mend that first, as its log says")
@@ -152,10 +174,22 @@ def _without_partitions(results: dict[str, bytes]) -> Iterator[tuple[str, bytes]
         yield post, result.SerializeToString()
 
 
-def _drop(store: Store, site: str, group: Group, owner: Store) -> None:
+def _check_spare(store: Store, site: str, group: Group, owner: Store) -> None:
     if site in store.sites() and not is_spare(store, site, owner):
         raise InvalidSetting(not_spare(site, group))
-    _remove(store, site)
+
+
+def _check_no_letters(deployment: Deployment, store: Store, site: str, group: Group) -> None:
+    """A post that reaches a group which the site has left is in neither Redis."""
+    if not (note := store.document(site, _COPY)) or note == _UNFINISHED:
+        return
+    cluster, copied_ms = deployment.cluster(PIPELINE), int(note.split()[0])
+    if any(letter.time_ms >= copied_ms and is_of_site(letter, cluster, site) for letter in read_dead_letters(cluster)):
+        since = f"{datetime.fromtimestamp(copied_ms // 1000, UTC):%Y-%m-%dT%H:%M:%SZ}"
+        raise InvalidSetting(
+            f"group {group.name} has set aside posts of site {site} since the copy: see `tagstream dead-letters list"
+            f" --group {group.name} --since {since}`, send them to the site's own group, and then drop with --force"
+        )
 
 
 def _remove(store: Store, site: str) -> None:
@@ -170,9 +204,43 @@ def _remove(store: Store, site: str) -> None:
     _put_note(store, site, None)
 
 
-def _writes(store: Store, site: str) -> int:
-    """Unlike the fingerprint, this counts untagged posts too."""
-    return store.changes(serving_model(store, site), Cursor(), 0).remaining
+def _state(store: Store, site: str) -> bytes:
+    """A digest of what users can change. Unlike the fingerprint, the count of writes covers untagged posts."""
+    models = site_models(store, site)
+    writes = store.changes(models.serving, Cursor(), 0).remaining
+    settings = store.document(models.serving, TEXT), store.document(site, POLICY), _secrets(store, site)
+    digest = blake2b(repr((writes, str(models.serving), str(models.standby), settings)).encode(), digest_size=16)
+    for table in _TABLES:
+        for page in store.pages(site, table):
+            digest.update(repr(page).encode())
+    return digest.hexdigest().encode()
+
+
+def _secrets(store: Store, site: str) -> list[bytes | None]:
+    return [*store.get(site, DOCUMENTS, _SECRETS), *store.get(site, WEBHOOK, [SETTING])]
+
+
+def _is_part_of(store: Store, site: str, owner: Store) -> bool:
+    """An unfinished copy has no state to compare with, and may have been served since. So all of it is read."""
+    if store.document(site, POLICY) and site_policy(store, site).to_bytes() != site_policy(owner, site).to_bytes():
+        return False
+    if any(one not in (None, own) for one, own in zip(_secrets(store, site), _secrets(owner, site), strict=True)):
+        return False
+    if any(None in owner.get(site, table, list(page)) for table in _TABLES for page in store.pages(site, table)):
+        return False
+    for model in (model for model in store.models() if model.site == site):
+        for page in LedgerFollower(store, model).pages():
+            own = owner.entries(serving_model(owner, site), [entry.id for entry in page.entries])
+            if resolve_entries(own, [one for one in page.entries if not _is_same(one, own.get(one.id, Entry()))]):
+                return False
+    return True
+
+
+def _is_same(copied: Entry, own: Entry) -> bool:
+    """But for the arrival, which an export shortens and an import may add."""
+    own = deepcopy(own)
+    own.arrival.CopyFrom(copied.arrival)
+    return copied == own
 
 
 def _put_note(store: Store, site: str, note: bytes | None) -> None:

@@ -127,6 +127,10 @@ class Runtime(AbstractContextManager["Runtime"]):
         """Those that are selected, or are about these posts. Returns what is left to the operator."""
         return []
 
+    def describe_other_copies(self, site: str) -> list[str]:
+        """Sentences about the other groups that hold the site, which no erasure here reaches."""
+        return []
+
     def describe_retention(self) -> list[str]:
         """Sentences that say for how long events are kept outside the store, if they are."""
         return []

@@ -1,6 +1,7 @@
 """Where a deployment keeps its state, and so which runtime it has. No other module decides that."""
 
-from contextlib import suppress
+from collections.abc import Iterable
+from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -52,6 +53,30 @@ class Deployment:
         target = self.membership.file.current().moving.get(site)
         return {"group": self.membership.group.name} | ({"moving_to": target.name} if target else {})
 
+    def describe_other_copies(self, site: str) -> list[str]:
+        """A sentence for each other group whose Redis holds the site, or cannot be asked."""
+        if not self.membership:
+            return []
+        from tagstream.stores.redis import RedisStore
+
+        sentences = []
+        for group in self.membership.file.current().groups.values():
+            if group == self.membership.group:
+                continue
+            try:
+                with closing(RedisStore(group.redis, self.redis_password)) as store:
+                    if store.has_site(site):
+                        sentences.append(
+                            f"The Redis of group {group.name} holds a copy of the site, from which nothing was erased:"
+                            f" remove it with `tagstream groups drop --site {site} --group {group.name}`."
+                        )
+            except TagstreamError:
+                sentences.append(
+                    f"The Redis of group {group.name} could not be asked for a copy of the site:"
+                    " run `tagstream groups check`."
+                )
+        return sentences
+
     def open(self, pipeline: "Pipeline", *, create: bool = True) -> "Runtime":
         """With `create=False`, a folder that holds no state is refused."""
         from tagstream_services.runtime.embedded import EmbeddedRuntime
@@ -61,7 +86,7 @@ class Deployment:
             return EmbeddedRuntime(pipeline, Context(self.open_store(create=create)))
         from tagstream_services.runtime.kafka.runtime import KafkaRuntime
 
-        return KafkaRuntime(self.cluster(pipeline), self.open_store())
+        return KafkaRuntime(self.cluster(pipeline), self.open_store(), self.describe_other_copies)
 
     def open_store(self, *, create: bool = True) -> Store:
         """It opens even if Kafka cannot be used, so that a key can still be revoked."""
@@ -116,3 +141,13 @@ class GroupedDeployment:
 
     def for_site(self, site: str) -> Deployment:
         return self.for_group(self.file.current().of_site(site))
+
+    def check_apart(self, groups: Iterable[Group]) -> None:
+        """Two addresses of one database would make each site seem to have a copy."""
+        from tagstream.stores.redis import RedisStore
+
+        seen: dict[object, Group] = {}
+        for group in groups:
+            with closing(RedisStore(group.redis, self.redis_password)) as store:
+                if (other := seen.setdefault(store.database_id(), group)) != group:
+                    raise InvalidSetting(f"groups {other.name} and {group.name} use the same Redis database")

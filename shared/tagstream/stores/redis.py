@@ -42,7 +42,8 @@ class RedisStore(Store):
     def __init__(self, url: str, password: str | None = None) -> None:
         self._redis = RedisConnection(url, password)
         snapshots = Path(os.environ.get(SNAPSHOTS_VARIABLE) or _cache_folder() / "tagstream" / "snapshots")
-        self.snapshot_folder = snapshots / blake2b(self._redis.address.encode(), digest_size=8).hexdigest()
+        location = f"{self._redis.address}/{self._redis.database}"
+        self.snapshot_folder = snapshots / blake2b(location.encode(), digest_size=8).hexdigest()
 
     def models(self) -> list[ModelId]:
         return [ModelId.parse(name.decode()) for name in sorted(self._redis.call("SMEMBERS", SITES))]
@@ -118,6 +119,10 @@ class RedisStore(Store):
     def run_id(self) -> str:
         """Differs after a restart or a failover, either of which may have lost the last writes."""
         return str(self._redis.call("INFO", "server")["run_id"])
+
+    def database_id(self) -> tuple[str, int]:
+        """The same by whichever address the database is reached, until its server restarts."""
+        return self.run_id(), self._redis.database
 
     def close(self) -> None:
         self._redis.close()

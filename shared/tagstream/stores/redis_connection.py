@@ -66,6 +66,7 @@ class RedisConnection:
 
     def __init__(self, url: str, password: str | None) -> None:
         self._pool, self.address = open_pool(url, password)
+        self.database = int(self._pool.connection_kwargs.get("db", 0))
         self._client = redis.Redis(connection_pool=self._pool)
         try:
             self._check_server()

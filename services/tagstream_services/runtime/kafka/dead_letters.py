@@ -97,6 +97,10 @@ def erase_dead_letters(cluster: Cluster, selection: Selection, posts: Container[
             clients.close_producer(producer)
 
 
+def is_of_site(letter: DeadLetter, cluster: Cluster, site: str) -> bool:
+    return any(event.site == site for event in _events_in(letter, cluster) or [_named_by_key(letter)])
+
+
 def _events_in(letter: DeadLetter, cluster: Cluster) -> Sequence[Event] | None:
     """As much of them as can be told: from the record if that is readable, and else from its key.
 

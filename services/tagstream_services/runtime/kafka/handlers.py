@@ -10,7 +10,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import groupby, islice
 from operator import attrgetter
@@ -66,7 +66,7 @@ class Outcome:
         loading = isinstance(self.faults[site], SiteLoading)
         for partition, offset in first_offsets(records).items():
             self.end[partition] = position = self.end[partition].holding(site, offset, loading=loading)
-            if len(position.metadata) > _MAX_METADATA_BYTES and site not in self.start[partition].held:
+            if site not in self.start[partition].held and position.metadata_room > _MAX_METADATA_BYTES:
                 state = "in trouble or loading" if position.loading else "in trouble"
                 raise TooManyHolds(f"{len(position.held)} sites are {state}: a commit cannot list that many")
 
@@ -152,23 +152,27 @@ class Handler(ABC):
 
         by_site = group_records(records, self.service.reads, reject, skips)
         for site, groups in by_site.items():
-            refusal = refusal_of(self._cluster.membership, site, groups[0].records[0].timestamp)
-            for group in groups:
-                if refusal:
-                    self._refuse(site, group, refusal, outcome)
-                else:
+            if refusal := refusal_of(self._cluster.membership, site):
+                self._refuse(site, groups, refusal, outcome)
+            else:
+                for group in groups:
                     self._add(group, outcome)
         return outcome
 
-    def _refuse(self, site: str, group: RecordGroup, refusal: Refusal, outcome: Outcome) -> None:
-        """For records of a site that is not in this group of sites."""
-        if refusal.hold:
+    def _refuse(self, site: str, groups: Sequence[RecordGroup], refusal: Refusal, outcome: Outcome) -> None:
+        """For a site that is not in this group of sites. Each partition is held from its first record that may wait."""
+        first_held: dict[int, Record] = {}
+        for group in groups:
+            for record, message in zip(group.records, group.messages, strict=True):
+                if record.partition in first_held or record.timestamp > refusal.held_after_ms:
+                    first_held.setdefault(record.partition, record)
+                else:
+                    for post in replace(group, records=[record], messages=[message]).smallest_records():
+                        self._reject(post, str(refusal.error), outcome)
+        if first_held:
             report_site_fault(self.service.name, refusal.error)
             outcome.faults[site] = refusal.error
-            outcome.hold(site, group.records)
-        else:
-            for record in group.smallest_records():
-                self._reject(record, str(refusal.error), outcome)
+            outcome.hold(site, list(first_held.values()))
 
     def _reject(self, record: Record, reason: str, outcome: Outcome, subject: Any = None) -> None:
         outcome.dead_letters.append(letter := dead_letter(self.service.name, record, reason))

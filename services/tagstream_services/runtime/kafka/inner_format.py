@@ -32,6 +32,12 @@ def other_readers(cluster: Cluster, topic: Topic) -> list[str]:
     with clients.admin(settings) as admin, suppress(errors.AuthorizationError):
         partitions = cluster.partitions(topic.name, cluster.partition_counts(admin).get(topic.name, 0))
         groups = {one["group_id"] for one in admin.list_groups() if one["protocol_type"] in ("", "consumer")} - ours
-        offsets = admin.list_group_offsets(dict.fromkeys(groups, partitions)) if groups and partitions else {}
+        try:
+            offsets = admin.list_group_offsets(dict.fromkeys(groups, partitions)) if groups and partitions else {}
+        except errors.AuthorizationError:  # one forbidden group fails the whole request
+            offsets = {}
+            for group in groups:
+                with suppress(errors.AuthorizationError):
+                    offsets |= admin.list_group_offsets({group: partitions})
         return sorted(group for group, found in offsets.items() if any(one.offset >= 0 for one in found.values()))
     return []

@@ -1,5 +1,6 @@
 """What a service does with the records of a site that is not its group's. It never handles them."""
 
+import math
 from typing import NamedTuple
 
 from tagstream.errors import InvalidSetting
@@ -12,11 +13,11 @@ UNLISTED_WAIT_MS = 10 * 60 * 1000
 
 class Refusal(NamedTuple):
     error: InvalidSetting
-    hold: bool  # the site may yet become this group's. If not, its records are dead letters.
+    held_after_ms: float  # later records are held, as the site may yet become this group's. Others are dead letters.
 
 
-def refusal_of(membership: Membership | None, site: str, written_ms: int) -> Refusal | None:
-    """None if the site's records are to be handled. `written_ms` is the time of the first."""
+def refusal_of(membership: Membership | None, site: str) -> Refusal | None:
+    """None if the site's records are to be handled."""
     if membership is None:
         return None
     groups = membership.file.current()  # before the check, so that the end of a move cannot come between the two
@@ -25,7 +26,7 @@ def refusal_of(membership: Membership | None, site: str, written_ms: int) -> Ref
     except InvalidSetting as error:
         error.site = site
         if site not in groups.sites:
-            return Refusal(error, now_ms() < written_ms + UNLISTED_WAIT_MS)
+            return Refusal(error, now_ms() - UNLISTED_WAIT_MS)
         names = {group.name for group in (groups.sites[site], groups.moving.get(site)) if group}
-        return Refusal(error, membership.group.name in names)
+        return Refusal(error, -math.inf if membership.group.name in names else math.inf)
     return None

@@ -44,6 +44,11 @@ class Position:
             listed |= {_LOADING: self.awaited_from, **self.held}
         return orjson.dumps(listed).decode() if listed else ""
 
+    @property
+    def metadata_room(self) -> int:
+        """The bytes that `metadata` takes once any held site is loading, and their offsets have grown tenfold."""
+        return len(orjson.dumps(dict.fromkeys([_LOADING, *self.held], 10 * self.offset)))
+
     @classmethod
     def committed(cls, offset: int, metadata: str | None) -> Self:
         """Kafka's own tools can leave other text in the metadata."""

@@ -1,6 +1,6 @@
 """The Kafka runtime as its clients see it: the services run elsewhere."""
 
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -30,10 +30,11 @@ class KafkaRuntime(Runtime):
     name, redelivers = "kafka", True
     store: BackedUpStore
 
-    def __init__(self, cluster: Cluster, store: Store) -> None:
+    def __init__(self, cluster: Cluster, store: Store, other_copies: Callable[[str], list[str]] = lambda _: []) -> None:
         assert isinstance(store, BackedUpStore)
         super().__init__(cluster.pipeline, Context(store))
         self._cluster, self._producer, self._activity = cluster, Producer(cluster), ActivityPoller(cluster)
+        self._other_copies = other_copies
 
     def send(self, topic: Topic, messages: Sequence[Any]) -> SiteFaults:
         faults = SiteFaults()
@@ -70,6 +71,9 @@ class KafkaRuntime(Runtime):
         except ServerRefused as error:
             return [f"Dead letters were not erased: {error}"]
         return []
+
+    def describe_other_copies(self, site: str) -> list[str]:
+        return self._other_copies(site)
 
     def describe_retention(self) -> list[str]:
         stays = self._cluster.longest_stays() or {"its topics": "for as long as they are set to"}
