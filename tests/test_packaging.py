@@ -90,7 +90,7 @@ def test_replay_and_suggest_work_outside_the_checkout_with_read_only_kernels(rea
     assert "baking" in tagstream("suggest", "Why is my sourdough bread so dense?")
 
 
-# Two small kernels stand for all, which take half a minute. The uid has no entry in the list of users.
+# Two small kernels stand for all, which take a minute. The uid has no entry in the list of users.
 COMPILE = """
 import os, pwd
 pwd.getpwuid = {}.__getitem__

@@ -2,20 +2,16 @@
 
 import random
 from typing import NamedTuple
-from unittest.mock import patch
-
-import numpy as np
 
 from tagstream.ledger import is_learned
 from tagstream.messages_pb2 import Entry, Tags, TextSettings
 from tagstream.model import scoring
-from tagstream.model.each_source import describe_each
 from tagstream.model.evidence import SOURCES
 from tagstream.model.model import Model
 from tagstream.model.tables.arrays import Lists
 from tagstream.replaced import replaced_record
 from tagstream.text.posts import AnalyzedPosts, PostAnalyzer
-from tests.model.plain import in_plain_python, post_texts, tables_of
+from tests.model.plain import in_plain_python, plain_loops, post_texts, tables_of
 
 ANALYZER = PostAnalyzer(TextSettings(language="en", tagger="lexicon", word_classes="all"))
 
@@ -61,7 +57,7 @@ class LedgerModel(Model):
 class PlainModel(LedgerModel):
     """For any other list of sources than SOURCES."""
 
-    refresh, score, explain = map(in_plain_python(), (Model.refresh, Model.score, Model.explain))
+    refresh, score, explain = map(in_plain_python, (Model.refresh, Model.score, Model.explain))
 
 
 def model_of(entries, sources=None):
@@ -81,12 +77,7 @@ def candidates(model, texts):
 
 def described(model, kind, texts):
     """The candidates, and one source's features by name, before encoding. NaN marks a value that it did not fill."""
-
-    def describe(tables, query, found, candidates, out):
-        out.fill(np.nan)
-        describe_each(tables, query, found, candidates, out)
-
-    with patch.object(scoring, "describe_each", describe):
+    with plain_loops(model.sources):
         tags, values = scoring.describe.py_func(*tables_of(model), post_texts(analyze(texts)), Lists.of([]))
     by_name = dict(zip((name for source in model.sources for name in source.features), values, strict=True))
     return tags, {name: by_name[name] for name in kind.features}

@@ -50,7 +50,7 @@ def test_learning_is_gradient_descent_on_the_squared_hinge_loss():
     keys = svm.post_keys(*map(Texts.of, (posts.terms, posts.body_terms, posts.categories)))
     true = [site.random.sample(range(8), 2) for _ in posts.terms]
     model = svm.LinearSvm(keys.values, 60, np.full(8, 0.25, np.float32))
-    inputs, weights = model.inputs(keys), model._weights.astype(float)
+    inputs, weights = model.inputs(keys), model._weights * float(svm.UNIT)
     model.learn(inputs, Lists.of(true), 0.2)
 
     dense = np.zeros((120, len(weights)))
@@ -63,7 +63,7 @@ def test_learning_is_gradient_descent_on_the_squared_hinge_loss():
     is_bare = ~dense[1::2].any(axis=1)
     expected[is_bare, 1] = expected[is_bare, 0]
     assert 0 < is_bare.sum() < 60
-    assert np.allclose(svm.score_posts(model.fitted, keys)[0], expected, atol=1e-4)
+    assert np.allclose(svm.score_posts(model.fitted, keys)[0], expected, atol=0.01)  # each step is rounded to UNIT
 
 
 def test_a_bare_title_and_a_site_without_bodies_get_the_scores_of_titles():
@@ -107,6 +107,20 @@ def test_a_deleted_post_is_forgotten_at_once_by_a_small_site_and_else_at_the_nex
     model.refresh(refit=True)
     assert scores(model, [secret]) == without != before
     assert not model.is_stale
+
+
+@pytest.mark.usefixtures("small_window")
+@pytest.mark.parametrize(("size", "waits"), [(180, False), (310, True)])
+def test_a_large_model_that_defers_fits_is_stale_until_the_next_refit(size, waits):
+    site = RandomSite(0, tags=10)
+    ledger, posts = list(map(site.entry, range(size + 20))), [site.content() for _ in range(5)]
+    (model := model_of(ledger[:size])).defer_fits(True)
+    model.refresh()
+    model.apply(ledger[size:])
+    expected = scores(model_of(ledger), posts)
+    assert (scores(model, posts) != expected, model.is_stale) == (waits, waits)
+    model.refresh(refit=True)
+    assert (scores(model, posts), model.is_stale) == (expected, False)
 
 
 @pytest.mark.usefixtures("small_window")

@@ -14,7 +14,7 @@ from tagstream.model.evidence import SOURCES
 from tagstream.model.evidence.base import WIDTH
 from tagstream.model.evidence.terms import Terms, query_for
 from tagstream.model.features import FEATURES
-from tests.model.plain import post_texts, tables_of
+from tests.model.plain import from_python, post_texts, tables_of
 from tests.model.posts import ANALYZER, Content, RandomSite, analyze, candidates, described, entry, model_of
 from tests.model.toy_source import WordCount
 
@@ -91,7 +91,7 @@ def test_votes_are_positive_and_for_tags_in_use(kind, history):
     model = history.model
     tables = dict(zip(model.sources, tables_of(model)[0], strict=True))
     query = query_for(tables[Terms], post_texts(analyze(history.texts)))
-    for starts, tags, weights in kind.look_up(tables[kind], query)[1]:
+    for starts, tags, weights in from_python(kind.look_up)(tables[kind], query)[1]:
         assert (starts.dtype, tags.dtype, weights.dtype) == (np.int64, np.int32, np.float32)
         assert (len(starts), starts[0], starts[-1]) == (len(history.texts) + 1, 0, len(tags))
         assert (weights > 0).all()

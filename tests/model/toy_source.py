@@ -1,4 +1,4 @@
-"""A small but complete source of evidence. One that is listed in SOURCES also has `@kernel` on its static methods."""
+"""A small but complete source of evidence. One that is listed in SOURCES also has `@inner_kernel` on its methods."""
 
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ from tagstream.model.tables.arrays import Lists
 from tagstream.model.tables.counts import COUNT, LENGTH, START, TAG, Counts, CountTable
 
 MOST_WORDS = 8
+FEATURES = {"word_count.posts": 1.0}
 
 
 class WordCountTables(NamedTuple):
@@ -19,7 +20,7 @@ class WordCountTables(NamedTuple):
 class WordCount(EvidenceSource):
     """Counts tags by the number of content words in a title."""
 
-    features, tables_type = {"word_count.posts": 1.0}, WordCountTables
+    features = FEATURES
 
     def __init__(self, posts, earlier):
         self._table = CountTable()

@@ -57,7 +57,7 @@ class Gateway:
         self.in_trouble: set[str] = set()  # sites whose own state or settings failed their last refresh
         self.keys_required = settings.require_keys  # never turns false, even if the store is wiped
         self._sites, self._suggester = runtime.context.sites, runtime.suggester
-        self._sites.budget = settings.site_memory << 20
+        self._sites.budget, runtime.context.replicas.defers_fits = settings.site_memory << 20, True
         self._key_notices, self._model_notices = NoticeFollower(self.store), NoticeFollower(self.store, _MODEL_PARTS)
         self._unread_keys, self._changed, self._awaiting_refit = set[str](), set[str](), set[str]()
         self._read_keys()

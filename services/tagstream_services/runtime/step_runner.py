@@ -38,6 +38,7 @@ class StepRunner:
         """For a server. From now on, a site whose model takes long to load is among the faults meanwhile."""
         if self.service.step.loads_model:
             self._background = BackgroundRefresher(self._context.sites)
+            self._context.replicas.defers_fits = True
 
     def is_loading(self, site: str) -> bool:
         """Whether a batch of the site has met `SiteLoading`, and the next one would too."""

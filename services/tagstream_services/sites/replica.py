@@ -16,7 +16,7 @@ from tagstream.text.settings import DEFAULT_TEXT_SETTINGS
 from tagstream.warm_up import compile_kernels
 from tagstream_services.sites.model_copy import SNAPSHOT_FROM, ModelCopy
 
-REFIT_SECONDS = 10.0  # the least time between two fits that make a model forget edited and deleted posts
+REFIT_SECONDS = 10.0  # the least time between two fits of a stale model
 _WAIT_SECONDS = 1.0
 
 
@@ -26,8 +26,10 @@ class Replica:
     A change can hold `lock` for long. It takes `changing` first, so a reader that holds that waits only for readers.
     """
 
-    def __init__(self, store: Store, model: ModelId) -> None:
+    def __init__(self, store: Store, model: ModelId, *, defers_fits: bool = False) -> None:
+        """With `defers_fits`, a large model is fitted at most once in REFIT_SECONDS, however fast posts come."""
         compile_kernels()
+        self._defers_fits = defers_fits
         self.lock, self.changing = threading.Lock(), threading.Lock()
         self.model, self.policy = Model(DEFAULT_TEXT_SETTINGS.language), Policy()
         self._store, self._owner, self._language = store, model, self.model.language
@@ -138,6 +140,7 @@ class Replica:
         """Here, and not in the next scoring, which may be on a server's event loop."""
         if copy is not self._served:
             copy.declare(self.policy)
+            copy.model.defer_fits(self._defers_fits)
             copy.model.refresh(refit=True)
         elif (refit := self.refit_is_due) or copy.behind or copy.policy is not self.policy:
             with self._change():

@@ -13,11 +13,14 @@ class Replicas:
 
     def __init__(self, store: Store) -> None:
         self._store, self._lock = store, threading.Lock()
+        self.defers_fits = False  # a server sets it. Without it, results never depend on timing.
         self.loaded = WeakValueDictionary[ModelId, Replica]()
 
     def __getitem__(self, model: ModelId) -> Replica:
         with self._lock:
-            return self.loaded.get(model) or self.loaded.setdefault(model, Replica(self._store, model))
+            if not (replica := self.loaded.get(model)):
+                replica = self.loaded[model] = Replica(self._store, model, defers_fits=self.defers_fits)
+            return replica
 
     def items(self) -> list[tuple[ModelId, Replica]]:
         with self._lock:

@@ -158,9 +158,13 @@ class Model:
             source.count(keys, tags, sign)
         return tags
 
+    def defer_fits(self, defers: bool) -> None:
+        """If so, a large model goes on with its last fit and is stale, until the caller chooses to refit it."""
+        self._posts.defers_fits = defers
+
     @property
     def is_stale(self) -> bool:
-        """True while a source that is fitted, and not summed, still holds an edited or deleted post."""
+        """True while a source that is fitted, and not summed, holds an edited or deleted post, or waits for a fit."""
         return any(source.is_stale for source in self.sources.values())
 
     def refresh(self, *, refit: bool = False) -> Box:

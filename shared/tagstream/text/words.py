@@ -60,6 +60,8 @@ def typed_words(text: str, language: str = "en") -> list[str]:
     >>> typed_words("ﬁsh, or C++?")
     ['ﬁsh', 'or', 'C++']
     """
+    if text.isascii():
+        return split_words(text, language)
     offsets = [offset for offset, character in enumerate(text) if ord(character) not in _INVISIBLE]
     spans: list[tuple[int, int]] = []
     for match in _word_pattern(language).finditer(text.translate(_INVISIBLE)):

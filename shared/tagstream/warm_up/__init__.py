@@ -29,7 +29,7 @@ class _CompileWarning(event.Listener):
     def on_start(self, _: event.Event) -> None:
         if not (self.logged or warned_of_no_cache()):
             self.logged = True
-            logging.getLogger(__name__).warning("Compiling for this machine. It is done once, in about half a minute.")
+            logging.getLogger(__name__).warning("Compiling for this machine. It is done once, in about a minute.")
 
     def on_end(self, _: event.Event) -> None:
         pass

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any, ClassVar, NamedTuple
 
 from tagstream.model.post_keys import PostKeys
-from tagstream.model.tables.arrays import Doubles, Flags, Floats, Ints, Lists, Longs, Texts, kernel
+from tagstream.model.tables.arrays import Doubles, Flags, Floats, Ints, Lists, Longs, Texts, inner_kernel
 from tagstream.model.tables.keys import Keys
 from tagstream.model.tables.posts import LearnedPosts
 from tagstream.text.analyzer import Analyses
@@ -64,7 +64,6 @@ class EvidenceSource:
     """
 
     features: ClassVar[Mapping[str, float]]  # from "group.name" to the feature's unit: the smallest value that matters
-    tables_type: ClassVar[type]  # a named tuple that is this source's alone
 
     def __init__(self, posts: LearnedPosts, earlier: BySource) -> None:
         """`earlier` holds the sources listed before this one. In each phase they are called before this one."""
@@ -91,7 +90,7 @@ class EvidenceSource:
         """Fit it now from the other recent posts, and keep that fit while posts are subtracted and added again."""
 
     @staticmethod
-    @kernel
+    @inner_kernel
     def look_up(tables: Any, query: Query) -> tuple[Any, tuple[Votes, ...]]:
         """Whatever `describe` needs as `found`, and votes. A content word gives each tag about P(tag | word)."""
         return 0, ()
@@ -102,6 +101,6 @@ class EvidenceSource:
         """Fill all of `out[feature, text, candidate]` with finite values of at least zero."""
 
     @staticmethod
-    @kernel
+    @inner_kernel
     def explain(tables: Any, words: Query, tags: Ints, out: Doubles) -> None:
         """Add to `out[word, tag]` how strongly each word of one text suggests each tag, on a scale of 0 to 1."""

@@ -11,7 +11,7 @@ from tagstream.model.evidence.base import WIDTH, BySource, CandidateTags, Eviden
 from tagstream.model.evidence.names import TagNames, name_votes
 from tagstream.model.evidence.terms import Terms, describe_rows, lift_over_share, row_features, row_votes
 from tagstream.model.post_keys import PostKeys
-from tagstream.model.tables.arrays import Doubles, Floats, Ints, Lists, grown, holds, kernel, span
+from tagstream.model.tables.arrays import Doubles, Floats, Ints, Lists, grown, holds, inner_kernel, kernel, span
 from tagstream.model.tables.counts import TOTAL, Counts, CountTable, count_of
 from tagstream.model.tables.index import Centroids, Index, find_rows
 from tagstream.model.tables.keys import term_keys
@@ -51,7 +51,7 @@ class BodyRows(NamedTuple):
 class BodyTerms(EvidenceSource):
     """Its rows are numbered as those of the title's words are."""
 
-    features, tables_type = _ROW_FEATURES | _FEATURES, BodyTables
+    features = _ROW_FEATURES | _FEATURES
 
     def __init__(self, posts: LearnedPosts, earlier: BySource) -> None:
         self._posts = posts
@@ -79,7 +79,7 @@ class BodyTerms(EvidenceSource):
         return BodyTables(*of_bodies, *of_names, self._posts.tags.uses, self._positions, self._bodies, posts)
 
     @staticmethod
-    @kernel
+    @inner_kernel
     def look_up(tables: BodyTables, query: Query) -> tuple[BodyRows, tuple[Votes, ...]]:
         """A word of a learned body or of a tag's name is enough to suggest tags."""
         body, whole = found = _rows(tables.terms, term_keys(query.texts.bodies)[0], query.words)
@@ -94,7 +94,7 @@ class BodyTerms(EvidenceSource):
         return found, (votes, name_votes(tables.names_by_word, tables.name_vote, body, 4))
 
     @staticmethod
-    @kernel
+    @inner_kernel
     def describe(tables: BodyTables, query: Query, found: BodyRows, candidates: CandidateTags, out: Floats) -> None:
         out[:] = 0
         if len(found.body.values) or len(found.whole.values):
@@ -103,7 +103,7 @@ class BodyTerms(EvidenceSource):
         out[_ROWS + SITE_SHARE] = tables.bodies / max(tables.posts, 1)
 
     @staticmethod
-    @kernel
+    @inner_kernel
     def explain(tables: BodyTables, words: Query, tags: Ints, out: Doubles) -> None:
         for word in range(len(out) if tables.bodies else 0):
             for place, tag in enumerate(tags):

@@ -6,7 +6,7 @@ from tagstream.model.evidence.base import BySource, CandidateTags, EvidenceSourc
 from tagstream.model.evidence.same_title import describe_single_row, single_row_features
 from tagstream.model.evidence.terms import row_votes
 from tagstream.model.post_keys import PostKeys
-from tagstream.model.tables.arrays import Floats, Lists, kernel
+from tagstream.model.tables.arrays import Floats, Lists, inner_kernel
 from tagstream.model.tables.index import Index, TermIndex, find_rows
 from tagstream.model.tables.keys import whole_keys
 from tagstream.model.tables.posts import LearnedPosts
@@ -17,7 +17,7 @@ class CategoryTables(NamedTuple):
 
 
 class Category(EvidenceSource):
-    features, tables_type = single_row_features("category"), CategoryTables
+    features = single_row_features("category")
 
     def __init__(self, posts: LearnedPosts, earlier: BySource) -> None:
         self._categories = TermIndex()
@@ -29,12 +29,12 @@ class Category(EvidenceSource):
         return CategoryTables(self._categories.index)
 
     @staticmethod
-    @kernel
+    @inner_kernel
     def look_up(tables: CategoryTables, query: Query) -> tuple[Lists, tuple[Votes, ...]]:
         rows, _ = find_rows(tables.categories, whole_keys(query.texts.categories))
         return rows, (row_votes(tables.categories.counts, rows, 6, 0.5),)
 
     @staticmethod
-    @kernel
+    @inner_kernel
     def describe(tables: CategoryTables, query: Query, found: Lists, candidates: CandidateTags, out: Floats) -> None:
         describe_single_row(tables.categories.counts, found, candidates, out)

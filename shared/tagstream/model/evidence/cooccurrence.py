@@ -7,7 +7,7 @@ import numpy as np
 from tagstream.model.evidence.base import BySource, CandidateTags, EvidenceSource, Query
 from tagstream.model.evidence.terms import describe_rows, row_features
 from tagstream.model.post_keys import PostKeys
-from tagstream.model.tables.arrays import Floats, Lists, kernel
+from tagstream.model.tables.arrays import Floats, Lists, inner_kernel
 from tagstream.model.tables.counts import Counts, CountTable
 from tagstream.model.tables.posts import LearnedPosts
 
@@ -19,7 +19,7 @@ class CoOccurrenceTables(NamedTuple):
 
 
 class CoOccurrence(EvidenceSource):
-    features, tables_type = row_features("cooccurrence"), CoOccurrenceTables
+    features = row_features("cooccurrence")
 
     def __init__(self, posts: LearnedPosts, earlier: BySource) -> None:
         self.table = CountTable()  # by tag and tag
@@ -31,7 +31,7 @@ class CoOccurrence(EvidenceSource):
         return CoOccurrenceTables(self.table.counts)
 
     @staticmethod
-    @kernel
+    @inner_kernel
     def describe(tables: CoOccurrenceTables, query: Query, found: int, candidates: CandidateTags, out: Floats) -> None:
         tags, votes = candidates.tags[:, :_TOP].flatten(), candidates.votes[:, :_TOP].flatten()
         rows = Lists(np.arange(0, len(tags) + 1, _TOP), tags)

@@ -8,7 +8,7 @@ import numpy as np
 from tagstream.messages_pb2 import TextSettings
 from tagstream.model.evidence.base import BySource, CandidateTags, EvidenceSource, Query
 from tagstream.model.evidence.terms import Terms
-from tagstream.model.tables.arrays import NONE, Floats, Ints, kernel, span
+from tagstream.model.tables.arrays import NONE, Floats, Ints, inner_kernel, span
 from tagstream.model.tables.counts import TOTAL
 from tagstream.model.tables.keys import KeyTable, Slots, get
 from tagstream.model.tables.posts import LearnedPosts
@@ -16,6 +16,8 @@ from tagstream.text.analyzer import CLOSED_CLASSES, Analyzer
 from tagstream.text.languages import LANGUAGES
 from tagstream.text.taggers import load_lexicon
 from tagstream.text.term_keys import term_key
+
+_FEATURES = {"foreign.function_words": 0.5}
 
 
 class ForeignTables(NamedTuple):
@@ -26,7 +28,7 @@ class ForeignTables(NamedTuple):
 class ForeignWords(EvidenceSource):
     """Counts other languages' function words. Each counts less the more the site uses it, as a bilingual one does."""
 
-    features, tables_type = {"foreign.function_words": 0.5}, ForeignTables
+    features = _FEATURES
 
     def __init__(self, posts: LearnedPosts, earlier: BySource) -> None:
         self._terms: Terms = earlier[Terms]
@@ -36,7 +38,7 @@ class ForeignWords(EvidenceSource):
         return ForeignTables(self._foreign.slots, self._terms.words.table.rows.heads)
 
     @staticmethod
-    @kernel
+    @inner_kernel
     def describe(tables: ForeignTables, query: Query, found: int, candidates: CandidateTags, out: Floats) -> None:
         for text in range(len(candidates.tags)):
             total = 0.0

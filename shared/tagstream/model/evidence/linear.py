@@ -2,7 +2,7 @@
 
 It is fitted anew whenever the number of posts reaches one of a fixed series, and learns each post in between as it
 comes. So every process that holds the same ledger has the same weights, also after a restart.
-Only an edit or a deletion makes it stale, until `refit`.
+An edit or a deletion makes it stale, until `refit`. So does a fit that is due, in a large model that `defers_fits`.
 """
 
 from itertools import islice
@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tagstream.model.evidence.base import WIDTH, BySource, CandidateTags, EvidenceSource, Query, Votes
-from tagstream.model.tables.arrays import NONE, Floats, Ints, Lists, Longs, grown, kernel
+from tagstream.model.tables.arrays import NONE, Floats, Ints, Lists, Longs, grown, inner_kernel, kernel
 from tagstream.model.tables.posts import LearnedPosts
 from tagstream.model.tables.svm import BODY, LETTERS, Fitted, LinearSvm, post_keys, score_posts
 
@@ -50,7 +50,7 @@ def last_fit(posts: int) -> int:
 
 
 class LinearModel(EvidenceSource):
-    features, tables_type = _FEATURES, LinearTables
+    features = _FEATURES
     _svm: LinearSvm  # this and the next two are set by each fit
     _rate: float
     _columns: Ints  # by tag
@@ -62,7 +62,15 @@ class LinearModel(EvidenceSource):
 
     @property
     def is_stale(self) -> bool:
-        return self._removed != self._recent.removed
+        return self._removed != self._recent.removed or (self._is_fit_due and self._may_wait)
+
+    @property
+    def _is_fit_due(self) -> bool:
+        return last_fit(self._posts.written) > self._fitted_at
+
+    @property
+    def _may_wait(self) -> bool:
+        return self._posts.defers_fits and self._fitted_at >= WINDOW
 
     def refit(self) -> None:
         self._fitted_at = -1
@@ -73,8 +81,8 @@ class LinearModel(EvidenceSource):
 
     def tables(self) -> LinearTables:
         size, recent = self._posts.written, self._recent
-        is_far_behind = recent.added - self._added > STEP
-        if last_fit(size) > self._fitted_at or is_far_behind or (self.is_stale and size <= _AT_ONCE_UP_TO):
+        is_due = (self._is_fit_due and not self._may_wait) or recent.added - self._added > STEP
+        if is_due or (self.is_stale and size <= _AT_ONCE_UP_TO):
             self._fitted_at, newest = last_fit(size), recent.since()
             end = max(len(newest) - (size - self._fitted_at), 0)
             self._fit(newest[max(end - WINDOW, 0) : end])
@@ -116,7 +124,7 @@ class LinearModel(EvidenceSource):
         return Lists(np.append(0, np.cumsum(columns != NONE))[tags.starts], columns[columns != NONE])
 
     @staticmethod
-    @kernel
+    @inner_kernel
     def look_up(tables: LinearTables, query: Query) -> tuple[tuple[Floats, Floats], tuple[Votes, ...]]:
         texts = query.texts
         scores, known = found = score_posts(tables.svm, post_keys(texts.terms, texts.bodies, texts.categories))
@@ -125,7 +133,7 @@ class LinearModel(EvidenceSource):
         return found, (_votes(scores, tables.tags, tables.uses),)
 
     @staticmethod
-    @kernel
+    @inner_kernel
     def describe(
         tables: LinearTables, query: Query, found: tuple[Floats, Floats], candidates: CandidateTags, out: Floats
     ) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from tagstream.model.evidence.base import WIDTH, BySource, CandidateTags, EvidenceSource, Query, Votes
 from tagstream.model.post_keys import PostKeys
-from tagstream.model.tables.arrays import Doubles, Floats, Lists, dot, grown, kernel
+from tagstream.model.tables.arrays import Doubles, Floats, Lists, dot, grown, inner_kernel, kernel
 from tagstream.model.tables.posts import LearnedPosts
 
 RIDGE = 2.0  # for vectors of length 1
@@ -46,7 +46,7 @@ class Likeness(NamedTuple):
 
 
 class Meaning(EvidenceSource):
-    features, tables_type = _FEATURES, MeaningTables
+    features = _FEATURES
 
     def __init__(self, posts: LearnedPosts, earlier: BySource) -> None:
         self._posts, self._learned = posts, 0
@@ -87,7 +87,7 @@ class Meaning(EvidenceSource):
         return MeaningTables(mean, scale, inverse, centred, lengths, np.zeros(tags), uses / self._learned)
 
     @staticmethod
-    @kernel
+    @inner_kernel
     def look_up(tables: MeaningTables, query: Query) -> tuple[Likeness, tuple[Votes, ...]]:
         """A text that is close to a centroid gets suggestions, though all its words are new."""
         (starts, values), texts, tags = query.texts.vectors, len(query.recognized), len(tables.centred)
@@ -106,7 +106,7 @@ class Meaning(EvidenceSource):
         return Likeness(cosines, products, whitened_lengths), (by_cosine, _best(products))
 
     @staticmethod
-    @kernel
+    @inner_kernel
     def describe(tables: MeaningTables, query: Query, found: Likeness, candidates: CandidateTags, out: Floats) -> None:
         """The shifts keep slightly negative values apart."""
         out[:] = 0

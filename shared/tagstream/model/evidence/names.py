@@ -21,6 +21,7 @@ from tagstream.model.tables.arrays import (
     Longs,
     Texts,
     holds,
+    inner_kernel,
     kernel,
     span,
 )
@@ -62,7 +63,7 @@ class NameTables(NamedTuple):
 
 
 class TagNames(EvidenceSource):
-    features, tables_type = _FEATURES, NameTables
+    features = _FEATURES
 
     def __init__(self, posts: LearnedPosts, earlier: BySource) -> None:
         self._terms: Terms = earlier[Terms]
@@ -92,7 +93,7 @@ class TagNames(EvidenceSource):
         return NameTables(self._spellings.index, self.by_word.counts, *by_tag, *of_titles)
 
     @staticmethod
-    @kernel
+    @inner_kernel
     def look_up(tables: NameTables, query: Query) -> tuple[Matches, tuple[Votes, ...]]:
         """Votes for the names that a text spells out, and for names with one of its words, more for shorter names."""
         found = find_names(tables.spellings, query.texts.words)
@@ -103,13 +104,13 @@ class TagNames(EvidenceSource):
         return found, (spelled, name_votes(tables.by_word, tables.vote, query.words, _TAGS_BY_WORD))
 
     @staticmethod
-    @kernel
+    @inner_kernel
     def describe(tables: NameTables, query: Query, found: Matches, candidates: CandidateTags, out: Floats) -> None:
         _describe_words(tables, query.words, query.minor, candidates.tags, out)
         _describe_spelling(found, tables.lengths, tables.folded, candidates.tags, out)
 
     @staticmethod
-    @kernel
+    @inner_kernel
     def explain(tables: NameTables, words: Query, tags: Ints, out: Doubles) -> None:
         """The words of a whole match get 1, which is more than any count gives."""
         text, typed_word = _joined(words.texts.words)

@@ -7,7 +7,7 @@ import numpy as np
 from tagstream.model.evidence.base import BySource, CandidateTags, EvidenceSource, Query, Votes
 from tagstream.model.evidence.terms import Terms, describe_rows, row_features, row_votes
 from tagstream.model.post_keys import PostKeys
-from tagstream.model.tables.arrays import Floats, Lists, kernel
+from tagstream.model.tables.arrays import Floats, Lists, inner_kernel, kernel
 from tagstream.model.tables.index import Index, find_rows
 from tagstream.model.tables.keys import Keys, joint_key
 from tagstream.model.tables.posts import LearnedPosts
@@ -22,7 +22,7 @@ class PairTables(NamedTuple):
 
 
 class WordPairs(EvidenceSource):
-    features, tables_type = row_features("pairs"), PairTables
+    features = row_features("pairs")
 
     def __init__(self, posts: LearnedPosts, earlier: BySource) -> None:
         self._terms: Terms = earlier[Terms]
@@ -35,13 +35,13 @@ class WordPairs(EvidenceSource):
         return PairTables(self.pairs.index, self._terms.idf)
 
     @staticmethod
-    @kernel
+    @inner_kernel
     def look_up(tables: PairTables, query: Query) -> tuple[Lists, tuple[Votes, ...]]:
         rows, _ = find_rows(tables.pairs, pair_keys(query.word_keys))
         return rows, (row_votes(tables.pairs.counts, rows, 12, 0.5),)
 
     @staticmethod
-    @kernel
+    @inner_kernel
     def describe(tables: PairTables, query: Query, found: Lists, candidates: CandidateTags, out: Floats) -> None:
         describe_rows(tables.pairs.counts, found, tables.idf, 48, False, candidates.smoothed_uses, candidates, out)
 

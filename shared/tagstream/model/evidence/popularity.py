@@ -6,7 +6,7 @@ import numpy as np
 
 from tagstream.model.evidence.base import WIDTH, BySource, CandidateTags, EvidenceSource, Query
 from tagstream.model.evidence.pairs import WordPairs, pair_keys
-from tagstream.model.tables.arrays import Floats, at, kernel
+from tagstream.model.tables.arrays import Floats, at, inner_kernel
 from tagstream.model.tables.index import Index, find_rows
 from tagstream.model.tables.posts import LearnedPosts
 
@@ -33,7 +33,7 @@ class PopularityTables(NamedTuple):
 
 
 class Popularity(EvidenceSource):
-    features, tables_type = _FEATURES, PopularityTables
+    features = _FEATURES
 
     def __init__(self, posts: LearnedPosts, earlier: BySource) -> None:
         self._posts = posts
@@ -50,7 +50,7 @@ class Popularity(EvidenceSource):
         return PopularityTables(table, self._pairs.pairs.index)
 
     @staticmethod
-    @kernel
+    @inner_kernel
     def describe(tables: PopularityTables, query: Query, found: int, candidates: CandidateTags, out: Floats) -> None:
         by_tag, tags, votes, starts = tables.by_tag, candidates.tags, candidates.votes, query.words.starts
         words, pairs = query.known_words, find_rows(tables.pairs, pair_keys(query.word_keys))[1]

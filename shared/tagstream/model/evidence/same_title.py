@@ -10,7 +10,7 @@ import numpy as np
 from tagstream.model.evidence.base import WIDTH, BySource, CandidateTags, EvidenceSource, Query, Votes
 from tagstream.model.evidence.terms import row_votes
 from tagstream.model.post_keys import PostKeys
-from tagstream.model.tables.arrays import NONE, Floats, Lists, kernel, span
+from tagstream.model.tables.arrays import NONE, Floats, Lists, inner_kernel, kernel, span
 from tagstream.model.tables.counts import TOTAL, Counts, count_of
 from tagstream.model.tables.index import Index, find_rows
 from tagstream.model.tables.keys import Keys
@@ -31,7 +31,7 @@ class TitleTables(NamedTuple):
 
 
 class SameTitle(EvidenceSource):
-    features, tables_type = single_row_features("same_title"), TitleTables
+    features = single_row_features("same_title")
 
     def __init__(self, posts: LearnedPosts, earlier: BySource) -> None:
         self._titles = SparseIndex()
@@ -43,13 +43,13 @@ class SameTitle(EvidenceSource):
         return TitleTables(self._titles.index)
 
     @staticmethod
-    @kernel
+    @inner_kernel
     def look_up(tables: TitleTables, query: Query) -> tuple[Lists, tuple[Votes, ...]]:
         rows, _ = find_rows(tables.titles, _title_keys(query.word_keys))
         return rows, (row_votes(tables.titles.counts, rows, 12, 3.0),)
 
     @staticmethod
-    @kernel
+    @inner_kernel
     def describe(tables: TitleTables, query: Query, found: Lists, candidates: CandidateTags, out: Floats) -> None:
         describe_single_row(tables.titles.counts, found, candidates, out)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from tagstream.model.evidence.base import WIDTH, BySource, CandidateTags, EvidenceSource, PostTexts, Query, Votes
 from tagstream.model.post_keys import PostKeys
-from tagstream.model.tables.arrays import Doubles, Floats, Ints, Lists, at, inlined, kernel, span
+from tagstream.model.tables.arrays import Doubles, Floats, Ints, Lists, at, inlined, inner_kernel, kernel, span
 from tagstream.model.tables.counts import COUNT, TAG, TOTAL, Counts, count_of, top_cells
 from tagstream.model.tables.index import Centroids, Index, TermIndex, find_rows, idf_by_level, level_of
 from tagstream.model.tables.keys import term_keys
@@ -44,7 +44,7 @@ class TermTables(NamedTuple):
 class Terms(EvidenceSource):
     """Has one index for content words, and one for minor terms: function words and the ends of words."""
 
-    features, tables_type = row_features("words") | row_features("minor_terms"), TermTables
+    features = row_features("words") | row_features("minor_terms")
 
     def __init__(self, posts: LearnedPosts, earlier: BySource) -> None:
         self._posts = posts
@@ -63,20 +63,20 @@ class Terms(EvidenceSource):
         return TermTables(self.words.index, self.minor.index, self.idf, self.centroids.lengths(posts), uses, posts)
 
     @staticmethod
-    @kernel
+    @inner_kernel
     def look_up(tables: TermTables, query: Query) -> tuple[int, tuple[Votes, ...]]:
         words, minor = tables.words.counts, tables.minor.counts
         return 0, (row_votes(words, query.words, 24, 1.0), row_votes(minor, query.minor, 6, 0.25))
 
     @staticmethod
-    @kernel
+    @inner_kernel
     def describe(tables: TermTables, query: Query, found: int, candidates: CandidateTags, out: Floats) -> None:
         words, minor, uses = tables.words.counts, tables.minor.counts, candidates.smoothed_uses
         describe_rows(words, query.words, tables.idf, 96, False, tables.lengths, candidates, out[:_SIZE])
         describe_rows(minor, query.minor, tables.idf, 48, False, uses, candidates, out[_SIZE:])
 
     @staticmethod
-    @kernel
+    @inner_kernel
     def explain(tables: TermTables, words: Query, tags: Ints, out: Doubles) -> None:
         counts, minor, uses, posts = tables.words.counts, tables.minor.counts, tables.uses, tables.posts
         for word in range(len(out)):

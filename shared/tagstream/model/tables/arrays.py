@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from tagstream.model.tables.kernel_cache import cached
 
+Shorts = NDArray[np.int16]
 Ints = NDArray[np.int32]
 Longs = NDArray[np.int64]
 Bytes = NDArray[np.uint8]
@@ -22,16 +23,23 @@ Part = TypeVar("Part")
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 NONE = 0  # as a term's or tag's number, means "none"; its counts are always zero
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def kernel(function: Function) -> Function:
     """Compile a function on first use, and keep the machine code on disk if possible."""
-    return cast(Function, cached(numba.njit(nogil=True, error_model="numpy")(function)))
+    return cast(Function, cached(numba.njit(nogil=True, **_OPTIONS)(function)))
+
+
+def inner_kernel(function: Function) -> Function:
+    """A kernel that only kernels may call, since unpacking its arguments from Python would take long to compile."""
+    options: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
+    return cast(Function, numba.njit(**options)(function))
 
 
 def inlined(function: Function) -> Function:
     """Compile a function into the kernels that call it. It must not allocate: reference counting is off."""
-    options: dict[str, Any] = {"error_model": "numpy", "forceinline": True, "_nrt": False}
+    options: dict[str, Any] = _OPTIONS | {"forceinline": True, "_nrt": False}
     return cast(Function, cached(numba.njit(**options)(function)))
 
 
@@ -40,7 +48,7 @@ def expanded(function: Function) -> Function:
 
     It must leave writes to the kernels that it calls: numba can take a write to a tuple's array for dead code.
     """
-    return cast(Function, numba.njit(nogil=True, error_model="numpy", inline="always")(function))
+    return cast(Function, numba.njit(inline="always", **_OPTIONS)(function))
 
 
 @cached

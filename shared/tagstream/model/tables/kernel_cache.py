@@ -17,7 +17,7 @@ from numba.core import caching
 @cache
 def _warn_of_no_cache() -> None:
     logging.getLogger(__name__).warning(
-        "Compiled code cannot be saved, so each start compiles for about half a minute:"
+        "Compiled code cannot be saved, so each start compiles for about a minute:"
         " set NUMBA_CACHE_DIR to a writable folder."
     )
 

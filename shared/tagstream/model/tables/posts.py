@@ -20,6 +20,7 @@ class LearnedPosts:
         self.language = language
         self.declared: dict[str, str] = {}  # from a tag to its description
         self.tags, self.recent = TagVocabulary(language, resolve, self.declared), RecentPosts()
+        self.defers_fits = False  # see `Model.defer_fits`
         self.written = 0  # how many of the posts in the sums are not declarations
         self._counted, self._declared_uses = 0, np.zeros(0, np.int32)
 

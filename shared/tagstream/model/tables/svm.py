@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tagstream.model.tables.arrays import NONE, Floats, Ints, Lists, Longs, Texts, at, inlined, kernel, span
+from tagstream.model.tables.arrays import NONE, Floats, Ints, Lists, Longs, Shorts, Texts, at, inlined, kernel, span
 from tagstream.model.tables.keys import Keys, KeyTable, Slots, add_if_new, extend_key, get
 from tagstream.text.term_keys import EMPTY_KEY
 
@@ -23,6 +23,8 @@ _FEW_WHOLE_POSTS = 0.1  # as a share
 _BIAS_INPUT = np.float32(0.2)
 _SHORTEST, _LONGEST, _MOST_TERMS = 3, 5, 32  # characters of an n-gram, and a title's terms that give them
 _SPACE, _HYPHEN, _UNDERSCORE, _FIELD_SIGN = b" -_#"
+UNIT = np.float32(1 / 4096)  # of a weight, which has 16 bits: reading the weights is most of the time
+_HIGHEST = np.float32(2**15 - 1)
 _BIAS_ROWS = 2  # row 0 is the title model's bias, and row 1 the other's
 
 
@@ -40,7 +42,7 @@ class Fitted(NamedTuple):
 
     slots: Slots
     idf: Floats
-    weights: Floats
+    weights: Shorts
     reads_whole: bool  # False while few of the learned posts were whole
 
 
@@ -56,8 +58,8 @@ class LinearSvm:
         self._rows.number(distinct[kept])
         idf = np.log((posts + 2) / np.append(1, counts[kept] + 1).clip(max=posts + 1), dtype=np.float32) + 1
         self._idf = idf**IDF_POWER
-        self._weights = np.zeros((_BIAS_ROWS + self._rows.size, len(shares)), np.float32)
-        self._weights[:_BIAS_ROWS] = (2 * shares - 1) / _BIAS_INPUT
+        self._weights = np.zeros((_BIAS_ROWS + self._rows.size, len(shares)), np.int16)
+        self._weights[:_BIAS_ROWS] = np.rint((2 * shares - 1) / _BIAS_INPUT / UNIT)
         self._posts = self._whole_posts = 0  # that it has learned
 
     def inputs(self, keys: Keys) -> Inputs:
@@ -207,20 +209,21 @@ def _inputs(keys: Keys, slots: Slots, idf: Floats) -> Inputs:
 
 
 @inlined
-def _score(weights: Floats, inputs: Inputs, which: int, scores: Floats) -> None:
+def _score(weights: Shorts, inputs: Inputs, which: int, scores: Floats) -> None:
     """Four rows at a time, so that their cache misses overlap."""
     scores[:] = 0
     rows, values, first, end = inputs.rows, inputs.values, inputs.starts[which], inputs.starts[which + 1]
     for i in range(first, end - 3, 4):
         a, b, c, d = at(rows[i]), at(rows[i + 1]), at(rows[i + 2]), at(rows[i + 3])
-        of_a, of_b, of_c, of_d = values[i], values[i + 1], values[i + 2], values[i + 3]
+        of_a, of_b, of_c, of_d = values[i] * UNIT, values[i + 1] * UNIT, values[i + 2] * UNIT, values[i + 3] * UNIT
         for column in range(len(scores)):
-            first_two = of_a * weights[a, column] + of_b * weights[b, column]
-            scores[column] += first_two + (of_c * weights[c, column] + of_d * weights[d, column])
+            first_two = of_a * np.float32(weights[a, column]) + of_b * np.float32(weights[b, column])
+            last_two = of_c * np.float32(weights[c, column]) + of_d * np.float32(weights[d, column])
+            scores[column] += first_two + last_two
     for i in range(end - (end - first) % 4, end):
-        row, value = at(rows[i]), values[i]
+        row, value = at(rows[i]), values[i] * UNIT
         for column in range(len(scores)):
-            scores[column] += value * weights[row, column]
+            scores[column] += value * np.float32(weights[row, column])
 
 
 @kernel
@@ -230,7 +233,8 @@ def score_posts(svm: Fitted, keys: Keys) -> tuple[Floats, Floats]:
     Both scores are the title model's for a bare title, and unless the model `reads_whole`.
     """
     inputs, weights = _inputs(keys, svm.slots, svm.idf), svm.weights
-    scores, sums = np.empty((len(inputs.known), 2, weights.shape[1]), np.float32), np.empty_like(weights[0])
+    sums = np.empty(weights.shape[1], np.float32)
+    scores = np.empty((len(inputs.known), 2, len(sums)), np.float32)
     for which in range(2 * len(scores)):
         if which % 2 == 0 or (svm.reads_whole and inputs.starts[which + 1] > inputs.starts[which]):
             _score(weights, inputs, which, sums)
@@ -240,8 +244,8 @@ def score_posts(svm: Fitted, keys: Keys) -> tuple[Floats, Floats]:
 
 
 @kernel
-def _learn(weights: Floats, inputs: Inputs, true: Lists, rate: float) -> None:
-    scores, signs = np.empty_like(weights[0]), np.empty_like(weights[0])
+def _learn(weights: Shorts, inputs: Inputs, true: Lists, rate: float) -> None:
+    scores, signs = np.empty(weights.shape[1], np.float32), np.empty(weights.shape[1], np.float32)
     wrong, steps = np.empty(len(scores) + 1, np.uint32), np.empty(len(scores) + 1, np.float32)
     for post in range(len(inputs.known)):
         signs[:] = -1
@@ -257,6 +261,7 @@ def _learn(weights: Floats, inputs: Inputs, true: Lists, rate: float) -> None:
                 wrong[at(size)], steps[at(size)] = column, np.float32(rate) * signs[column] * error
                 size += error > _LEAST_ERROR
             for i in span(inputs.starts, which):
-                row, value = at(inputs.rows[i]), inputs.values[i]
+                row, value = at(inputs.rows[i]), inputs.values[i] / UNIT
                 for j in range(size):
-                    weights[row, wrong[j]] += steps[j] * value
+                    weight = np.float32(weights[row, wrong[j]]) + np.rint(steps[j] * value)
+                    weights[row, wrong[j]] = min(max(weight, -_HIGHEST), _HIGHEST)
