@@ -2,6 +2,7 @@
 FROM python:3.11.14-slim-bookworm AS base
 ENV PATH=/opt/tagstream/bin:$PATH \
     NUMBA_CACHE_DIR=/var/cache/tagstream \
+    TAGSTREAM_SNAPSHOTS=/var/lib/tagstream \
     PYTHONUNBUFFERED=1
 
 FROM base AS build

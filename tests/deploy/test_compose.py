@@ -83,7 +83,8 @@ def test_prometheus_looks_for_each_service_where_it_listens(services):
 def test_only_loopback_is_published_and_nothing_stands_in_the_way_of_scaling(services):
     published = {name: [port["host_ip"] for port in one["ports"]] for name, one in services.items() if "ports" in one}
     assert published == {name: ["127.0.0.1"] for name in ("gateway", "kafka", "prometheus", "grafana")}
-    assert not any({"container_name", "volumes"} & services[name].keys() for name in OURS)
+    assert not any("container_name" in services[name] for name in OURS)
+    assert {volume["source"] for name in OURS for volume in services[name]["volumes"]} == {"snapshots"}
 
 
 def test_each_container_is_pinned_checked_and_restarted(services):
