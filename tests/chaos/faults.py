@@ -12,6 +12,7 @@ from signal import SIGCONT, SIGKILL, SIGSTOP, SIGTERM
 from typing import NamedTuple
 
 import redis
+from kafka import TopicPartition
 
 from tagstream.stores.redis import RedisStore
 from tagstream_services.pipeline import DECIDER, LEARNER, PUBLISHER, SCORER
@@ -134,6 +135,21 @@ def end_leader(run, topic, how):
     finally:
         start_together([leader])
     _await_replicas(run)
+
+
+def return_leadership(run, topic):
+    """From a broker that stays up, so no lost connection tells a reader such as a scorer keeps for held records."""
+    first = until(lambda: [one for one in _partitions(run, topic) if one["leader_id"] == one["replica_nodes"][0]])[0]
+    where = TopicPartition(run.settings.topic(topic), first["partition_index"])
+    (leader := run.brokers[first["leader_id"] - 1]).stop()
+    with clients.reader(run.settings) as reader:
+        reader.beginning_offsets([where], timeout_ms=30_000)
+        start_together([leader])
+        _await_replicas(run)
+        until(lambda: all(one["leader_id"] == one["replica_nodes"][0] for one in _partitions(run, topic)))
+        yield
+        with clients.translating_errors(run.settings):
+            reader.beginning_offsets([where], timeout_ms=clients.TIMEOUT * 1000)
 
 
 def restart_kafka(run):
@@ -280,6 +296,7 @@ def schedule(rng):
     faults += [Fault("leader killed", end_leader, (topic, "kill")) for topic in ("posts", "tokens", "suggestions")]
     faults += [
         Fault("leader restarted", end_leader, ("candidates", "stop")),
+        Fault("leadership returns", return_leadership, ("tokens",)),
         Fault("all brokers killed", restart_kafka),
         Fault("leader cut off", cut_off_leader, ("posts", 20)),
     ]

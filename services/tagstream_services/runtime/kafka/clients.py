@@ -182,6 +182,8 @@ def reader(settings: KafkaSettings) -> Iterator[KafkaConsumer]:
     """A consumer outside any group, so that it disturbs none."""
     own = {"auto_offset_reset": "earliest", "allow_auto_create_topics": False, "metrics_enabled": False}
     own |= {"isolation_level": "read_committed", "fetch_max_wait_ms": 100, "enable_auto_commit": False}
+    # kafka-python goes on asking a former leader for offsets until its metadata expires, by default in 5 minutes.
+    own |= {"metadata_max_age_ms": 2000}
     own |= user_options(settings, KafkaConsumer.DEFAULT_CONFIG)
     limit_decoders(default_records, legacy_records)
     with translating_errors(settings), closing(KafkaConsumer(**options(settings) | own)) as client:
