@@ -1,7 +1,10 @@
 """The scorer never takes a post that its model has learned for a fair test, though the model keeps few posts' ids."""
 
+from unittest.mock import Mock
+
 import pytest
 
+from tagstream.errors import DamagedState
 from tagstream.messages_pb2 import Entry
 from tagstream_services.runtime.batches import PostBatch
 from tagstream_services.runtime.steps import Context
@@ -57,3 +60,8 @@ def test_scoring_never_reloads_and_so_may_pass_over_a_fair_test(scorer, store):
     store.forget_replaced(MODEL, 1000)
     assert score(scorer, "old") == (False, True)
     assert scorer.context.replicas[MODEL].model is model
+
+
+def test_a_post_whose_entry_is_damaged_is_scored_and_not_held_out(scorer, store, monkeypatch):
+    monkeypatch.setattr(store, "entries", Mock(side_effect=DamagedState("an entry cannot be read")))
+    assert score(scorer, "old") == (False, True)

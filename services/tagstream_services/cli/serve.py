@@ -17,7 +17,7 @@ from tagstream_services.runtime.deployment import Deployment
 @options.group_deployment
 def serve(gateway: GatewaySettings, deployment: Deployment) -> None:
     """Serve the HTTP API, the tag box and the try-it page. With --state, this is the whole product."""
-    click.echo("Starting. The first start after an install compiles the model, in about half a minute.", err=True)
+    click.echo("Starting. The first start after an install compiles the model, in about a minute.", err=True)
     from tagstream_services.gateway.server import run_gateway
     from tagstream_services.monitoring.health import HealthCheck
 

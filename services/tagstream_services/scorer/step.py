@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from tagstream.errors import DamagedState
 from tagstream.ledger import Owner, is_learned
 from tagstream.messages_pb2 import ABSTENTION_NONE, Event, TextSettings
 from tagstream.model.model import Model
@@ -61,7 +62,11 @@ class Scorer(Transform[TokenBatch, CandidateBatch]):
 
     def _learned(self, events: Sequence[Event]) -> set[str]:
         """The model has no other of these posts, unless it has learned that one just now."""
-        stored = self.store.entries(self.model, [event.id for event in events if not event.deleted])
+        posts = [event.id for event in events if not event.deleted]
+        try:
+            stored = self.store.entries(self.model, posts)
+        except DamagedState:  # the learner reports it, and suggestions go on
+            return set(posts)
         learned = {post for post, entry in stored.items() if is_learned(entry)}
         if len(learned) < len(stored) and not self._replica.follow():  # one may have been deleted just now
             return set(stored)
