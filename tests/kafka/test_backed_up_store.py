@@ -24,7 +24,7 @@ from tagstream_services.pipeline import PIPELINE, PUBLISHER
 from tagstream_services.publisher.sender import WebhookSender
 from tagstream_services.runtime.batches import ResultBatch
 from tagstream_services.runtime.deployment import Deployment
-from tagstream_services.runtime.kafka import clients
+from tagstream_services.runtime.kafka import backed_up_store, clients
 from tagstream_services.runtime.kafka.backed_up_store import BackedUpStore
 from tagstream_services.runtime.kafka.runtime import KafkaRuntime
 from tagstream_services.runtime.kafka.settings_topic import read_copies, write_copies
@@ -167,6 +167,27 @@ def test_a_copy_that_is_written_late_undoes_nothing(store, cluster, client):
     client.flushall()
     store.restore_if_wiped()
     assert read_keys(store, "forum") == {}
+
+
+@pytest.mark.parametrize(
+    "compare",
+    [BackedUpStore.sync, lambda store: create_key(store, "other", "secret")],
+    ids=["in the background", "before a change"],
+)
+def test_copies_that_were_read_before_a_wipe_do_not_restore_redis(store, process, client, monkeypatch, compare):
+    store.restore_if_wiped()
+
+    def read_before_a_change_and_a_wipe(kafka):
+        monkeypatch.undo()
+        outdated = read_copies(kafka)
+        set_webhook(process(), "forum", URL)
+        client.flushall()
+        return outdated
+
+    monkeypatch.setattr(backed_up_store, "read_copies", read_before_a_change_and_a_wipe)
+    compare(store)
+    process().restore_if_wiped()  # as before each batch
+    assert site_webhook(store, "forum").url == URL
 
 
 def test_a_service_copies_what_was_stored_without_a_copy(store, process, kafka_down, redis_url, client, caplog):

@@ -8,7 +8,7 @@ import logging
 import secrets
 import time
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 
 from tagstream.errors import TagstreamError
 from tagstream.events import now_ms
@@ -59,7 +59,8 @@ class BackedUpStore(RedisStore):
         has_topic = False
         try:
             if not self._is_left_to_sync(changes):
-                has_topic = self._compare(changes)  # or a change could build on a value that Redis has fallen back to
+                # Or a change could build on a value that Redis has fallen back to.
+                has_topic = self._compare(lambda _: changes) is not None
         except TagstreamError as error:
             self._warn_of_no_copy(error)
         copies = self._write_with_revisions(changes, entries, records or {}, expected or {})
@@ -96,8 +97,7 @@ class BackedUpStore(RedisStore):
             self._notices_at = time.monotonic() + CHECK_SECONDS
         if is_due:
             self._seen, self._compare_at = state, time.monotonic() + _RETRY_SECONDS
-            if (copies := read_copies(self._kafka)) is not None:
-                self._mend(copies, self._suspects(copies) if run_id == self._synced_run_id else None)
+            if (copies := self._compare(self._suspects if run_id == self._synced_run_id else None)) is not None:
                 self._unchecked, self._last_copied = set(), set(copies)
                 self._synced_run_id, self._compare_at = run_id, time.monotonic() + _COMPARE_SECONDS
 
@@ -138,11 +138,13 @@ class BackedUpStore(RedisStore):
                 return copies
         return None
 
-    def _compare(self, only: Collection[SettingId] | None = None) -> bool:
-        """False if there is no topic yet."""
-        if (copies := read_copies(self._kafka)) is not None:
-            self._mend(copies, only)
-        return copies is not None
+    def _compare(self, only: Callable[[_Copies], Collection[SettingId]] | None = None) -> _Copies | None:
+        """The copies, or None if there is no topic yet. `only` chooses the settings to compare."""
+        while True:
+            was_wiped = self._restored() is None
+            copies = read_copies(self._kafka)
+            if copies is None or self._mend(copies, only(copies) if only else None, was_wiped):
+                return copies
 
     def _suspects(self, copies: _Copies) -> set[SettingId]:
         """The settings that may differ from their copies. Only those of sites that have changed need to be read."""
@@ -154,11 +156,15 @@ class BackedUpStore(RedisStore):
             *_possible_settings(model for model in self.models() if model.site in self._unchecked),
         }
 
-    def _mend(self, copies: _Copies, only: Collection[SettingId] | None) -> None:
-        """Mend Redis and the topic from each other. After a wipe that takes every setting, whatever `only` says."""
+    def _mend(self, copies: _Copies, only: Collection[SettingId] | None, was_wiped: bool) -> bool:
+        """Mend Redis and the topic from each other. After a wipe that takes every setting, whatever `only` says.
 
-        def mend_redis(transaction: Transaction) -> tuple[_Copies, _Copies]:
-            mark = transaction.get(NO_SITE, _REVISIONS, _RESTORED)
+        False, with nothing done, if the wipe came after the read of the copies began: they may lack the last changes.
+        """
+
+        def mend_redis(transaction: Transaction) -> tuple[_Copies, _Copies] | None:
+            if not (mark := transaction.get(NO_SITE, _REVISIONS, _RESTORED)) and not was_wiped:
+                return None
             settings = only if only is not None and mark else {*copies, *_possible_settings(self.models())}
             restored, uncopied = _differences(transaction, settings, copies)
             if restored or uncopied or not mark:  # so the write also checks that no wipe came between the reads
@@ -171,11 +177,14 @@ class BackedUpStore(RedisStore):
                     transaction.put(setting.owner, WEBHOOK, RESEND, secrets.token_bytes(8))
             return restored, uncopied
 
-        restored, uncopied = self._redis_alone.transact(mend_redis)
+        if (mended := self._redis_alone.transact(mend_redis)) is None:
+            return False
+        restored, uncopied = mended
         if restored:
             log.warning("Redis had lost %d settings, which are restored from Kafka", len(restored))
         if uncopied:
             write_copies(self._kafka, uncopied)
+        return True
 
 
 def _possible_settings(models: Iterable[ModelId]) -> Iterable[SettingId]:
