@@ -86,3 +86,12 @@ def test_a_replay_into_a_folder_reads_the_topics_of_the_sites_group(layout, tmp_
     for flags, env in (([], variables), (layout.options[2:], {}), (["--topic-prefix", "other"], variables)):
         CliRunner(env=env).invoke(tagstream, command + flags)
     assert [call.args[0].settings.topic_prefix for call in history.call_args_list] == ["a", "a", "other"]
+
+
+@pytest.mark.parametrize(("fault", "starts"), [(SiteLoading("new"), (8, 0)), (InvalidInput("damaged"), (10, 1))])
+def test_only_a_loading_site_is_held_from_the_placeholders_before_its_block(fault, starts):
+    """Those of a site in trouble may expire before their block, and the learner would then recover without end."""
+    positions = dict.fromkeys((0, 1), Position(20))
+    outcome = Outcome(positions, dict(positions), faults={"new": fault})
+    outcome.hold("new", [record(10)] * 3 + [record(15)] * 5 + [record(1, partition=1)] * 4)
+    assert tuple(position.held["new"] for position in outcome.end.values()) == starts

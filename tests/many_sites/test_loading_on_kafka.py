@@ -50,8 +50,7 @@ def test_a_load_survives_a_rebalance_and_a_kill_and_stalls_no_other_site(pipelin
     eventually(lambda: first.metric("tagstream_loading_sites") == 1)
     assert (first.get("/healthz")[0], first.metric("tagstream_site_errors_total")) == (200, 0)
     progress = pipeline.cluster.progress()["scorer"]
-    # A hold begins at a block's own record, so each partition's first block may count as one post.
-    assert (progress.held_sites, progress.waiting >= 2) == (frozenset(), True), "it is lag, and no trouble"
+    assert (progress.held_sites, progress.waiting >= 200) == (frozenset(), True), "it is lag, and no trouble"
     with pytest.raises(Unavailable, match="scorer"):
         pipeline.cluster.wait_until_handled(0.2)
 

@@ -63,8 +63,11 @@ class Outcome:
     faults: SiteFaults = field(default_factory=dict)
 
     def hold(self, site: str, records: Sequence[Record]) -> None:
+        """`records` has each post's record. A loading site's posts are lag, so its hold takes in their placeholders."""
         loading = isinstance(self.faults[site], SiteLoading)
-        for partition, offset in first_offsets(records).items():
+        for partition, first in first_offsets(records).items():
+            posts = sum((record.partition, record.offset) == (partition, first) for record in records)
+            offset = max(0, first + 1 - posts) if loading else first
             self.end[partition] = position = self.end[partition].holding(site, offset, loading=loading)
             if site not in self.start[partition].held and position.metadata_room > _MAX_METADATA_BYTES:
                 state = "in trouble or loading" if position.loading else "in trouble"
@@ -218,9 +221,9 @@ class TransformHandler(Handler):
             for part in parts:
                 self._add(part, outcome)
             return None
-        if output is None:
-            return outcome.hold(batch.site, group.records)
         records = group.record_of_each_post()
+        if output is None:
+            return outcome.hold(batch.site, records)
         self._add_outputs(group, records, output, batch.subjects(), outcome)
         return outcome.batches.append((records, batch))
 
