@@ -72,8 +72,6 @@ class Replica:
                     with self.lock:  # or a reader might do this during the write
                         self.model.refresh()
                     self._served.save()
-            except TagstreamError:
-                pass  # the store is down, so nobody can tell whether the model is still that of its ledger
             finally:
                 self._catching_up.release()
 

@@ -14,6 +14,7 @@ from tagstream.stores import base
 from tagstream.stores.base import DOCUMENTS, NO_SITE, Changes, Cursor, Entries, Notices, Records, Size, Store
 from tagstream.stores.sqlite_feed import Feed
 from tagstream.stores.sqlite_file import SqliteFile
+from tagstream.stores.sqlite_log import NumberedLog
 
 # A column `site` holds the name of a site or of one of its models.
 _SCHEMA = (
@@ -35,7 +36,7 @@ _SITES = """
     ORDER BY 1
 """
 _IDS_PER_QUERY = 500
-_NOTICES = NO_SITE, "notices"  # records by number, so that a file of any format has room for them
+_NOTICES = "notices"
 
 
 class SqliteStore(Store):
@@ -59,12 +60,11 @@ class SqliteStore(Store):
             return db.execute(f"{query} LIMIT 1", {"site": site}).fetchone() is not None
 
     def notices(self, position: str) -> Notices:
-        query = "SELECT key, content FROM records WHERE site = ? AND name = ? AND key >= ? ORDER BY key"
         with self._file.reading() as db:
-            stored = db.execute(query, (*_NOTICES, base.notice_key(position))).fetchall() if position else []
-            if found := base.parse_notices(position, stored):
+            log = NumberedLog(db, _NOTICES)
+            if position and (found := base.parse_notices(position, _notices_from(log, int(base.notice_key(position))))):
                 return found
-            return Notices(None, base.notice_position(*last) if (last := _last_notice(db)) else "")
+            return Notices(None, base.notice_position(*last[0]) if (last := _notices_from(log, log.last())) else "")
 
     def write(
         self, *, entries: Entries | None = None, records: Records | None = None, expected: Records | None = None
@@ -169,16 +169,13 @@ class SqliteStore(Store):
         return bool(written)
 
 
-def _last_notice(db: Connection) -> tuple[str, bytes] | None:
-    query = "SELECT key, content FROM records WHERE site = ? AND name = ? ORDER BY key DESC LIMIT 1"
-    last: tuple[str, bytes] | None = db.execute(query, _NOTICES).fetchone()
-    return last
+def _notices_from(log: NumberedLog, first: int) -> list[tuple[str, bytes]]:
+    return [(str(number), notice) for number, notice in log.after(first - 1).items()]
 
 
 def _leave_notice(db: Connection, notice: str) -> None:
     if notice:
-        number = int(last[0]) + 1 if (last := _last_notice(db)) else 0
-        _put(db, *_NOTICES, {f"{number:015d}": notice.encode(), f"{number - base.NOTICES_KEPT:015d}": None})
+        NumberedLog(db, _NOTICES).append(notice.encode(), base.NOTICES_KEPT)
 
 
 def _look_up(db: Connection, query: str, scope: Sequence[str], keys: Sequence[str]) -> dict[str, bytes]:

@@ -10,39 +10,7 @@ from tagstream.ledger import ModelId
 from tagstream.messages_pb2 import Entry
 from tagstream.stores import base
 from tagstream.stores.base import NO_SITE, Changes, Cursor
-
-_ROWS = "FROM records WHERE site = ? AND name = ?"
-
-
-class _Log:
-    """Records by number. They are kept among the others, so that a file of any format has room for them."""
-
-    def __init__(self, db: Connection, name: str) -> None:
-        self._db, self._table = db, (NO_SITE, name)
-
-    def add(self, records: Mapping[int, bytes]) -> None:
-        rows = [(*self._table, _key(number), content) for number, content in records.items()]
-        self._db.executemany("REPLACE INTO records VALUES (?, ?, ?, ?)", rows)
-
-    def after(self, number: int, limit: int) -> dict[int, bytes]:
-        query = f"SELECT key, content {_ROWS} AND key > ? ORDER BY key LIMIT ?"
-        return {int(key): content for key, content in self._db.execute(query, (*self._table, _key(number), limit))}
-
-    def holds(self, content: bytes) -> bool:
-        query = f"SELECT 1 {_ROWS} AND content = ? ORDER BY key DESC LIMIT 1"
-        return self._db.execute(query, (*self._table, content)).fetchone() is not None
-
-    def last(self, through: int = 10**15 - 1) -> int:
-        """The highest number up to this one, or 0."""
-        (key,) = self._db.execute(f"SELECT max(key) {_ROWS} AND key <= ?", (*self._table, _key(through))).fetchone()
-        return int(key or 0)
-
-    def trim(self, through: int) -> int:
-        """Returns the highest number that it has removed, or 0."""
-        if through <= 0 or not (last := self.last(through)):
-            return 0
-        self._db.execute(f"DELETE {_ROWS} AND key <= ?", (*self._table, _key(last)))
-        return last
+from tagstream.stores.sqlite_log import ROWS, NumberedLog
 
 
 class Feed:
@@ -55,11 +23,11 @@ class Feed:
 
     def __init__(self, db: Connection, model: ModelId) -> None:
         self._db, self._model, self._name = db, model, str(model)
-        self._writes, self._replaced = _Log(db, f"writes of {model}"), _Log(db, f"replaced in {model}")
+        self._writes, self._replaced = NumberedLog(db, f"writes of {model}"), NumberedLog(db, f"replaced in {model}")
         self._state = NO_SITE, "feeds", self._name
         head = db.execute("SELECT lineage, sequence FROM sites WHERE site = ?", (self._name,)).fetchone()
         self._lineage, self._head = head or ("", 0)
-        state = db.execute(f"SELECT content {_ROWS} AND key = ?", self._state).fetchone()
+        state = db.execute(f"SELECT content {ROWS} AND key = ?", self._state).fetchone()
         # Format 1 kept no replaced entries.
         self._complete_after, self._erasures = orjson.loads(state[0]) if state else (self._head, 0)
 
@@ -91,8 +59,7 @@ class Feed:
             [(self._name, numbers[post], post, entry.SerializeToString()) for post, entry in written.items()],
         )
         if self._lineage:
-            self._writes.add({(number := self._writes.last() + 1): self._lineage.encode()})
-            self._writes.trim(number - base.HISTORY_KEPT)
+            self._writes.append(self._lineage.encode(), base.HISTORY_KEPT)
         head = self._name, secrets.token_hex(8), self._head + len(written)
         self._db.execute("REPLACE INTO sites VALUES (?, ?, ?)", head)
 
@@ -104,7 +71,7 @@ class Feed:
     def drop(self) -> None:
         self._writes.trim(self._writes.last())
         self._replaced.trim(self._head)
-        self._db.execute(f"DELETE {_ROWS} AND key = ?", self._state)
+        self._db.execute(f"DELETE {ROWS} AND key = ?", self._state)
         for table in "sites", "ledger":
             self._db.execute(f"DELETE FROM {table} WHERE site = ?", (self._name,))
 
@@ -121,7 +88,3 @@ class Feed:
     def _keep_state(self, trim_through: int) -> None:
         state = orjson.dumps([self._replaced.trim(trim_through) or self._complete_after, self._erasures])
         self._db.execute("REPLACE INTO records VALUES (?, ?, ?, ?)", (*self._state, state))
-
-
-def _key(number: int) -> str:
-    return f"{number:015d}"
